@@ -1,0 +1,39 @@
+find_package(Threads REQUIRED)
+find_package(nlohmann_json 3.9 REQUIRED)
+find_path(ATTN_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
+
+# What the tools share with the runtime. Each links its own copy, so that none
+# of it becomes public API.
+add_library(attn_support STATIC
+  Types.cpp
+  cuda/Context.cpp
+  cuda/Driver.cpp
+)
+target_include_directories(attn_support PUBLIC
+  ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR} ${ATTN_DLPACK_INCLUDE_DIR})
+target_link_libraries(attn_support PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+
+add_library(attn_runtime SHARED
+  Abi.cpp
+  Arguments.cpp
+  Call.cpp
+  Error.cpp
+  Library.cpp
+  Memory.cpp
+  Module.cpp
+  Record.cpp
+  Targets.cpp
+  ThreadPool.cpp
+  cuda/Kernels.cpp
+  cuda/TensorMap.cpp
+)
+target_include_directories(attn_runtime PUBLIC
+  $<TARGET_PROPERTY:attn_support,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(attn_runtime PRIVATE attn_support nlohmann_json::nlohmann_json)
+
+# nodelete: the pool's threads run this library's code until the process ends.
+target_link_options(attn_runtime PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/Exports.map
+  LINKER:-z,nodelete)
+set_property(TARGET attn_runtime APPEND PROPERTY
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/Exports.map)

@@ -41,6 +41,8 @@ typedef enum AttnErrorCode {
   AttnErrorDevice = 4,
   /// The compiler refused the source. The message holds its diagnostics.
   AttnErrorCompile = 5,
+  /// The host has run out of memory or threads.
+  AttnErrorHost = 6,
 } AttnErrorCode;
 
 ATTN_EXPORT AttnError *attnErrorCreate(AttnErrorCode code, const char *message);
@@ -67,6 +69,8 @@ ATTN_EXPORT AttnError *attnModuleCreate(const void *const *table,
                                         void (*release)(void *), void *owner,
                                         AttnModule **module);
 
+/// No call of the module may be in progress. Kernels that are queued, or
+/// captured in a graph, stay valid.
 ATTN_EXPORT void attnModuleDestroy(AttnModule *module);
 
 /// The target that the module was compiled for, such as "cpu" or "sm_90a".
@@ -126,7 +130,8 @@ typedef struct AttnCall {
   size_t size;
   const AttnValue *inputs;
   size_t numInputs;
-  /// Outputs may have any strides that do not make elements overlap.
+  /// Outputs may have any strides that do not make elements overlap. They share
+  /// no memory with each other or with the inputs.
   const DLTensor *outputs;
   size_t numOutputs;
   /// Scratch memory on the tensors' device, aligned to AttnWorkspaceAlignment.
@@ -139,7 +144,8 @@ typedef struct AttnCall {
 } AttnCall;
 
 /// Checks the inputs of `call` and writes the type of each output, with all its
-/// sizes, to `outputs`. It reads no tensor's data and needs no GPU.
+/// sizes, to `outputs`. Like the next query, it reads no tensor's data, leaves
+/// devices unchecked and needs no GPU.
 ATTN_EXPORT AttnError *attnEntryOutputTypes(const AttnEntry *entry,
                                             const AttnCall *call,
                                             AttnType *outputs);

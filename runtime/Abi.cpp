@@ -1,0 +1,88 @@
+//===- Abi.cpp - The functions that compiled code calls -------------------===//
+
+#include "runtime/Abi.h"
+
+#include "runtime/ActiveCall.h"
+#include "runtime/Arguments.h"
+#include "runtime/Failure.h"
+#include "runtime/Memory.h"
+#include "runtime/ThreadPool.h"
+#include "runtime/Types.h"
+#include "runtime/cuda/TensorMap.h"
+
+#include <utility>
+
+using namespace attn;
+
+static thread_local ActiveCall *current = nullptr;
+
+namespace {
+
+/// Makes a call the thread's own for a scope.
+class CallScope {
+public:
+  explicit CallScope(ActiveCall *call) : outer(std::exchange(current, call)) {}
+  CallScope(const CallScope &) = delete;
+  ~CallScope() { current = outer; }
+
+private:
+  ActiveCall *outer;
+};
+
+} // namespace
+
+void ActiveCall::run(abi::EntryFunction function, const int64_t *slots,
+                     int64_t *results) {
+  CallScope scope(this);
+  function(slots, results);
+  if (failed)
+    std::rethrow_exception(failure);
+}
+
+void attnRtCheck(int32_t holds, const char *rule) {
+  if (holds)
+    return;
+  current->attempt([&] {
+    fail(AttnErrorValue, rule, "; the inputs are ",
+         describeInputs(current->call));
+  });
+}
+
+void attnRtParallel(int64_t count, abi::LoopBody body, const int64_t *slots) {
+  ActiveCall *call = current;
+  auto runRange = [=](int64_t begin, int64_t end) {
+    CallScope scope(call);
+    body(begin, end, slots);
+  };
+  call->attempt(
+      [&] { parallelFor(count, call->call.numThreads, std::ref(runRange)); });
+}
+
+int64_t attnRtMultiprocessors() {
+  // Not 0 after a failure, since compiled code goes on and may divide by it.
+  int64_t count = 1;
+  current->attempt([&] {
+    DLDevice device = firstDevice(current->call);
+    if (device.device_type != kDLCUDA)
+      fail(AttnErrorValue, "tensors must be on a CUDA device, but are on ",
+           spell(device));
+    count = cuda::findGpu(device.device_id).multiprocessors;
+  });
+  return count;
+}
+
+void attnRtTensorMap(void *map, void *data, int64_t rank, const int64_t *sizes,
+                     const int64_t *strides, const int64_t *box) {
+  current->attempt(
+      [&] { cuda::encodeTensorMap(map, data, rank, sizes, strides, box); });
+}
+
+void attnRtLaunch(int64_t kernel, int64_t blocks, void **parameters) {
+  current->attempt([&] {
+    const cuda::LoadedKernels *kernels = current->kernels;
+    if (!kernels || static_cast<size_t>(kernel) >= kernels->size())
+      fail(AttnErrorModule, "the module is damaged: it launches kernel ",
+           kernel, ", which its record lacks");
+    (*kernels)[kernel].launch(blocks, parameters, current->call.stream);
+  });
+}

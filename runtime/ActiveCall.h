@@ -1,0 +1,48 @@
+//===- ActiveCall.h - The call that a thread is making ----------*- C++ -*-===//
+
+#ifndef ATTN_RUNTIME_ACTIVECALL_H
+#define ATTN_RUNTIME_ACTIVECALL_H
+
+#include "runtime/Abi.h"
+#include "runtime/cuda/Kernels.h"
+
+#include <atomic>
+#include <exception>
+
+namespace attn {
+
+/// What the attnRt functions know of the call that they serve.
+class ActiveCall {
+public:
+  explicit ActiveCall(const AttnCall &call) : call(call) {}
+
+  /// Runs a function of an entry, and throws the first failure it reported.
+  void run(abi::EntryFunction function, const int64_t *slots, int64_t *results);
+
+  /// Runs `body` on behalf of compiled code, through which nothing may be
+  /// thrown. It does nothing after a failure.
+  template <typename Body>
+  void attempt(Body body) noexcept {
+    if (failed)
+      return;
+    try {
+      body();
+    } catch (...) {
+      if (!failed.exchange(true))
+        failure = std::current_exception();
+    }
+  }
+
+  const AttnCall &call;
+  /// Set for the launch of a module that has kernels.
+  const cuda::LoadedKernels *kernels = nullptr;
+
+private:
+  /// Atomic, since the bodies of a parallel loop share their call.
+  std::atomic<bool> failed = false;
+  std::exception_ptr failure;
+};
+
+} // namespace attn
+
+#endif // ATTN_RUNTIME_ACTIVECALL_H

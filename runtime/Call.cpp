@@ -1,0 +1,142 @@
+//===- Call.cpp - Querying and launching an entry -------------------------===//
+//
+// Nothing here allocates unless the call is refused: an eager call has only
+// microseconds to spend on the host.
+//
+//===----------------------------------------------------------------------===//
+
+#include "runtime/ActiveCall.h"
+#include "runtime/Arguments.h"
+#include "runtime/Error.h"
+#include "runtime/Memory.h"
+#include "runtime/Module.h"
+#include "runtime/cuda/Context.h"
+
+#include <algorithm>
+
+using namespace attn;
+
+/// The memory that empty tensors point at. It holds the longest row that a
+/// tensor map reads, and follows the entry's own workspace, so that it also
+/// backs an empty buffer at the end of that.
+static constexpr size_t kEmptyTensorBytes = 4096;
+
+namespace {
+
+/// The steps that the queries and the launch share. Each needs the one before.
+class Invocation {
+public:
+  /// Checks the inputs and finds the outputs' sizes.
+  Invocation(const AttnEntry &entry, const AttnCall &call)
+      : entry(entry), call(call), active(call), arguments(entry, call),
+        outputSizes(entry.outputs.size() * AttnMaxRank) {
+    arguments.addInputs();
+    active.run(entry.shapes, arguments.slots(), outputSizes.data());
+  }
+
+  void writeOutputTypes(AttnType *types) {
+    const int64_t *sizes = outputSizes.data();
+    for (const AttnType &output : entry.outputs)
+      *types++ = takeSizes(output, sizes);
+  }
+
+  /// Checks the outputs and returns the bytes of workspace that the call needs.
+  size_t planWorkspace() {
+    arguments.addOutputs(outputSizes.data());
+    active.run(entry.workspace, arguments.slots(), &entryBytes);
+    if (entryBytes < 0)
+      fail(AttnErrorValue, "the workspace must be smaller than 2^63 bytes; ",
+           "the inputs are ", describeInputs(call));
+    return arguments.hasEmptyTensor() ? emptyOffset() + kEmptyTensorBytes
+                                      : entryBytes;
+  }
+
+  void launch(size_t workspaceBytes) {
+    const Record &record = entry.module->record;
+    DLDevice device = checkMemory(call, *record.target);
+    checkWorkspace(call, workspaceBytes);
+    arguments.addWorkspace(call.workspace, entryBytes);
+    if (arguments.hasEmptyTensor())
+      arguments.pointEmptyTensorsAt(static_cast<char *>(call.workspace) +
+                                    emptyOffset());
+    if (device.device_type == kDLCPU)
+      return active.run(entry.launch, arguments.slots(), nullptr);
+
+    requireGpu(*record.target, device.device_id);
+    cuda::ContextScope context(device.device_id);
+    active.kernels = &entry.module->kernelCache.load(record, context.id());
+    active.run(entry.launch, arguments.slots(), nullptr);
+  }
+
+private:
+  size_t emptyOffset() const {
+    constexpr size_t alignment = AttnWorkspaceAlignment;
+    return (entryBytes + alignment - 1) / alignment * alignment;
+  }
+
+  const AttnEntry &entry;
+  const AttnCall &call;
+  ActiveCall active;
+  Arguments arguments;
+  Slots outputSizes;
+  int64_t entryBytes = 0;
+};
+
+} // namespace
+
+/// A caller built against a later header passes a longer struct. That is fine
+/// as long as it uses none of the new fields.
+static void checkStruct(const AttnCall &call) {
+  if (call.size < sizeof call)
+    fail(AttnErrorValue, "AttnCall.size must be at least ", sizeof call,
+         ", but is ", call.size);
+  const auto *bytes = reinterpret_cast<const char *>(&call);
+  if (std::any_of(bytes + sizeof call, bytes + call.size,
+                  [](char byte) { return byte != 0; }))
+    fail(AttnErrorValue, "AttnCall sets a field from a later release");
+  if (call.numThreads < 0)
+    fail(AttnErrorValue, "numThreads must not be negative, but is ",
+         call.numThreads);
+}
+
+/// Runs `body` on an Invocation, and puts the entry's name before any error.
+template <typename Body>
+static AttnError *invoke(const AttnEntry *entry, const AttnCall *call,
+                         Body body) {
+  return guard([&] {
+    requireNonNull(entry, "entry");
+    requireNonNull(call, "call");
+    try {
+      checkStruct(*call);
+      Invocation invocation(*entry, *call);
+      body(invocation);
+    } catch (const Failure &failure) {
+      fail(failure.code, entry->name, ": ", failure.what());
+    }
+  });
+}
+
+AttnError *attnEntryOutputTypes(const AttnEntry *entry, const AttnCall *call,
+                                AttnType *outputs) {
+  return invoke(entry, call, [&](Invocation &invocation) {
+    if (!entry->outputs.empty())
+      requireNonNull(outputs, "outputs");
+    invocation.writeOutputTypes(outputs);
+  });
+}
+
+AttnError *attnEntryWorkspaceBytes(const AttnEntry *entry, const AttnCall *call,
+                                   size_t *bytes) {
+  return invoke(entry, call, [&](Invocation &invocation) {
+    requireNonNull(bytes, "bytes");
+    *bytes = invocation.planWorkspace();
+  });
+}
+
+AttnError *attnEntryLaunch(const AttnEntry *entry, const AttnCall *call) {
+  return invoke(entry, call, [&](Invocation &invocation) {
+    if (!entry->outputs.empty() || call->numOutputs > 0)
+      requireNonNull(call->outputs, "outputs");
+    invocation.launch(invocation.planWorkspace());
+  });
+}

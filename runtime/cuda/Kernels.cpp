@@ -1,0 +1,131 @@
+//===- Kernels.cpp - Loading and launching a module's kernels -------------===//
+
+#include "runtime/cuda/Kernels.h"
+
+#include "runtime/Failure.h"
+
+#include <array>
+
+using namespace attn;
+using namespace attn::cuda;
+
+// Values of CUfunction_attribute, CUjit_option and CUstreamCaptureMode.
+static constexpr int kMaxDynamicSharedBytes = 8;
+static constexpr int kErrorLog = 5;
+static constexpr int kErrorLogBytes = 6;
+static constexpr int kRelaxedCapture = 2;
+
+static const DriverFunction<int *>
+    exchangeCaptureMode("cuThreadExchangeStreamCaptureMode");
+static const DriverFunction<Module *, const void *, unsigned, int *, void **>
+    loadModule("cuModuleLoadDataEx");
+static const DriverFunction<Function *, Module, const char *>
+    getFunction("cuModuleGetFunction");
+static const DriverFunction<Function, int, int>
+    setAttribute("cuFuncSetAttribute");
+static const DriverFunction<Function, unsigned, unsigned, unsigned, unsigned,
+                            unsigned, unsigned, unsigned, Stream, void **,
+                            void **>
+    launchKernel("cuLaunchKernel");
+
+namespace {
+
+/// While a stream is being captured, the driver refuses calls that a replay
+/// would miss, and spoils the capture. Loading code is not missed, since it
+/// stays loaded.
+class RelaxedCapture {
+public:
+  RelaxedCapture() { exchangeCaptureMode(&mode); }
+  RelaxedCapture(const RelaxedCapture &) = delete;
+  ~RelaxedCapture() { exchangeCaptureMode.attempt(&mode); }
+
+private:
+  int mode = kRelaxedCapture;
+};
+
+} // namespace
+
+/// Code is never unloaded, since nothing tells when the last graph that holds
+/// one of its kernels is gone. So that opening a module again and again costs
+/// no more memory, equal images share one copy in each context.
+static Module loadImage(std::string_view image, uint64_t contextId) {
+  static std::mutex mutex;
+  static auto &loaded = *new std::map<std::pair<uint64_t, std::string>, Module>;
+
+  std::lock_guard lock(mutex);
+  auto [found, isNew] = loaded.try_emplace({contextId, std::string(image)});
+  Module &module = found->second;
+  if (module)
+    return module;
+
+  std::array<char, 2048> log{};
+  std::array options{kErrorLog, kErrorLogBytes};
+  std::array<void *, 2> values{log.data(),
+                               reinterpret_cast<void *>(log.size() - 1)};
+  // The key is a copy that is aligned, ends in a zero and outlives the module.
+  Result result =
+      loadModule.attempt(&module, found->first.second.c_str(), options.size(),
+                         options.data(), values.data());
+  if (result == kSuccess)
+    return module;
+  loaded.erase(found);
+  failWith(result, log[0] ? concat("loading the kernels (", log.data(), ")")
+                          : "loading the kernels");
+}
+
+static Module loadBestImage(const Record &record, uint64_t contextId) {
+  if (record.cubin.empty())
+    return loadImage(record.ptx, contextId);
+  try {
+    return loadImage(record.cubin, contextId);
+  } catch (const Failure &) {
+    // A driver that is older than the assembler may still compile the PTX.
+    if (record.ptx.empty())
+      throw;
+    return loadImage(record.ptx, contextId);
+  }
+}
+
+static LoadedKernels loadKernels(const Record &record, uint64_t contextId) {
+  LoadedKernels kernels;
+  if (record.kernels.empty())
+    return kernels;
+  RelaxedCapture relaxed;
+  Module module = loadBestImage(record, contextId);
+  for (const Kernel &kernel : record.kernels) {
+    Function function = nullptr;
+    Result result = getFunction.attempt(&function, module, kernel.name.c_str());
+    if (result == kSuccess && kernel.sharedBytes > 0)
+      result = setAttribute.attempt(function, kMaxDynamicSharedBytes,
+                                    static_cast<int>(kernel.sharedBytes));
+    if (result != kSuccess)
+      failWith(result, concat("loading kernel ", kernel.name, " with ",
+                              kernel.sharedBytes, " bytes of shared memory"));
+    kernels.push_back({&kernel, function});
+  }
+  return kernels;
+}
+
+const LoadedKernels &KernelCache::load(const Record &record,
+                                       uint64_t contextId) {
+  std::lock_guard lock(mutex);
+  auto found = byContext.find(contextId);
+  if (found == byContext.end())
+    found = byContext.emplace(contextId, loadKernels(record, contextId)).first;
+  return found->second;
+}
+
+void LoadedKernel::launch(int64_t blocks, void **parameters,
+                          Stream stream) const {
+  if (blocks == 0)
+    return;
+  if (blocks < 0 || blocks > INT32_MAX)
+    fail(AttnErrorValue, "a grid has at most ", INT32_MAX, " blocks, but ",
+         kernel->name, " needs ", blocks);
+  Result result =
+      launchKernel.attempt(function, blocks, 1, 1, kernel->threads, 1, 1,
+                           kernel->sharedBytes, stream, parameters, nullptr);
+  if (result != kSuccess)
+    failWith(result, concat("launching ", kernel->name, " on ", blocks,
+                            " blocks of ", kernel->threads, " threads"));
+}

@@ -1,0 +1,38 @@
+//===- Kernels.h - Loading and launching a module's kernels -----*- C++ -*-===//
+
+#ifndef ATTN_RUNTIME_CUDA_KERNELS_H
+#define ATTN_RUNTIME_CUDA_KERNELS_H
+
+#include "runtime/Record.h"
+#include "runtime/cuda/Driver.h"
+
+#include <map>
+#include <mutex>
+#include <vector>
+
+namespace attn::cuda {
+
+struct LoadedKernel {
+  const Kernel *kernel;
+  Function function;
+
+  void launch(int64_t blocks, void **parameters, Stream stream) const;
+};
+
+/// In the order of the record.
+using LoadedKernels = std::vector<LoadedKernel>;
+
+/// The kernels of one module, in each context where it has run.
+class KernelCache {
+public:
+  /// The kernels in the current context, whose id is `contextId`.
+  const LoadedKernels &load(const Record &record, uint64_t contextId);
+
+private:
+  std::mutex mutex;
+  std::map<uint64_t, LoadedKernels> byContext;
+};
+
+} // namespace attn::cuda
+
+#endif // ATTN_RUNTIME_CUDA_KERNELS_H
