@@ -1,0 +1,26 @@
+//===- Compare.h - Judging a result against a reference ---------*- C++ -*-===//
+
+#ifndef ATTN_TOOLS_RUN_COMPARE_H
+#define ATTN_TOOLS_RUN_COMPARE_H
+
+#include "tools/attn-run/Tensor.h"
+
+namespace attn::tools {
+
+struct Verdict {
+  bool passed;
+  std::string detail;
+};
+
+/// Integers and values that are not finite must be equal. The rest must be
+/// within the error bound of the coarsest float type among `result` and the
+/// tensors of `inputs`, which is the type that it was computed in.
+Verdict compare(const Tensor &result, const Tensor &reference,
+                const std::vector<Tensor> &inputs);
+
+/// A few figures that tell one result from another.
+std::string summarize(const Tensor &tensor);
+
+} // namespace attn::tools
+
+#endif // ATTN_TOOLS_RUN_COMPARE_H
