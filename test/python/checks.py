@@ -12,7 +12,7 @@ SAFE_MARGIN = 1e-3
 
 
 def assert_close(out, expected):
-    """`‖out − expected‖ / ‖expected‖` is within the bound for the type of `out`."""
+    """`‖out - expected‖ / ‖expected‖` is within the bound for the type of `out`."""
     assert out.shape == expected.shape
     bound = ERROR_BOUND[out.dtype]
     errors = (reference.exact(out) - expected).norm(dim=-1)

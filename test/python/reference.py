@@ -120,7 +120,7 @@ def list_row(tiles, key_tiles, descending=False):
 
 
 def _votes(tiles):
-    """For each tile of scores in a walk, how far it rises above its rows' maxima, in powers of 2."""
+    """How far each tile of scores in a walk rises above its rows' maxima, in powers of 2."""
     running_max = None
     for scores in tiles:
         tile_max = scores.amax(-1)

@@ -1,0 +1,98 @@
+"""Seeded draws of type, options, sizes and strides, each against the reference.
+
+A seed fixes what needs a compilation, then tries several sizes. ATTN_TEST_SEEDS=n draws n seeds.
+"""
+
+import os
+import random
+
+import pytest
+import torch
+
+import reference
+from checks import SAFE_MARGIN, check_dense, check_skip_list
+from inputs import DTYPES, FAINT, LAYOUTS, coin_flips, list_shape, normal, plant, qkv, random_list
+
+SIZES_PER_SEED = 5
+
+each_seed = pytest.mark.parametrize("seed", range(int(os.environ.get("ATTN_TEST_SEEDS", "6"))))
+
+
+class Draw(random.Random):
+    def __init__(self, seed, device):
+        super().__init__(seed)
+        self.device = device
+        self.dtype = self.choice(list(DTYPES.values()))
+        self.dim = self.head_size()
+        self.value_dim = self.choice([self.dim, self.head_size()])
+        torch.manual_seed(self.getrandbits(32))
+
+    def head_size(self):
+        return self.choice([self.randint(16, 256), 8 * self.randint(2, 32)])
+
+    def flip(self):
+        return self.random() < 0.5
+
+    def length(self, tiles):
+        """Half of the lengths lie at the edge of a tile."""
+        edge = 64 * self.randint(1, 2 * tiles) + self.randint(-1, 1)
+        return self.choice([edge, self.randint(1, 128 * tiles)])
+
+    def qkv(self, queries, keys):
+        key_heads = self.randint(1, 2)
+        sizes = {"batch": self.randint(1, 2), "heads": key_heads * self.randint(1, 3)}
+        sizes |= {"key_heads": key_heads, "dim": self.dim, "value_dim": self.value_dim}
+        return qkv(self.device, self.dtype, queries, keys, **sizes)
+
+    def stored(self, *tensors):
+        return [self.choice([torch.clone, *LAYOUTS.values()])(x) for x in tensors]
+
+    def broadcast(self, *shape):
+        return [self.choice([1, size, size]) for size in shape]
+
+
+@each_seed
+def test_dense(device, seed):
+    draw = Draw(f"dense {seed}", device)
+    names = ["causal", "window", "bias", "mask", "slopes", "softcap", "sink"]
+    chosen = [name for name in names if draw.flip()]
+    align = draw.choice(["top_left", "bottom_right"])
+
+    for _ in range(SIZES_PER_SEED):
+        queries, keys = draw.length(3), draw.length(4)
+        q, k, v = draw.stored(*draw.qkv(queries, keys))
+        batch, heads = q.shape[:2]
+        options = {
+            "causal": True,
+            "window": (draw.randint(0, 300), draw.randint(0, 300)),
+            "bias": normal(device, draw.dtype, *draw.broadcast(batch, heads, queries, keys)),
+            "mask": coin_flips(device, *draw.broadcast(batch, heads, queries), keys),
+            "slopes": 0.05 * torch.rand(batch, heads).to(device),
+            "softcap": draw.uniform(1, 30),
+            "sink": normal(device, torch.float32, heads),
+        }
+        scale = draw.uniform(-1, 1) * draw.dim**-0.5
+        check_dense(q, k, v, scale=scale, align=align, **{name: options[name] for name in chosen})
+
+
+@each_seed
+def test_skip_list(device, seed):
+    draw = Draw(f"skip_list {seed}", device)
+    tile = draw.choice([(128, 128), (128, 128), (256, 128), (128, 384), (256, 256)])
+    causal = draw.flip()
+
+    for _ in range(SIZES_PER_SEED):
+        keys = draw.length(7)
+        q, k, v = draw.qkv(keys if causal else draw.length(3), keys)
+        plant(q, k, FAINT * torch.rand(*k.shape[:2], *list_shape(q, k)[2:]))
+        read_list = random_list(q, k, tile=tile, share=draw.uniform(0.5, 1), descending=draw.flip())
+        start = draw.randrange(keys)
+        options = {"tile": tile, "causal": causal, "descending": draw.flip()}
+        options["must_keep"] = [(start, start + draw.randint(0, 100))]
+
+        while True:
+            options["threshold"] = draw.uniform(-10, 8)
+            expected = reference.skip_list(q, k, v, read_list, **options)
+            if expected.margin > SAFE_MARGIN:
+                break
+        check_skip_list(*draw.stored(q, k, v, read_list), **options)
