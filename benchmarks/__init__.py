@@ -1,0 +1,1 @@
+"""Times attn-mlir on a GPU, against what PyTorch ships. Run it as `python -m benchmarks`."""

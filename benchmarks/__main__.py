@@ -1,0 +1,75 @@
+"""Times attn-mlir on a GPU against PyTorch's kernels, and checks every result that it times."""
+
+import argparse
+import sys
+from concurrent import futures
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from .cases import all_cases, describe_machine, run_seeded
+from .peers import PEERS
+from .report import Report
+from .worker import Worker
+
+
+def parse_peers(text: str) -> list[str]:
+    peers = text.split(",")
+    for peer in peers:
+        if peer not in PEERS:
+            raise argparse.ArgumentTypeError(f"a peer is one of {', '.join(PEERS)}, not {peer!r}")
+    return peers
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="benchmarks", description=__doc__)
+    parser.add_argument("filters", nargs="*", help="run the cases whose name holds one of these")
+    parser.add_argument(
+        "--peers",
+        type=parse_peers,
+        default="cudnn,flash2",
+        help=f"for the dense cases, some of {','.join(PEERS)} (default: %(default)s)",
+    )
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
+    parser.add_argument(
+        "--timeout", type=float, default=60, help="seconds for one case (default: %(default)s)"
+    )
+    parser.add_argument("--list", action="store_true", help="only name the cases")
+    return parser
+
+
+def main() -> None:
+    parser = make_parser()
+    args = parser.parse_args()
+    cases = all_cases(args.peers)
+    for text in args.filters:
+        if not any(text in name for name in cases):
+            parser.error(f"no case has {text!r} in its name; --list names them")
+    chosen = [name for name in cases if any(text in name for text in args.filters or [""])]
+    if args.list:
+        print(*chosen, sep="\n")
+        return
+
+    dense_cases = [name for name in cases if name.startswith("dense/")]
+    with closing(Worker()) as worker:
+        machine = worker.run(describe_machine)
+        if machine is None:
+            sys.exit("the benchmark needs a GPU, and PyTorch finds none")
+        report = Report(machine, args.json)
+        for name in chosen:
+            try:
+                row = worker.run(partial(run_seeded, cases[name]), args.timeout)
+            except futures.TimeoutError:
+                report.fail(name, f"no result in {args.timeout:g} s")
+            except Exception as error:
+                report.fail(name, f"{type(error).__name__}: {error}")
+            else:
+                report.add(name, row)
+            if name == dense_cases[-1]:
+                report.summarize(dense_cases)
+    if report.failures:
+        sys.exit(f"\nfailed: {', '.join(report.failures)}")
+
+
+if __name__ == "__main__":
+    main()
