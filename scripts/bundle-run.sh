@@ -1,0 +1,77 @@
+#!/usr/bin/env bash
+# usage: run <command> [arguments]
+#
+#   test         integration, then pytest
+#   integration  each test/Integration/*.mlir on the GPU, against the cpu target
+#   pytest       the Python tests that use the GPU; arguments go to pytest
+#   memcheck     tests of each kind of kernel under compute-sanitizer; likewise
+#   bench        the benchmark; see `run bench --help`
+#   demo         a few denoising steps with skip lists
+#
+# PYTHON names an interpreter that has PyTorch, NumPy and pytest. With
+# pytest-xdist, JOBS tests run at a time.
+set -uo pipefail
+
+root=$(dirname "$(realpath "$0")")
+python=${PYTHON:-python3}
+jobs=${JOBS:-$(($(nproc) < 12 ? $(nproc) : 12))}
+export PATH=$root/bin:$PATH
+export PYTHONPATH=$root/python:$root${PYTHONPATH:+:$PYTHONPATH}
+export PYTHONUNBUFFERED=1
+export ATTN_CACHE_DIR=${ATTN_CACHE_DIR:-$root/cache}
+
+# Without one the GPU tests skip, and a run that checked nothing would pass.
+need_gpu() {
+  nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | grep -x 9.0 >/dev/null ||
+    { echo "error: nvidia-smi shows no Hopper GPU" >&2 && exit 1; }
+}
+
+check_file() {
+  local output
+  if output=$(attn-run "$1" --target sm_90a --check 2>&1); then
+    echo "PASS $1"
+  else
+    printf 'FAIL %s\n%s\n' "$1" "$output"
+    return 1
+  fi
+}
+export -f check_file
+
+integration() (
+  cd "$root" && find test/Integration -name '*.mlir' -print0 | sort -z |
+    xargs -0 -n 1 -P "$jobs" bash -c 'check_file "$1"' -
+)
+
+# gpu_tests <workers> [pytest's arguments], behind the command in $launcher.
+launcher=()
+gpu_tests() (
+  local parallel=()
+  "$python" -c 'import xdist' 2>/dev/null && parallel=(-n "$1")
+  cd "$root" && "${launcher[@]}" "$python" -m pytest -q -k cuda "${parallel[@]}" "${@:2}"
+)
+
+command=${1-}
+shift
+case $command in
+test)
+  need_gpu
+  integration
+  status=$?
+  gpu_tests "$jobs" "$@" && exit $status
+  ;;
+integration) need_gpu && integration ;;
+pytest) need_gpu && gpu_tests "$jobs" "$@" ;;
+memcheck)
+  need_gpu
+  # PyTorch's pool would hide an access just past a tensor.
+  export PYTORCH_NO_CUDA_MEMORY_CACHING=1
+  launcher=(compute-sanitizer --tool memcheck --report-api-errors no --error-exitcode 1)
+  gpu_tests 0 -m memcheck "$@"
+  ;;
+bench) PYTHONSAFEPATH=1 "$python" -m benchmarks "$@" ;;
+demo) "$python" "$root/examples/denoise.py" "$@" ;;
+*)
+  sed -n '2,/^set /s/^# \?//p' "$0" >&2
+  exit 2
+  ;;
+esac

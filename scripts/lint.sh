@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Runs every check, and fails if any did. With --fix, only formats.
+source "$(dirname "$0")/common.sh"
+
+need_packages clang-format-22 clang-tidy-22
+mapfile -t units < <(sources '*.cpp' '*.c')
+mapfile -t headers < <(sources '*.h')
+
+if [[ ${1-} == --fix ]]; then
+  clang-format-22 -i "${units[@]}" "${headers[@]}"
+  .venv/bin/ruff check --select I --fix --quiet
+  .venv/bin/ruff format
+  exit
+fi
+
+status=0
+check() { "$@" || status=1; }
+check clang-format-22 --dry-run --Werror "${units[@]}" "${headers[@]}"
+check .venv/bin/ruff format --check
+check .venv/bin/ruff check
+check .venv/bin/mypy
+check .venv/bin/python scripts/tidy.py --cache "$ATTN_DEV_CACHE/tidy" "${units[@]}"
+exit $status

@@ -1,0 +1,80 @@
+"""Runs clang-tidy in parallel, except on files that passed before with the same content.
+
+A pass is remembered by a digest of the flags and of every file read, without the checkout's path.
+"""
+
+import argparse
+import functools
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = ROOT / "build"
+TIDY = "clang-tidy-22"
+
+# For programs that the tests compile themselves, against the C API.
+UNBUILT_FLAGS = [f"-I{ROOT / 'include'}", f"-I{ROOT}"]
+
+
+def flags_by_source() -> dict[Path, list[str]]:
+    """CMake writes `<compiler> <flags> -o <object> -c <source>`."""
+    entries = json.loads((BUILD / "compile_commands.json").read_text())
+    return {Path(e["file"]).resolve(): shlex.split(e["command"])[1:-4] for e in entries}
+
+
+@functools.cache
+def content_digest(path: Path) -> str:
+    content = path.read_bytes().replace(bytes(ROOT), b"")
+    return hashlib.sha256(content).hexdigest()
+
+
+def files_read(source: Path, flags: list[str]) -> list[Path]:
+    command = ["clang-22", *flags, "-w", "-M", "-MT", "object", str(source)]
+    rule = subprocess.check_output(command, cwd=BUILD, text=True)
+    return [BUILD / name for name in shlex.split(rule.replace("\\\n", ""))[1:]]
+
+
+def check(source: Path, flags: list[str], cache: Path, version: str) -> bool:
+    configs = [folder / ".clang-tidy" for folder in source.parents if folder.is_relative_to(ROOT)]
+    files = [*filter(Path.exists, configs), *files_read(source, flags)]
+    key = "\n".join([version, str(source), *flags, *map(content_digest, files)])
+    passed = cache / hashlib.sha256(key.replace(str(ROOT), "").encode()).hexdigest()
+    if passed.exists():
+        return True
+
+    command = [TIDY, "--quiet", str(source), "--", *flags]
+    result = subprocess.run(command, cwd=BUILD, capture_output=True, text=True)
+    if result.returncode != 0:
+        print(f"{TIDY} {source.relative_to(ROOT)}\n{result.stdout}{result.stderr}", flush=True)
+        return False
+    passed.touch()
+    return True
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cache", type=Path, required=True, help="a folder to remember passes in")
+    parser.add_argument("sources", type=lambda name: Path(name).resolve(), nargs="+")
+    args = parser.parse_args()
+
+    args.cache.mkdir(parents=True, exist_ok=True)
+    version = subprocess.check_output([TIDY, "--version"], text=True)
+    flags = flags_by_source()
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        runs = [
+            pool.submit(check, source, flags.get(source, UNBUILT_FLAGS), args.cache, version)
+            for source in args.sources
+        ]
+    clean = sum(run.result() for run in runs)
+    print(f"{TIDY}: {clean} of {len(runs)} files are clean")
+    sys.exit(clean != len(runs))
+
+
+if __name__ == "__main__":
+    main()
