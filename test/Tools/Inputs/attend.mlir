@@ -1,0 +1,13 @@
+!qkv = tensor<?x?x?x64xbf16>
+func.func @attend(%q: !qkv, %k: !qkv, %v: !qkv, %scale: f32) -> !qkv {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c2 = arith.constant 2 : index
+  %batch = tensor.dim %q, %c0 : !qkv
+  %heads = tensor.dim %q, %c1 : !qkv
+  %length = tensor.dim %q, %c2 : !qkv
+  %o = tensor.empty(%batch, %heads, %length) : !qkv
+  %out = attn.dense ins(%q, %k, %v : !qkv, !qkv, !qkv) scale(%scale)
+      outs(%o : !qkv) -> !qkv
+  return %out : !qkv
+}
