@@ -1,0 +1,44 @@
+"""The C APIs of the compiler and the runtime.
+
+A tensor is a DLPack capsule or a PyTorch tensor, which is borrowed. An input of None is left out.
+"""
+
+from collections.abc import Callable
+from typing import Any, NewType, TypeAlias
+
+Handle = NewType("Handle", object)
+DataType: TypeAlias = tuple[int, int]  # DLPack's type code and width in bits
+
+def fingerprint() -> bytes:
+    """Everything besides the source and the target that decides what `compile` returns."""
+
+def compile(source: bytes, target: str, /) -> bytes:
+    """The object file for an MLIR module."""
+
+def load(code: bytes, /) -> tuple[tuple[str, Handle], ...]:
+    """Links an object file into the process, for good, and returns its named entries."""
+
+def gpu_target(index: int, /) -> str:
+    """The target that serves a CUDA device."""
+
+def environment_target() -> str:
+    """ATTN_TARGET, or the empty string. Asking os.environ takes microseconds."""
+
+def key_of(arguments: tuple[object, ...], /) -> bytes:
+    """Equal for arguments that differ only in the addresses and elements of their tensors."""
+
+def output_types(
+    entry: Handle, inputs: tuple[object, ...], /
+) -> tuple[tuple[DataType, tuple[int, ...]], ...]:
+    """Checks the inputs, and returns the type and shape of each output."""
+
+def launch(
+    entry: Handle,
+    inputs: tuple[object, ...],
+    outputs: list[Any],
+    allocate: Callable[[int], object],
+    stream: int,
+    threads: int,
+    /,
+) -> None:
+    """Runs an entry, with a workspace from `allocate(bytes)` if it needs one."""

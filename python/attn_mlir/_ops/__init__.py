@@ -1,0 +1,1 @@
+"""The PyTorch ops: a file for each family, and what they share."""

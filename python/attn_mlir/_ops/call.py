@@ -1,0 +1,85 @@
+"""What an op says about a call, and how that becomes a launch."""
+
+import abc
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from attn_mlir import _native
+from attn_mlir._loader import load
+from attn_mlir._ops import ir
+from attn_mlir._target import device_target, environment_target
+from attn_mlir._tensors import Tensors
+
+Inputs = tuple[Tensor | float | None, ...]
+
+_MAX_PLANS = 4096
+
+
+@dataclasses.dataclass(slots=True)
+class Call(abc.ABC):
+    """One call of an op. The fields are the op's arguments, and it returns a list of tensors."""
+
+    target: str | None
+    """What `attn_mlir.target` names. As an argument, it is kept in a traced graph."""
+
+    @abc.abstractmethod
+    def allocate(self) -> list[Tensor]:
+        """Checks the arguments and returns empty results. This is also the fake kernel."""
+
+    @abc.abstractmethod
+    def source(self) -> bytes:
+        """The module that serves this call, and all that differ only in run-time values."""
+
+    @abc.abstractmethod
+    def inputs(self) -> Inputs:
+        """The arguments of the module's entry, and None for an option that is absent."""
+
+    @abc.abstractmethod
+    def autocast(self, dtype: torch.dtype) -> None:
+        """Replaces the tensors by what they are under autocast to `dtype`."""
+
+
+class _Plan(NamedTuple):
+    """All that calls share if they differ only in their tensors' addresses and elements."""
+
+    entry: "_native.Handle"
+    tensors: Tensors
+    allocators: list[Callable[[], Tensor]]
+
+
+# A model repeats its calls, and checking the arguments takes as long as all the rest.
+_plans: dict[tuple[type[Call], str, bytes], _Plan] = {}
+
+
+def run(op: type[Call], arguments: tuple[Any, ...]) -> list[Tensor]:
+    """The kernel of every op, for the CPU and for CUDA."""
+    call = op(*arguments)
+    key = (op, _native.environment_target(), _native.key_of(arguments))
+    plan = _plans.get(key)
+    if plan is None:
+        if len(_plans) >= _MAX_PLANS:
+            _plans.clear()
+        plan = _plans[key] = _make_plan(call)
+    entry, tensors, allocators = plan
+    outputs = [allocate() for allocate in allocators]
+    tensors.launch(entry, call.inputs(), outputs)
+    return outputs
+
+
+def _make_plan(call: Call) -> _Plan:
+    outputs = call.allocate()
+    tensors = Tensors(outputs[0].device)
+    target = device_target(call.target or environment_target(), tensors.gpu)
+    entry = load(call.source(), target)[ir.ENTRY]
+    return _Plan(entry, tensors, [_allocator(output) for output in outputs])
+
+
+def _allocator(like: Tensor) -> Callable[[], Tensor]:
+    return functools.partial(
+        torch.empty_strided, like.shape, like.stride(), dtype=like.dtype, device=like.device
+    )

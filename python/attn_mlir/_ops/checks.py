@@ -1,0 +1,132 @@
+"""Checks that several ops share. An error names the argument, the rule and the value.
+
+The `require_*` functions test Python types. They run before the dispatcher, whose own errors are
+obscure, and torch.compile traces them. The `check_*` functions test tensors and values inside the
+op, where a changed number does not break a graph.
+"""
+
+import numbers
+
+import torch
+from torch import Tensor
+
+MAIN_TYPES = (torch.bfloat16, torch.float16, torch.float32)
+MAX_HEAD_SIZE = 256
+MAX_LENGTH = 2**29
+MAX_FLOAT = torch.finfo(torch.float32).max
+
+# The concrete types come first because an abstract one is slow to test.
+_INTEGERS = (int, torch.SymInt, numbers.Integral)
+_REALS = (float, int, torch.SymFloat, torch.SymInt, numbers.Real)
+
+
+def _describe(value: object) -> str:
+    """A tensor or an array is named by its type, since printing one is long and may wait."""
+    kind = type(value)
+    return f"a {kind.__module__}.{kind.__name__}" if hasattr(value, "shape") else repr(value)
+
+
+def wrong_type(name: str, rule: str, value: object) -> TypeError:
+    return TypeError(f"{name} must be {rule}, got {_describe(value)}")
+
+
+def require_tensor(name: str, value: object) -> None:
+    if not isinstance(value, Tensor):
+        raise wrong_type(name, "a torch.Tensor", value)
+
+
+def require_bool(name: str, value: object) -> None:
+    if not isinstance(value, (bool, torch.SymBool)):
+        raise wrong_type(name, "True or False", value)
+
+
+def require_real(name: str, value: object) -> None:
+    if not isinstance(value, _REALS) or isinstance(value, bool):
+        raise wrong_type(name, "a number", value)
+
+
+def require_integer(name: str, value: int) -> None:
+    if not isinstance(value, _INTEGERS) or isinstance(value, bool):
+        raise wrong_type(name, "an integer", value)
+    if not -(2**63) <= value < 2**63:
+        raise ValueError(f"{name} must fit in 64 bits, got {value}")
+
+
+def require_pair(name: str, meaning: str, value: object) -> None:
+    if not isinstance(value, (tuple, list)) or len(value) != 2:
+        raise wrong_type(name, f"a pair {meaning}", value)
+
+
+def require_attention(
+    q: object, k: object, v: object, scale: object, causal: object, return_lse: object
+) -> None:
+    # The usual case is tested at once, since each call here costs 1% of an op's host time.
+    if not (isinstance(q, Tensor) and isinstance(k, Tensor) and isinstance(v, Tensor)):
+        require_tensor("q", q)
+        require_tensor("k", k)
+        require_tensor("v", v)
+    if not (isinstance(causal, bool) and isinstance(return_lse, bool)):
+        require_bool("causal", causal)
+        require_bool("return_lse", return_lse)
+    if scale is not None:
+        require_real("scale", scale)
+
+
+def check_tensor(
+    name: str, tensor: Tensor, dtypes: tuple[torch.dtype, ...], device: torch.device
+) -> None:
+    if tensor.dtype not in dtypes:
+        allowed = " or ".join(dict.fromkeys(map(str, dtypes)))
+        raise TypeError(f"{name} must have dtype {allowed}, got {tensor.dtype}")
+    if tensor.device != device:
+        raise ValueError(
+            f"{name} must be on {device}, like the first tensor, got a tensor on {tensor.device}"
+        )
+
+
+def check_shape(name: str, tensor: Tensor, meaning: str, shape: tuple[int, ...]) -> None:
+    if tensor.ndim != len(shape) or tensor.shape != shape:
+        raise ValueError(
+            f"{name} must have shape {meaning} = {list(shape)}, got {list(tensor.shape)}"
+        )
+
+
+def check_attention(q: Tensor, k: Tensor, v: Tensor, scale: float | None) -> tuple[int, ...]:
+    """Returns the shape of the scores, [B, H, Lq, Lk]."""
+    if scale is not None and not abs(scale) <= MAX_FLOAT:
+        raise ValueError(f"scale must be finite in float32, got {scale}")
+    dtype, device = q.dtype, q.device
+    if dtype not in MAIN_TYPES:
+        check_tensor("q", q, MAIN_TYPES, device)
+    for name, tensor in ("k", k), ("v", v):
+        if tensor.dtype != dtype:
+            raise TypeError(f"{name} must have q's dtype {dtype}, got {tensor.dtype}")
+        if tensor.device != device:
+            raise ValueError(f"{name} must be on q's device {device}, got {tensor.device}")
+
+    batch, heads, queries, head_size = _sizes("q", "[B, H, Lq, D]", q)
+    k_batch, kv_heads, keys, k_size = _sizes("k", "[B, Hkv, Lk, D]", k)
+    v_batch, v_heads, values, _ = _sizes("v", "[B, Hkv, Lk, Dv]", v)
+    if k_batch != batch:
+        raise ValueError(f"k must have q's batch size {batch}, got {k_batch}")
+    if k_size != head_size:
+        raise ValueError(f"k must have q's head size {head_size}, got {k_size}")
+    if kv_heads == 0 or heads % kv_heads != 0:
+        raise ValueError(f"k must have a number of heads that divides q's {heads}, got {kv_heads}")
+    if v_batch != batch or v_heads != kv_heads or values != keys:
+        raise ValueError(
+            f"v must have k's batch size, heads and length {[batch, kv_heads, keys]}, "
+            f"got {[v_batch, v_heads, values]}"
+        )
+    return batch, heads, queries, keys
+
+
+def _sizes(name: str, axes: str, tensor: Tensor) -> torch.Size:
+    shape = tensor.shape
+    if len(shape) != 4:
+        raise ValueError(f"{name} must have the 4 dimensions {axes}, got shape {list(shape)}")
+    if not 1 <= shape[3] <= MAX_HEAD_SIZE:
+        raise ValueError(f"{name} must have a head size from 1 to {MAX_HEAD_SIZE}, got {shape[3]}")
+    if shape[2] > MAX_LENGTH:
+        raise ValueError(f"{name} must have a length of at most {MAX_LENGTH}, got {shape[2]}")
+    return shape

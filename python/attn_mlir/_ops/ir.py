@@ -1,0 +1,97 @@
+"""The text of a module whose one entry runs one op."""
+
+from typing import NamedTuple
+
+import torch
+
+ENTRY = "run"
+
+_ELEMENT_TYPES = {
+    torch.bfloat16: "bf16",
+    torch.float16: "f16",
+    torch.float32: "f32",
+    torch.int16: "i16",
+    torch.bool: "i1",
+}
+
+
+class Value(NamedTuple):
+    name: str
+    type: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def tensor_type(dtype: torch.dtype, dynamic_axes: int, *static_sizes: int) -> str:
+    sizes = "?x" * dynamic_axes + "".join(f"{size}x" for size in static_sizes)
+    return f"tensor<{sizes}{_ELEMENT_TYPES[dtype]}>"
+
+
+def names(*values: Value) -> str:
+    return ", ".join(value.name for value in values)
+
+
+def types(*values: Value) -> str:
+    return ", ".join(value.type for value in values)
+
+
+def typed(*values: Value) -> str:
+    return f"{names(*values)} : {types(*values)}"
+
+
+class Function:
+    """Collects an entry's arguments, the op's clauses, and the ops that size its outputs."""
+
+    def __init__(self) -> None:
+        self._arguments: list[Value] = []
+        self._body: list[str] = []
+        self._clauses: list[str] = []
+
+    def argument(self, name: str, type: str) -> Value:
+        self._arguments.append(Value(f"%{name}", type))
+        return self._arguments[-1]
+
+    def clause(self, text: str) -> None:
+        self._clauses.append(text)
+
+    def number(self, name: str, type: str) -> None:
+        """Passes a new argument in the clause `name`, which implies its type."""
+        self.clause(f"{name}({self.argument(name, type)})")
+
+    def operand(self, name: str, type: str) -> None:
+        """Passes a new argument in the clause `name`, which states its type."""
+        self.clause(f"{name}({typed(self.argument(name, type))})")
+
+    def size(self, tensor: Value, axis: int) -> Value:
+        return self._define(f"tensor.dim {tensor}, {self._constant(axis)} : {tensor.type}", "index")
+
+    def arith(self, op: str, size: Value, number: int) -> Value:
+        return self._define(f"arith.{op} {size}, {self._constant(number)} : index", "index")
+
+    def empty(self, dtype: torch.dtype, dynamic_sizes: list[Value], *static_sizes: int) -> Value:
+        type = tensor_type(dtype, len(dynamic_sizes), *static_sizes)
+        return self._define(f"tensor.empty({names(*dynamic_sizes)}) : {type}", type)
+
+    def finish(self, op: str, outs: list[Value]) -> bytes:
+        """The module, in which `op` writes `outs` and its results are returned."""
+        results = [Value(f"%result{index}", out.type) for index, out in enumerate(outs)]
+        arguments = ", ".join(f"{value}: {value.type}" for value in self._arguments)
+        lines = [
+            f"func.func @{ENTRY}({arguments}) -> ({types(*outs)}) {{",
+            *self._body,
+            f"  {names(*results)} = attn.{op}",
+            *(f"      {clause}" for clause in self._clauses),
+            f"      outs({typed(*outs)}) -> {types(*outs)}",
+            f"  return {typed(*results)}",
+            "}",
+        ]
+        return "\n".join(lines).encode()
+
+    def _constant(self, number: int) -> Value:
+        return self._define(f"arith.constant {number} : index", "index")
+
+    def _define(self, op: str, type: str) -> Value:
+        value = Value(f"%{len(self._body)}", type)
+        self._body.append(f"  {value} = {op}")
+        return value

@@ -1,0 +1,23 @@
+"""Allocating and casting tensors, real or fake."""
+
+import torch
+from torch import Tensor
+
+
+def empty_in_order_of(like: Tensor, last_size: int) -> Tensor:
+    """A dense tensor with the order of dimensions of `like`, and its sizes but for the last."""
+    if like.shape[-1] == last_size:
+        return torch.empty_like(like)
+    # An axis that is broadcast or has one element has no order, so it keeps its place.
+    strides = like.stride()
+    ordered = [axis for axis in range(like.ndim) if strides[axis] != 0 and like.shape[axis] != 1]
+    by_stride = iter(sorted(ordered, key=lambda axis: -strides[axis]))
+    order = [next(by_stride) if axis in ordered else axis for axis in range(like.ndim)]
+    shape = (*like.shape[:-1], last_size)
+    return torch.empty_permuted(shape, order, dtype=like.dtype, device=like.device)
+
+
+def autocast(tensor: Tensor, dtype: torch.dtype) -> Tensor:
+    """Casts what autocast does elsewhere: every floating-point type but float64."""
+    eligible = tensor.is_floating_point() and tensor.dtype != torch.float64
+    return tensor.to(dtype) if eligible else tensor

@@ -1,0 +1,159 @@
+//===- Module.cpp - attn_mlir._native -------------------------------------===//
+//
+// The two C APIs as Python functions. _native.pyi documents them.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Call.h"
+#include "Tensor.h"
+
+#include "attn-c/Compiler.h"
+
+#include <cstdlib>
+
+using namespace attn::python;
+
+static constexpr const char *kEntryCapsule = "attn_mlir.entry";
+
+/// An "O&" converter from a capsule to a `const AttnEntry *`.
+static int readEntry(PyObject *capsule, void *entry) {
+  void *pointer = PyCapsule_GetPointer(capsule, kEntryCapsule);
+  *static_cast<const AttnEntry **>(entry) = static_cast<AttnEntry *>(pointer);
+  return pointer != nullptr;
+}
+
+static PyObject *wrapEntry(const AttnEntry *entry) {
+  return Py_BuildValue(
+      "sN", attnEntryName(entry),
+      PyCapsule_New(const_cast<AttnEntry *>(entry), kEntryCapsule, nullptr));
+}
+
+static PyObject *wrapType(const AttnType &type) {
+  PyObject *shape = makeTuple(type.rank, [&](size_t axis) {
+    return PyLong_FromLongLong(type.shape[axis]);
+  });
+  return Py_BuildValue("(ii)N", type.dtype.code, type.dtype.bits, shape);
+}
+
+static PyObject *fingerprint(PyObject *, PyObject *) {
+  return PyBytes_FromString(attnCompilerFingerprint());
+}
+
+static PyObject *compile(PyObject *, PyObject *args) {
+  const char *source = nullptr;
+  Py_ssize_t length = 0;
+  AttnCompileOptions options = {};
+  options.size = sizeof(options);
+  if (!PyArg_ParseTuple(args, "y#s", &source, &length, &options.target))
+    return nullptr;
+
+  AttnArtifact *artifact = nullptr;
+  if (raised(withoutGil(
+          [&] { return attnCompile(source, length, &options, &artifact); })))
+    return nullptr;
+  AttnBytes object = attnArtifactObject(artifact);
+  PyObject *bytes = PyBytes_FromStringAndSize(
+      object.data, static_cast<Py_ssize_t>(object.size));
+  attnArtifactDestroy(artifact);
+  return bytes;
+}
+
+static PyObject *load(PyObject *, PyObject *args) {
+  const char *object = nullptr;
+  Py_ssize_t size = 0;
+  if (!PyArg_ParseTuple(args, "y#", &object, &size))
+    return nullptr;
+
+  // The module is never destroyed: a queued launch or a CUDA graph can name its
+  // kernels after the last Python reference has gone.
+  AttnModule *module = nullptr;
+  if (raised(withoutGil(
+          [&] { return attnModuleLoadObject(object, size, &module); })))
+    return nullptr;
+  return makeTuple(attnModuleNumEntries(module), [&](size_t index) {
+    return wrapEntry(attnModuleEntry(module, index));
+  });
+}
+
+static PyObject *gpuTarget(PyObject *, PyObject *args) {
+  DLDevice device = {kDLCUDA, 0};
+  const char *target = nullptr;
+  if (!PyArg_ParseTuple(args, "i", &device.device_id) ||
+      raised(attnDeviceTarget(device, &target)))
+    return nullptr;
+  return PyUnicode_FromString(target);
+}
+
+static PyObject *environmentTarget(PyObject *, PyObject *) {
+  const char *name = std::getenv("ATTN_TARGET");
+  return PyUnicode_DecodeFSDefault(name ? name : "");
+}
+
+static PyObject *keyOf(PyObject *, PyObject *arguments) {
+  std::string key;
+  key.reserve(512);
+  if (!describe(arguments, key))
+    return nullptr;
+  return PyBytes_FromStringAndSize(key.data(),
+                                   static_cast<Py_ssize_t>(key.size()));
+}
+
+static PyObject *outputTypes(PyObject *, PyObject *args) {
+  const AttnEntry *entry = nullptr;
+  PyObject *inputs = nullptr;
+  Call call;
+  if (!PyArg_ParseTuple(args, "O&O!", readEntry, &entry, &PyTuple_Type,
+                        &inputs) ||
+      !call.setInputs(inputs))
+    return nullptr;
+
+  std::vector<AttnType> types(attnEntryNumOutputs(entry));
+  if (raised(attnEntryOutputTypes(entry, call.get(), types.data())))
+    return nullptr;
+  return makeTuple(types.size(),
+                   [&](size_t index) { return wrapType(types[index]); });
+}
+
+static PyObject *launch(PyObject *, PyObject *args) {
+  const AttnEntry *entry = nullptr;
+  PyObject *inputs = nullptr;
+  PyObject *outputs = nullptr;
+  PyObject *allocate = nullptr;
+  PyObject *stream = nullptr;
+  int numThreads = 0;
+  if (!PyArg_ParseTuple(args, "O&O!O!OOi", readEntry, &entry, &PyTuple_Type,
+                        &inputs, &PyList_Type, &outputs, &allocate, &stream,
+                        &numThreads))
+    return nullptr;
+
+  Call call;
+  call.setExecutor(PyLong_AsVoidPtr(stream), numThreads);
+  if (PyErr_Occurred() || !call.setInputs(inputs) ||
+      !call.setOutputs(outputs) || !call.allocateWorkspace(entry, allocate) ||
+      raised(withoutGil([&] { return attnEntryLaunch(entry, call.get()); })))
+    return nullptr;
+  // Py_RETURN_NONE from the headers of Python 3.12 takes no reference, which
+  // older versions need.
+  return Py_NewRef(Py_None);
+}
+
+PyMODINIT_FUNC PyInit__native() { // NOLINT: Python fixes the name.
+  static PyMethodDef functions[] = {
+      {"fingerprint", fingerprint, METH_NOARGS, nullptr},
+      {"compile", compile, METH_VARARGS, nullptr},
+      {"load", load, METH_VARARGS, nullptr},
+      {"gpu_target", gpuTarget, METH_VARARGS, nullptr},
+      {"environment_target", environmentTarget, METH_NOARGS, nullptr},
+      {"key_of", keyOf, METH_O, nullptr},
+      {"output_types", outputTypes, METH_VARARGS, nullptr},
+      {"launch", launch, METH_VARARGS, nullptr},
+      {}};
+  static PyModuleDef definition = {PyModuleDef_HEAD_INIT,  "attn_mlir._native",
+                                   /*m_doc=*/nullptr,
+                                   /*m_size=*/0,           functions,
+                                   /*m_slots=*/nullptr,
+                                   /*m_traverse=*/nullptr,
+                                   /*m_clear=*/nullptr,
+                                   /*m_free=*/nullptr};
+  return PyModuleDef_Init(&definition);
+}

@@ -1,0 +1,162 @@
+"""A bad argument raises an error that names it, the rule and the value."""
+
+import math
+
+import numpy
+import pytest
+import torch
+from torch import zeros
+
+import attn_mlir
+
+Q = zeros(2, 4, 6, 8)
+KV = zeros(2, 2, 6, 8)
+LSE = zeros(2, 4, 6)
+LONGER = {"k": zeros(2, 2, 9, 8), "v": zeros(2, 2, 9, 8)}
+NEEDS_ALIGN = "align must be 'top_left' or 'bottom_right' .* 6 queries and 9 keys, got None"
+
+
+def keys(length):
+    """k and v of any length, in no memory."""
+    return dict.fromkeys("kv", zeros(2, 2, 1, 8).expand(2, 2, length, 8))
+
+
+def cases(*rows):
+    return pytest.mark.parametrize(("bad", "error", "message"), rows, ids=[row[2] for row in rows])
+
+
+@pytest.mark.parametrize("op", [attn_mlir.dense, attn_mlir.skip_list], ids=["dense", "skip_list"])
+@cases(
+    ({"q": Q.numpy()}, TypeError, "q must be a torch.Tensor, got a numpy.ndarray"),
+    ({"v": None}, TypeError, "v must be a torch.Tensor, got None"),
+    ({"k": KV.to_sparse()}, TypeError, "k must be a strided tensor, got torch.sparse_coo"),
+    ({"q": Q.double()}, TypeError, "q must have dtype torch.bfloat16 or .*, got torch.float64"),
+    ({"k": KV.half()}, TypeError, "k must have q's dtype torch.float32, got torch.float16"),
+    ({"v": KV.to("meta")}, ValueError, "v must be on q's device cpu, got meta"),
+    ({"q": Q[0]}, ValueError, r"q must have the 4 dimensions \[B, H, Lq, D\], got shape \[4, 6, 8"),
+    ({"v": zeros(2, 2, 6, 257)}, ValueError, "v must have a head size from 1 to 256, got 257"),
+    ({"q": Q[..., :0]}, ValueError, "q must have a head size from 1 to 256, got 0"),
+    ({"k": KV[:1]}, ValueError, "k must have q's batch size 2, got 1"),
+    ({"k": KV[..., :4]}, ValueError, "k must have q's head size 8, got 4"),
+    (
+        {"k": zeros(2, 3, 6, 8)},
+        ValueError,
+        "k must have a number of heads that divides q's 4, got 3",
+    ),
+    ({"k": KV[:, :0]}, ValueError, "k must have a number of heads that divides q's 4, got 0"),
+    ({"v": KV[:, :, :5]}, ValueError, r"v must have k's .* \[2, 2, 6\], got \[2, 2, 5\]"),
+    (keys(2**29 + 1), ValueError, "k must have a length of at most 536870912, got 536870913"),
+    ({"scale": "1"}, TypeError, "scale must be a number, got '1'"),
+    ({"scale": zeros(())}, TypeError, "scale must be a number, got a torch.Tensor"),
+    ({"scale": math.nan}, ValueError, "scale must be finite in float32, got nan"),
+    ({"scale": -1e39}, ValueError, r"scale must be finite in float32, got -1e\+39"),
+    ({"causal": None}, TypeError, "causal must be True or False, got None"),
+    ({"return_lse": 1}, TypeError, "return_lse must be True or False, got 1"),
+)
+def test_attention(op, bad, error, message):
+    with pytest.raises(error, match=message):
+        op(**{"q": Q, "k": KV, "v": KV, **bad})
+
+
+@cases(
+    ({**LONGER, "causal": True}, ValueError, NEEDS_ALIGN),
+    ({**LONGER, "window": (None, 0)}, ValueError, NEEDS_ALIGN),
+    ({**LONGER, "slopes": zeros(4)}, ValueError, NEEDS_ALIGN),
+    ({"align": "left"}, ValueError, "align must be 'top_left' or 'bottom_right', got 'left'"),
+    ({"align": 0}, TypeError, "align must be a string, got 0"),
+    ({"window": 3}, TypeError, r"window must be a pair \(left, right\), got 3"),
+    ({"window": (1.5, 0)}, TypeError, "bound of window must be an integer, got 1.5"),
+    ({"window": (-1, 0)}, ValueError, r"window must be at least 0, or None .*, got \(-1, 0\)"),
+    ({"window": (0, 2**63)}, ValueError, "window must fit in 64 bits, got 9223372036854775808"),
+    ({"softcap": 0}, ValueError, "softcap must be positive and finite in float32, got 0"),
+    ({"softcap": math.inf}, ValueError, "softcap must be positive and finite in float32, got inf"),
+    ({"softcap": True}, TypeError, "softcap must be a number, got True"),
+    ({"bias": 1.0}, TypeError, "bias must be a torch.Tensor, got 1.0"),
+    ({"bias": zeros(6).half()}, TypeError, "bias must have dtype torch.float32, got torch.float16"),
+    (
+        {"bias": zeros(2, 6, 6)},
+        ValueError,
+        r"bias must broadcast .* \[2, 4, 6, 6\], .* \[2, 6, 6\]",
+    ),
+    ({"bias": zeros(1, 1, 1, 1, 1)}, ValueError, r"bias must broadcast .* \[1, 1, 1, 1, 1\]"),
+    ({"bias": zeros(6, device="meta")}, ValueError, "bias must be on cpu, .* on meta"),
+    ({"mask": zeros(6, 6)}, TypeError, "mask must have dtype torch.bool, got torch.float32"),
+    ({"mask": zeros(5).bool()}, ValueError, r"mask must broadcast .*, got shape \[5\]"),
+    ({"slopes": [1, 2]}, TypeError, r"slopes must be a torch.Tensor, got \[1, 2\]"),
+    ({"slopes": zeros(2)}, ValueError, r"slopes must have shape \[H\] = \[4\] or .*, got \[2\]"),
+    ({"sink": zeros(())}, ValueError, r"sink must have shape .* = \[2, 4\], got \[\]"),
+    ({"sink": zeros(4).half()}, TypeError, "sink must have dtype torch.float32, got torch.float16"),
+    ({"dropout": 0.1}, ValueError, "dropout is not supported, so it must be 0, got 0.1"),
+    ({"seed": 0.5}, TypeError, "seed must be an integer, got 0.5"),
+)
+def test_dense(bad, error, message):
+    with pytest.raises(error, match=message):
+        attn_mlir.dense(**{"q": Q, "k": KV, "v": KV, **bad})
+
+
+@cases(
+    ({**LONGER, "causal": True}, ValueError, "causal needs as many queries as keys, got 6 and 9"),
+    ({"read_list": [2, 0, 1]}, TypeError, r"read_list must be a torch.Tensor, got \[2, 0, 1\]"),
+    (
+        {"read_list": zeros(2, 4, 1, 3).int()},
+        TypeError,
+        "read_list .* torch.int16, got torch.int32",
+    ),
+    ({"read_list": zeros(3).short()}, ValueError, r"read_list .* = \[2, 4, 1, 3\], got \[3\]"),
+    ({"read_list": zeros(2, 4, 1, 2).short()}, ValueError, r"read_list .*, got \[2, 4, 1, 2\]"),
+    ({"tile": 128}, TypeError, r"tile must be a pair \(queries, keys\), got 128"),
+    ({"tile": (128, None)}, TypeError, "size of tile must be an integer, got None"),
+    ({"tile": (128, 192)}, ValueError, r"tile must be a multiple of 128 .*, got \(128, 192\)"),
+    ({"tile": (0, 128)}, ValueError, r"tile must be .* from 128 to 4096, got \(0, 128\)"),
+    ({"tile": (8192, 128)}, ValueError, r"tile must be .* from 128 to 4096, got \(8192, 128\)"),
+    (keys(128 * 32765 + 1), ValueError, "k must have at most 32765 tiles, got 32766"),
+    ({"threshold": None}, TypeError, "threshold must be a number, got None"),
+    ({"threshold": math.nan}, ValueError, "threshold must be a number, got nan"),
+    ({"threshold": zeros(2)}, ValueError, r"threshold must be a 0-d tensor, got shape \[2\]"),
+    ({"threshold": torch.tensor(1)}, TypeError, "threshold .* torch.float32, got torch.int64"),
+    ({"descending": "up"}, TypeError, "descending must be True or False, got 'up'"),
+    ({"descending": zeros(())}, TypeError, "descending .* torch.bool, got torch.float32"),
+    ({"must_keep": 5}, TypeError, "must_keep must be a list of pairs .*, got 5"),
+    ({"must_keep": [0, 5]}, TypeError, r"range of must_keep must be a pair \(start, end\), got 0"),
+    ({"must_keep": [(0, 0.5)]}, TypeError, "bound of must_keep must be an integer, got 0.5"),
+    ({"must_keep": [(5, 2)]}, ValueError, r"must_keep must have 0 <= start <= end, got \(5, 2\)"),
+    ({"must_keep": [(-1, 2)]}, ValueError, r"must_keep must have 0 <= start <= end, got \(-1, 2\)"),
+)
+def test_skip_list(bad, error, message):
+    with pytest.raises(error, match=message):
+        attn_mlir.skip_list(**{"q": Q, "k": KV, "v": KV, **bad})
+
+
+@cases(
+    ({"outs": Q}, TypeError, "outs must be a list of tensors, got a torch.Tensor"),
+    ({"lses": [LSE, None]}, TypeError, "each of lses must be a torch.Tensor, got None"),
+    ({"lses": [LSE]}, ValueError, "outs and lses must hold the same number .*, got 2 and 1"),
+    ({"outs": [], "lses": []}, ValueError, "outs and lses .* at least 1, got 0 and 0"),
+    ({"outs": [Q.int(), Q]}, TypeError, r"outs\[0\] must have dtype .*, got torch.int32"),
+    ({"outs": [zeros(()), Q]}, ValueError, r"outs\[0\] must have 1 to 8 dimensions.* shape \[\]"),
+    ({"outs": [Q, Q.half()]}, TypeError, r"outs\[1\] .* torch.float32, got torch.float16"),
+    ({"outs": [Q, KV]}, ValueError, r"outs\[1\] .* = \[2, 4, 6, 8\], got \[2, 2, 6, 8\]"),
+    ({"lses": [LSE, LSE.half()]}, TypeError, r"lses\[1\] .* torch.float32, got torch.float16"),
+    ({"lses": [Q, LSE]}, ValueError, r"lses\[0\] .* = \[2, 4, 6\], got \[2, 4, 6, 8\]"),
+    ({"lses": [LSE, LSE.to("meta")]}, ValueError, r"lses\[1\] must be on cpu, .* on meta"),
+)
+def test_merge(bad, error, message):
+    with pytest.raises(error, match=message):
+        attn_mlir.merge(**{"outs": [Q, Q], "lses": [LSE, LSE], **bad})
+
+
+def test_a_good_call_excuses_no_bad_one_that_looks_like_it():
+    attn_mlir.dense(Q, KV, KV, window=(numpy.int64(1), 0), scale=numpy.float32(1))
+    with pytest.raises(ValueError, match="window"):
+        attn_mlir.dense(Q, KV, KV, window=(-1, 0), scale=1.0)
+    with pytest.raises(TypeError, match="k must have q's dtype"):
+        attn_mlir.dense(Q, KV.int(), KV, window=(1, 0), scale=1.0)
+
+
+@pytest.mark.gpu
+def test_tensors_on_two_devices():
+    q, kv = Q.cuda(), KV.cuda()
+    with pytest.raises(ValueError, match="k must be on q's device cuda:0, got cpu"):
+        attn_mlir.dense(q, KV, kv)
+    with pytest.raises(ValueError, match=r"threshold must be on cuda:0, .* on cpu"):
+        attn_mlir.skip_list(q, kv, kv, threshold=zeros(()))
