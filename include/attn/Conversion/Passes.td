@@ -1,0 +1,94 @@
+//===- Passes.td - Passes that change level ----------------*- tablegen -*-===//
+
+#ifndef ATTN_CONVERSION_PASSES_TD
+#define ATTN_CONVERSION_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def ConvertAttnToTilePass : Pass<"convert-attn-to-tile", "ModuleOp"> {
+  let summary = "Internal: write 16-bit attn.online as a tile program";
+  let description = [{
+    Each op on buffers becomes a persistent kernel, with tile sizes from the
+    target's table, and its launch. An operand that the copy engine cannot address
+    is copied, which is decided at run time. Ops in f32 are left as they are.
+  }];
+  let options = [
+    Option<"target", "target", "std::string", "\"sm_90a\"", "The GPU target">];
+  let dependentDialects = [
+    "arith::ArithDialect", "cf::ControlFlowDialect", "gpu::GPUDialect",
+    "linalg::LinalgDialect", "math::MathDialect", "memref::MemRefDialect",
+    "scf::SCFDialect", "tile::TileDialect"];
+}
+
+def ConvertLoopsToTasksPass : Pass<"convert-loops-to-tasks", "ModuleOp"> {
+  let summary = "Internal: run outermost parallel loops as kernels or on threads";
+  let description = [{
+    An outermost `scf.forall`, `linalg` op or copy becomes a kernel with a thread
+    for each step or, on the CPU, a function that threads share. Loops inside it
+    become sequential. For a GPU, it is an error if the host is left touching
+    a tensor.
+  }];
+  let options = [
+    Option<"target", "target", "std::string", "\"cpu\"", "The target">];
+  let dependentDialects = [
+    "affine::AffineDialect", "arith::ArithDialect", "func::FuncDialect",
+    "gpu::GPUDialect", "linalg::LinalgDialect", "memref::MemRefDialect",
+    "scf::SCFDialect"];
+}
+
+def ConvertAllocsToWorkspacePass : Pass<"convert-allocs-to-workspace", "ModuleOp"> {
+  let summary = "Internal: turn each allocation into a part of the caller's workspace";
+  let description = [{
+    An entry `@f` gains a last argument, the workspace. A new function
+    `@f.workspace` takes the same arguments, touches no memory, and returns the
+    bytes that `@f` needs.
+  }];
+  let dependentDialects = ["arith::ArithDialect", "memref::MemRefDialect"];
+}
+
+def ConvertTileToNVVMPass : Pass<"convert-tile-to-nvvm", "ModuleOp"> {
+  let summary = "Internal: write a tile program as the code of one thread";
+  let description = [{
+    Takes a program that is pipelined, specialised and allocated. Rings become TMA
+    copies and mbarriers, products become `wgmma`, and a tile in registers becomes
+    that many scalars. Launches gain their tensor maps and shared memory.
+  }];
+  let dependentDialects = [
+    "arith::ArithDialect", "LLVM::LLVMDialect", "memref::MemRefDialect",
+    "NVVM::NVVMDialect", "ptx::PtxDialect", "scf::SCFDialect"];
+}
+
+def ConvertKernelsToLLVMPass : Pass<"convert-kernels-to-llvm", "gpu::GPUModuleOp"> {
+  let summary = "Internal: lower kernels to the llvm and nvvm dialects";
+  let description = [{
+    Upstream's conversions, with `ptx` ops as inline assembly and tensor maps
+    passed by value.
+  }];
+  let dependentDialects = [
+    "cf::ControlFlowDialect", "LLVM::LLVMDialect", "NVVM::NVVMDialect"];
+}
+
+def ConvertKernelsToBinaryPass : Pass<"convert-kernels-to-binary", "ModuleOp"> {
+  let summary = "Internal: compile kernels to PTX and, if ptxas is found, a cubin";
+  let description = [{
+    The cubin's properties hold each kernel's registers, spills and notes.
+  }];
+  let options = [
+    Option<"target", "target", "std::string", "\"sm_90a\"", "The GPU target">];
+  let dependentDialects = ["NVVM::NVVMDialect"];
+}
+
+def ConvertHostToLLVMPass : Pass<"convert-host-to-llvm", "ModuleOp"> {
+  let summary = "Internal: lower host code to a module that the runtime loads";
+  let description = [{
+    Launches, assertions and parallel calls become calls of the runtime. The one
+    symbol left visible is the table of the module's record, functions and images.
+  }];
+  let options = [
+    Option<"target", "target", "std::string", "\"cpu\"", "The target">,
+    Option<"symbol", "symbol", "std::string", "\"attn_module\"",
+           "The symbol to export">];
+  let dependentDialects = ["LLVM::LLVMDialect"];
+}
+
+#endif // ATTN_CONVERSION_PASSES_TD

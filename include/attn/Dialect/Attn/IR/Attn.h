@@ -1,0 +1,50 @@
+//===- Attn.h - The attn dialect --------------------------------*- C++ -*-===//
+
+#ifndef ATTN_DIALECT_ATTN_IR_ATTN_H
+#define ATTN_DIALECT_ATTN_IR_ATTN_H
+
+#include "attn/Dialect/Attn/IR/ShapeRules.h"
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/Interfaces/DestinationStyleOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+namespace mlir::attn {
+
+/// The axes of q, k, v and out.
+enum TokenAxis : uint8_t { kBatch, kHead, kToken, kChannel };
+
+inline constexpr int64_t kMaxHeadSize = 256;
+/// Regions index in 32 bits, and add a few positions and widths to each other.
+inline constexpr int64_t kMaxLength = int64_t{1} << 29;
+
+/// May be dynamic.
+inline int64_t getHeadSize(Value tokens) {
+  return cast<ShapedType>(tokens.getType()).getDimSize(kChannel);
+}
+
+/// The unit of a skip list or a table. Hardware tiles divide it.
+struct TileShape {
+  static constexpr int64_t kUnit = 128, kLargest = 4096;
+
+  int64_t queries = kUnit, keys = kUnit;
+
+  static TileShape from(std::optional<ArrayAttr> sizes) {
+    auto size = [&](unsigned n) {
+      return cast<IntegerAttr>((*sizes)[n]).getInt();
+    };
+    return sizes ? TileShape{size(0), size(1)} : TileShape{};
+  }
+};
+
+} // namespace mlir::attn
+
+#include "attn/Dialect/Attn/IR/AttnDialect.h.inc"
+#include "attn/Dialect/Attn/IR/AttnEnums.h.inc"
+#include "attn/Dialect/Attn/IR/AttnInterfaces.h.inc"
+
+#define GET_OP_CLASSES
+#include "attn/Dialect/Attn/IR/AttnOps.h.inc"
+
+#endif // ATTN_DIALECT_ATTN_IR_ATTN_H

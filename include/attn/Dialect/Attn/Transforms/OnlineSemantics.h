@@ -1,0 +1,82 @@
+//===- OnlineSemantics.h - What attn.online means, as expressions -*- C++
+//-*-===//
+//
+// Every lowering of attn.online asks the same questions: which keys come next,
+// do they need a mask, what is this pair's score. They are answered here, once.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ATTN_DIALECT_ATTN_TRANSFORMS_ONLINESEMANTICS_H
+#define ATTN_DIALECT_ATTN_TRANSFORMS_ONLINESEMANTICS_H
+
+#include "attn/Dialect/Attn/IR/Attn.h"
+#include "attn/Support/Expr.h"
+
+namespace mlir::attn {
+
+/// Where an op lies in the op that it is a tile of. All are indices.
+struct Origin {
+  Expr batch, head, query;
+  /// Query heads for each key head; at least 1.
+  Expr group;
+};
+
+Origin getOrigin(Emitter &e, OnlineOp op);
+
+/// The op's scale, or its default.
+Expr getScale(Emitter &e, OnlineOp op);
+
+/// Clones a region of attn.online at the insertion point, with its reads
+/// clamped, and returns what it yields.
+Exprs inlineRegion(Emitter &e, Region &region, ArrayRef<Expr> arguments);
+
+/// Consecutive queries of one head, within one row of the table. All are i32.
+struct QueryBlock {
+  /// As regions see them; `last` is inclusive.
+  Expr batch, head, first, last;
+  /// The block's row in the op's own table and votes; empty without a table.
+  Exprs tableRow;
+};
+
+/// One step of a walk. Without a table, only `first` exists.
+struct KeyBlock {
+  /// The first key. A step that names nothing lies past the last key.
+  Expr first;
+  /// The table's tile, and whether this is the first or last block of it.
+  Expr tile, opensTile, closesTile;
+};
+
+/// The blocks of keys that a block of queries visits, in order.
+class KeyWalk {
+public:
+  /// With a table, `blockKeys` must divide its tile.
+  KeyWalk(Emitter &e, OnlineOp op, QueryBlock queries, int64_t blockKeys);
+
+  /// May be 0. Even then step 0 may be taken, and names nothing.
+  Expr getNumSteps() const { return numSteps; }
+  KeyBlock at(Expr step);
+
+  /// Whether any pair of the block may be hidden, or lie past the last key.
+  Expr needsMask(const KeyBlock &block);
+
+  /// These inline their region, or give what its absence means.
+  Expr score(Expr scaledProduct, Expr query, Expr key);
+  Expr isVisible(Expr query, Expr key);
+  std::pair<Expr, Expr> initialMaxAndSum(Expr query);
+
+  /// Records one row's vote, if `block` completes a tile.
+  void vote(const KeyBlock &block, Expr tileMax, Expr maxBefore);
+
+private:
+  Expr readTable(Expr column);
+
+  Emitter &e;
+  OnlineOp op;
+  QueryBlock queries;
+  int64_t blockKeys, blocksPerTile;
+  Expr numKeys, nowhere, numSteps, begin, clearBegin, clearEnd;
+};
+
+} // namespace mlir::attn
+
+#endif // ATTN_DIALECT_ATTN_TRANSFORMS_ONLINESEMANTICS_H

@@ -1,0 +1,85 @@
+//===- Passes.td - Passes on the attn dialect --------------*- tablegen -*-===//
+
+#ifndef ATTN_DIALECT_ATTN_TRANSFORMS_PASSES_TD
+#define ATTN_DIALECT_ATTN_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def CheckShapesPass : Pass<"attn-check-shapes"> {
+  let summary = "Assert the relations between dynamic sizes";
+  let description = [{
+    Puts a `cf.assert` before an op for each rule that its verifier cannot
+    check, because a size is dynamic. It runs before `--attn-generalize`, so that
+    an error names the op that the user wrote.
+  }];
+  let dependentDialects = [
+    "arith::ArithDialect", "cf::ControlFlowDialect", "memref::MemRefDialect",
+    "tensor::TensorDialect"];
+}
+
+def GeneralizePass : Pass<"attn-generalize"> {
+  let summary = "Rewrite each variant as attn.online and linalg";
+  let description = [{
+    `attn.dense` becomes one `attn.online`, and `attn.merge` becomes
+    `linalg.generic`. `attn.skip_list` becomes an `attn.online` that walks a table
+    and votes, between loops that turn the read list into the table and the votes
+    into the written list. The ops must be on tensors.
+  }];
+  let dependentDialects = [
+    "arith::ArithDialect", "linalg::LinalgDialect", "math::MathDialect",
+    "scf::SCFDialect", "tensor::TensorDialect"];
+}
+
+def BufferizePass : Pass<"attn-bufferize", "ModuleOp"> {
+  let summary = "Turn public functions into entries that fill buffers";
+  let description = [{
+    Each result of a public function `@f` becomes an argument that the caller
+    provides, after the inputs. All of them are memrefs of any strides, and inputs
+    are never written. A new function `@f.shapes` takes the inputs, makes `@f`'s
+    assertions and returns the sizes of its results, so those must not depend on
+    the contents of a tensor. The rest is one-shot bufferization.
+  }];
+  let dependentDialects = [
+    "arith::ArithDialect", "bufferization::BufferizationDialect",
+    "linalg::LinalgDialect", "memref::MemRefDialect", "tensor::TensorDialect"];
+}
+
+def TilePass : Pass<"attn-tile"> {
+  let summary = "Tile attn.online into an scf.forall over query tiles";
+  let description = [{
+    Each tile is one head's `queries` rows against all of its keys. On tensors,
+    an op that votes needs tiles that are multiples of its table's, since tiles
+    that share a row of votes cannot be inserted in parallel.
+  }];
+  let options = [
+    Option<"queries", "queries", "int64_t", "128", "The rows of a tile">];
+  let dependentDialects = [
+    "affine::AffineDialect", "arith::ArithDialect", "memref::MemRefDialect",
+    "scf::SCFDialect", "tensor::TensorDialect"];
+}
+
+def DecomposePass : Pass<"attn-decompose"> {
+  let summary = "Rewrite attention in upstream dialects alone";
+  let description = [{
+    Generalises any variant, and writes `attn.online` as loops over blocks of
+    queries and of keys, in `scf` and `linalg` on f32 scratch buffers. Memory does
+    not grow with the length. The loops are sequential: run `--attn-tile` first for
+    parallel ones around them.
+
+    Queries are the innermost axis of the scratch buffers, so a CPU vectorises
+    across them whatever the layout of k and v. With `queries=1`, a block is the
+    work of one GPU thread. An op on tensors is bridged to buffers with
+    `bufferization` ops.
+  }];
+  let options = [
+    Option<"queries", "queries", "int64_t", "64",
+           "The queries of a block; a divisor of 128">,
+    Option<"keys", "keys", "int64_t", "64",
+           "The keys of a block; a divisor of 128">];
+  let dependentDialects = [
+    "arith::ArithDialect", "bufferization::BufferizationDialect", "linalg::LinalgDialect",
+    "math::MathDialect", "memref::MemRefDialect", "scf::SCFDialect",
+    "tensor::TensorDialect"];
+}
+
+#endif // ATTN_DIALECT_ATTN_TRANSFORMS_PASSES_TD

@@ -1,0 +1,45 @@
+//===- Tile.h - The tile dialect --------------------------------*- C++ -*-===//
+//
+// Internal: it may change in any release.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ATTN_DIALECT_TILE_IR_TILE_H
+#define ATTN_DIALECT_TILE_IR_TILE_H
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#include "attn/Dialect/Tile/IR/TileDialect.h.inc"
+#include "attn/Dialect/Tile/IR/TileEnums.h.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "attn/Dialect/Tile/IR/TileTypes.h.inc"
+
+#define GET_OP_CLASSES
+#include "attn/Dialect/Tile/IR/TileOps.h.inc"
+
+namespace mlir::attn::tile {
+
+inline constexpr int64_t kWarpgroupThreads = 128;
+
+/// The attributes of a tile program's function.
+inline constexpr StringLiteral kWarpgroupsAttr = "tile.warpgroups";
+inline constexpr StringLiteral kTakeTurnsAttr = "tile.take_turns";
+inline constexpr StringLiteral kSharedBytesAttr = "tile.shared_bytes";
+
+inline bool isTileProgram(gpu::GPUFuncOp kernel) {
+  return kernel->hasAttrOfType<IntegerAttr>(kWarpgroupsAttr);
+}
+
+/// Whether a value of `type` is held by the warpgroups that compute.
+inline bool isTile(Type type) {
+  return isa<RegsType, SharedType, PendingType>(type);
+}
+
+} // namespace mlir::attn::tile
+
+#endif // ATTN_DIALECT_TILE_IR_TILE_H

@@ -1,0 +1,111 @@
+//===- TileBase.td - The tile dialect and its types --------*- tablegen -*-===//
+
+#ifndef ATTN_DIALECT_TILE_IR_TILEBASE_TD
+#define ATTN_DIALECT_TILE_IR_TILEBASE_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
+include "mlir/IR/OpBase.td"
+
+def Tile_Dialect : Dialect {
+  let name = "tile";
+  let cppNamespace = "::mlir::attn::tile";
+  let summary = "Internal: one GPU block's program, on whole tiles";
+  let description = [{
+    This dialect is internal, and may change in any release.
+
+    A tile program is the body of a `gpu.func`. It speaks for the whole block: a
+    scalar has one value, and a scalar op takes effect once. A tile's type states
+    where it lives, and nothing infers a layout. Only the target maps a register
+    to a row and a column.
+
+    On the function, `tile.warpgroups` is the number of warpgroups that compute,
+    `tile.take_turns` makes them issue their products in turn, and
+    `tile.shared_bytes` is what `--tile-allocate` used.
+  }];
+  let useDefaultTypePrinterParser = 1;
+}
+
+def Tile_Split : I32EnumAttr<"Split", "the axis that warpgroups divide", [
+    I32EnumAttrCase<"Rows", 0, "rows">,
+    I32EnumAttrCase<"Columns", 1, "columns">]> {
+  let cppNamespace = "::mlir::attn::tile";
+}
+
+def Tile_Combiner : I32EnumAttr<"Combiner", "how elements are combined", [
+    I32EnumAttrCase<"Max", 0, "max">,
+    I32EnumAttrCase<"Add", 1, "add">]> {
+  let cppNamespace = "::mlir::attn::tile";
+}
+
+class Tile_Type<string name, string typeMnemonic> : TypeDef<Tile_Dialect, name> {
+  let mnemonic = typeMnemonic;
+}
+
+def Tile_Regs : Tile_Type<"Regs", "regs"> {
+  let summary = "tile in registers";
+  let description = [{
+    `!tile.regs<128x64xf32, rows>` gives each warpgroup an equal share of the
+    rows, and `columns` an equal share of the columns.
+  }];
+  let parameters = (ins "int64_t":$rows, "int64_t":$columns, "Type":$element,
+                        EnumParameter<Tile_Split>:$split);
+  let assemblyFormat =
+    "`<` custom<Matrix>($rows, $columns, $element) `,` $split `>`";
+  let extraClassDeclaration = [{
+    RegsType withColumns(int64_t columns) const {
+      return get(getContext(), getRows(), columns, getElement(), getSplit());
+    }
+    RegsType withElement(Type element) const {
+      return get(getContext(), getRows(), getColumns(), element, getSplit());
+    }
+  }];
+}
+
+def Tile_Shared : Tile_Type<"Shared", "shared"> {
+  let summary = "tile in shared memory";
+  let description = [{
+    `!tile.shared<128x64xbf16>` is stored as panels of 128-byte rows, the form that
+    copy engines write and tensor cores read. The last panel may be partly used.
+  }];
+  let parameters = (ins "int64_t":$rows, "int64_t":$columns, "Type":$element);
+  let assemblyFormat = "`<` custom<Matrix>($rows, $columns, $element) `>`";
+  let extraClassDeclaration = [{
+    static constexpr int64_t kRowBytes = 128;
+    int64_t getPanelColumns() const {
+      return kRowBytes * 8 / getElement().getIntOrFloatBitWidth();
+    }
+    int64_t getNumPanels() const {
+      return llvm::divideCeilSigned(getColumns(), getPanelColumns());
+    }
+    int64_t getPanelBytes() const { return getRows() * kRowBytes; }
+    int64_t getBytes() const { return getNumPanels() * getPanelBytes(); }
+  }];
+}
+
+def Tile_Pending : Tile_Type<"Pending", "pending"> {
+  let summary = "product in flight";
+  let description = [{
+    Only `tile.wait` takes it, so nothing can read a product too early.
+  }];
+  let parameters = (ins Tile_Regs:$result);
+  let assemblyFormat = "`<` qualified($result) `>`";
+}
+
+def Tile_Ring : Tile_Type<"Ring", "ring"> {
+  let summary = "queue in shared memory";
+  let description = [{
+    `!tile.ring<2 x !tile.shared<128x64xbf16>>` holds up to two tiles, first in
+    and first out. Its slots may also be i32.
+  }];
+  let parameters = (ins "int64_t":$depth, "Type":$slot);
+  let assemblyFormat = "`<` $depth `x` $slot `>`";
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    int64_t getSlotBytes() const;
+    /// Each slot has two 8-byte barriers, full and empty.
+    int64_t getBarrierBytes() const { return 16 * getDepth(); }
+  }];
+}
+
+#endif // ATTN_DIALECT_TILE_IR_TILEBASE_TD

@@ -1,0 +1,279 @@
+//===- TileOps.td - Ops of the tile dialect ----------------*- tablegen -*-===//
+
+#ifndef ATTN_DIALECT_TILE_IR_TILEOPS_TD
+#define ATTN_DIALECT_TILE_IR_TILEOPS_TD
+
+include "attn/Dialect/Tile/IR/TileBase.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+class Tile_Op<string mnemonic, list<Trait> traits = []> :
+    Op<Tile_Dialect, mnemonic, traits>;
+
+def Tile_Operand : AnyTypeOf<[Tile_Regs, Tile_Shared]>;
+
+class Tile_SlotOf<string ring, string value> : TypesMatchWith<
+    value # " is a slot of the ring", ring, value,
+    "::llvm::cast<RingType>($_self).getSlot()">;
+
+class Tile_ProductOp<string mnemonic, list<Trait> traits = []> :
+    Tile_Op<mnemonic, traits> {
+  let arguments = (ins Tile_Operand:$a, Tile_Operand:$b,
+                       Optional<Tile_Regs>:$accumulator,
+                       UnitAttr:$transpose_a, UnitAttr:$transpose_b);
+  let assemblyFormat = [{
+    $a (`transposed` $transpose_a^)? `,` $b (`transposed` $transpose_b^)?
+    (`,` $accumulator^)? attr-dict `:` qualified(type($a)) `,` qualified(type($b))
+    (`,` qualified(type($accumulator))^)? `->` qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
+//===----------------------------------------------------------------------===//
+// Ops that take effect in program order
+//===----------------------------------------------------------------------===//
+
+def Tile_MultiprocessorsOp : Tile_Op<"multiprocessors", [Pure]> {
+  let summary = "On the host: the number of the device's multiprocessors";
+  let results = (outs Index:$count);
+  let assemblyFormat = "attr-dict";
+}
+
+def Tile_ItemsOp : Tile_Op<"items", [SingleBlock, NoTerminator]> {
+  let summary = "Shares items of work among the blocks of the grid";
+  let description = [{
+    Some block runs the body for each item in `[0, count)`. The grid must not
+    outnumber the items. Each block starts with its own index, and goes on in
+    strides of the grid; or, given a `counter` that holds 0, claims the lowest item
+    that is left, which evens out items of unequal cost.
+  }];
+  let arguments = (ins I32:$count, Optional<MemRefRankOf<[I32], [0]>>:$counter);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat =
+    "$count (`claim` $counter^ `:` type($counter))? attr-dict-with-keyword $region";
+  let hasVerifier = 1;
+}
+
+def Tile_LoadOp : Tile_Op<"load"> {
+  let summary = "Copies a tile from global to shared memory";
+  let description = [{
+    The tile spans the last two axes, and holds zeros past their ends. The source
+    has a last stride of 1, and its rows are aligned to 16 bytes. Up to `stages`
+    executions of the op may hold their tiles at once.
+  }];
+  let arguments = (ins Arg<AnyMemRef, "", [MemRead]>:$source, Variadic<I32>:$indices,
+                       DefaultValuedAttr<ConfinedAttr<I64Attr, [IntPositive]>, "1">:$stages);
+  let results = (outs Tile_Shared:$result);
+  let assemblyFormat = [{
+    $source `[` $indices `]` (`stages` $stages^)? attr-dict `:` type($source) `->`
+    qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_StoreOp : Tile_Op<"store", [AttrSizedOperandSegments]> {
+  let summary = "Writes a tile to global memory, or adds it atomically";
+  let description = [{
+    The target is laid out as for `tile.load`. Elements past its ends are dropped,
+    but a row may be written up to the next 16 bytes. A `staged` store goes through
+    shared memory, for which `--tile-pipeline` gives it a ring.
+  }];
+  let arguments = (ins Tile_Regs:$value, Arg<AnyMemRef, "", [MemWrite]>:$target,
+                       Variadic<I32>:$indices, Optional<Tile_Ring>:$through,
+                       UnitAttr:$staged, UnitAttr:$add);
+  let assemblyFormat = [{
+    (`add` $add^)? (`staged` $staged^)? $value `,` $target `[` $indices `]`
+    (`through` $through^ `:` qualified(type($through)))? attr-dict `:`
+    qualified(type($value)) `,` type($target)
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_ShareOp : Tile_Op<"share", [Pure]> {
+  let summary = "Moves a tile to shared memory, where every warpgroup can read it";
+  let arguments = (ins Tile_Regs:$value);
+  let results = (outs Tile_Shared:$result);
+  let assemblyFormat = [{
+    $value attr-dict `:` qualified(type($value)) `->` qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_ZerosOp : Tile_Op<"zeros", [Pure]> {
+  let summary = "A tile of zeros";
+  let results = (outs Tile_Regs:$result);
+  let assemblyFormat = "attr-dict `:` qualified(type($result))";
+}
+
+def Tile_MatmulOp : Tile_ProductOp<"matmul", [Pure]> {
+  let summary = "`a * b + accumulator`, in f32";
+  let description = [{
+    `b` is in shared memory. `a` may be in registers if it is not transposed, and
+    both it and the result are split by rows.
+  }];
+  let results = (outs Tile_Regs:$result);
+}
+
+def Tile_MapOp : Tile_Op<"map", [RecursiveMemoryEffects,
+    SingleBlockImplicitTerminator<"YieldOp">]> {
+  let summary = "Runs scalar code for each element";
+  let description = [{
+    The body takes the element's row and column as i32, then an element of each
+    input. An input with one row or one column is broadcast. Elements are 32 bits
+    wide. Only a map without results may write memory.
+  }];
+  let arguments = (ins Variadic<Tile_Regs>:$inputs);
+  let results = (outs Variadic<Tile_Regs>:$results);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat =
+    "$inputs `:` functional-type($inputs, $results) attr-dict-with-keyword $region";
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    /// A type with the shape that the map runs over.
+    RegsType getDomain();
+  }];
+}
+
+def Tile_YieldOp : Tile_Op<"yield", [Pure, Terminator, HasParent<"MapOp">]> {
+  let summary = "Ends the body of `tile.map`";
+  let arguments = (ins Variadic<AnyType>:$values);
+  let builders = [OpBuilder<(ins), [{ /* Yields nothing. */ }]>];
+  let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
+}
+
+def Tile_ReduceOp : Tile_Op<"reduce", [Pure]> {
+  let summary = "Combines the columns of each row";
+  let description = [{
+    With n columns in the result, column c combines those congruent to c modulo n.
+    n is 1 or 8. Stopping at 8 moves no data between threads, so a running sum
+    stays there until the end.
+  }];
+  let arguments = (ins Tile_Combiner:$combiner, Tile_Regs:$input);
+  let results = (outs Tile_Regs:$result);
+  let assemblyFormat = [{
+    $combiner $input attr-dict `:` qualified(type($input)) `->` qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_ConvertOp : Tile_Op<"convert", [Pure]> {
+  let summary = "Rounds f32 to a 16-bit type, to nearest even";
+  let arguments = (ins Tile_Regs:$input);
+  let results = (outs Tile_Regs:$result);
+  let assemblyFormat = [{
+    $input attr-dict `:` qualified(type($input)) `->` qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_ScaleRowsOp : Tile_Op<"scale_rows",
+    [Pure, AllTypesMatch<["input", "result"]>,
+     TypesMatchWith<"there is a factor for each row", "input", "factors",
+                    "::llvm::cast<RegsType>($_self).withColumns(1)">]> {
+  let summary = "Multiplies each row by a finite factor that is usually 1";
+  let description = [{ Rows whose factor is 1 cost next to nothing. }];
+  let arguments = (ins Tile_Regs:$input, Tile_Regs:$factors);
+  let results = (outs Tile_Regs:$result);
+  let builders = [OpBuilder<(ins "Value":$input, "Value":$factors), [{
+    build($_builder, $_state, input.getType(), input, factors);
+  }]>];
+  let assemblyFormat = "$input `,` $factors attr-dict `:` qualified(type($input))";
+  let hasFolder = 1;
+}
+
+//===----------------------------------------------------------------------===//
+// Ops that overlap
+//===----------------------------------------------------------------------===//
+
+def Tile_RingOp : Tile_Op<"ring", [HasParent<"::mlir::gpu::GPUFuncOp">]> {
+  let summary = "An empty ring";
+  let description = [{
+    `--tile-allocate` sets the byte offsets of its slots and of its barriers.
+  }];
+  let arguments = (ins OptionalAttr<I64Attr>:$slots, OptionalAttr<I64Attr>:$barriers);
+  let results = (outs Res<Tile_Ring, "", [MemAlloc]>:$ring);
+  let assemblyFormat = [{
+    (`slots` $slots^)? (`barriers` $barriers^)? attr-dict `:` qualified(type($ring))
+  }];
+}
+
+def Tile_FillOp : Tile_Op<"fill"> {
+  let summary = "Waits for a free slot, and starts a `tile.load` into it";
+  let arguments = (ins Tile_Ring:$ring, AnyMemRef:$source, Variadic<I32>:$indices);
+  let assemblyFormat = [{
+    $ring `,` $source `[` $indices `]` attr-dict `:` qualified(type($ring)) `,`
+    type($source)
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_AcquireOp : Tile_Op<"acquire", [Tile_SlotOf<"ring", "tile">]> {
+  let summary = "Waits for the ring's next tile";
+  let arguments = (ins Tile_Ring:$ring);
+  let results = (outs Tile_Shared:$tile);
+  let assemblyFormat = "$ring attr-dict `:` qualified(type($ring))";
+}
+
+def Tile_ReleaseOp : Tile_Op<"release"> {
+  let summary = "Frees the slot of an acquired tile";
+  let arguments = (ins Tile_Shared:$tile);
+  let assemblyFormat = "$tile attr-dict `:` qualified(type($tile))";
+}
+
+def Tile_SendOp : Tile_Op<"send", [Tile_SlotOf<"ring", "value">]> {
+  let summary = "Waits for a free slot, and puts a scalar in it";
+  let arguments = (ins Tile_Ring:$ring, I32:$value);
+  let assemblyFormat = "$ring `,` $value attr-dict `:` qualified(type($ring))";
+}
+
+def Tile_ReceiveOp : Tile_Op<"receive", [Tile_SlotOf<"ring", "value">]> {
+  let summary = "Waits for the ring's next scalar, and frees its slot";
+  let arguments = (ins Tile_Ring:$ring);
+  let results = (outs I32:$value);
+  let assemblyFormat = "$ring attr-dict `:` qualified(type($ring))";
+}
+
+def Tile_StartOp : Tile_ProductOp<"start"> {
+  let summary = "Starts a `tile.matmul`";
+  let results = (outs Tile_Pending:$result);
+}
+
+def Tile_WaitOp : Tile_Op<"wait", [TypesMatchWith<
+    "the result is the product's", "product", "result",
+    "::llvm::cast<PendingType>($_self).getResult()">]> {
+  let summary = "Waits for a product";
+  let description = [{
+    The product was started in the same block. Products finish in order, and those
+    started later stay in flight.
+  }];
+  let arguments = (ins Tile_Pending:$product);
+  let results = (outs Tile_Regs:$result);
+  let assemblyFormat = "$product attr-dict `:` qualified(type($product))";
+  let hasVerifier = 1;
+}
+
+def Tile_RolesOp : Tile_Op<"roles",
+    [SingleBlock, NoTerminator, NoRegionArguments, HasParent<"::mlir::gpu::GPUFuncOp">]> {
+  let summary = "Runs a producer beside the warpgroups that compute";
+  let description = [{
+    The producer is one thread, and holds no tile. The two meet only in rings.
+  }];
+  let regions = (region SizedRegion<1>:$producer, SizedRegion<1>:$consumers);
+  let assemblyFormat = "`producer` $producer `consumers` $consumers attr-dict";
+  let hasRegionVerifier = 1;
+}
+
+def Tile_TakeTurnOp : Tile_Op<"take_turn"> {
+  let summary = "Waits until the previous warpgroup has passed the turn";
+  let description = [{
+    The first warpgroup starts with it. Taking turns at the tensor cores puts one
+    warpgroup's scalar work under another's products.
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
+def Tile_PassTurnOp : Tile_Op<"pass_turn"> {
+  let summary = "Passes the turn to the next warpgroup";
+  let assemblyFormat = "attr-dict";
+}
+
+#endif // ATTN_DIALECT_TILE_IR_TILEOPS_TD

@@ -1,0 +1,1 @@
+attn_passes(Tile)

@@ -1,0 +1,42 @@
+//===- Passes.td - Passes on the tile dialect --------------*- tablegen -*-===//
+
+#ifndef ATTN_DIALECT_TILE_TRANSFORMS_PASSES_TD
+#define ATTN_DIALECT_TILE_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def PipelinePass : Pass<"tile-pipeline"> {
+  let summary = "Internal: overlap loads, products and the work between them";
+  let description = [{
+    Each `tile.load` becomes a ring that is filled, acquired and released, and each
+    `tile.matmul` a start and a wait.
+
+    A loop that has two products, ends in the second and provably runs is rotated:
+    a step starts its first product together with the previous step's second, so
+    its scalar work runs under that one. If the loop is the only one of a
+    `tile.items`, the same is done across items, and an item's epilogue runs after
+    the next item's first product has started.
+  }];
+  let dependentDialects = [
+    "arith::ArithDialect", "gpu::GPUDialect", "memref::MemRefDialect",
+    "scf::SCFDialect"];
+}
+
+def SpecializeWarpsPass : Pass<"tile-specialize-warps"> {
+  let summary = "Internal: split a tile program into a producer and consumers";
+  let description = [{
+    The producer keeps the fills, and the consumers the tiles. Each computes the
+    scalars that it needs, but an atomic op is the producer's, which sends its
+    result. With `tile.take_turns`, each run of starts waits for its turn.
+  }];
+  let dependentDialects = ["ub::UBDialect"];
+}
+
+def AllocatePass : Pass<"tile-allocate"> {
+  let summary = "Internal: place rings in shared memory";
+  let options = [
+    Option<"capacity", "capacity", "int64_t", "232448",
+           "The bytes of shared memory that a block may use">];
+}
+
+#endif // ATTN_DIALECT_TILE_TRANSFORMS_PASSES_TD

@@ -1,0 +1,31 @@
+//===- Pipelines.h - From the attn dialect to a loadable module -*- C++ -*-===//
+
+#ifndef ATTN_PIPELINES_PIPELINES_H
+#define ATTN_PIPELINES_PIPELINES_H
+
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Pass/PassOptions.h"
+
+namespace mlir::attn {
+
+struct LowerOptions : PassPipelineOptions<LowerOptions> {
+  Option<std::string> target{*this, "target", llvm::cl::desc("cpu or sm_90a"),
+                             llvm::cl::init("cpu")};
+  Option<std::string> symbol{*this, "symbol",
+                             llvm::cl::desc("The symbol to export"),
+                             llvm::cl::init("attn_module")};
+};
+
+/// Adds the passes of --attn-lower, which leave only the llvm dialect.
+void buildLowerPipeline(OpPassManager &passes, const LowerOptions &options);
+
+/// Adds our dialects, the upstream ones that they lower through, and the
+/// interfaces of both.
+void registerDialects(DialectRegistry &registry);
+
+/// Registers our passes, --attn-lower and the upstream passes that it runs.
+void registerPasses();
+
+} // namespace mlir::attn
+
+#endif // ATTN_PIPELINES_PIPELINES_H

@@ -1,0 +1,36 @@
+//===- Entries.h - How passes mark the entries of a module ------*- C++ -*-===//
+
+#ifndef ATTN_SUPPORT_ENTRIES_H
+#define ATTN_SUPPORT_ENTRIES_H
+
+#include "mlir/IR/BuiltinAttributes.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Operation.h"
+
+namespace mlir::attn {
+
+/// On an entry: the type that it had on tensors.
+inline constexpr StringLiteral kEntryAttr = "attn.entry";
+
+/// After an entry's name, these name its two queries.
+inline constexpr StringLiteral kShapesSuffix = ".shapes";
+inline constexpr StringLiteral kWorkspaceSuffix = ".workspace";
+
+/// In the llvm dialect, the entry itself takes this one.
+inline constexpr StringLiteral kLaunchSuffix = ".launch";
+
+/// On a call whose first two operands are a range that threads may share.
+inline constexpr StringLiteral kParallelAttr = "attn.parallel";
+
+/// On a launch: the queries and keys of the kernel's tile, for the report.
+inline constexpr StringLiteral kTileAttr = "attn.tile";
+
+/// Null if `function` is not an entry.
+inline FunctionType getEntryType(Operation *function) {
+  auto attr = function->getAttrOfType<TypeAttr>(kEntryAttr);
+  return attr ? dyn_cast<FunctionType>(attr.getValue()) : nullptr;
+}
+
+} // namespace mlir::attn
+
+#endif // ATTN_SUPPORT_ENTRIES_H

@@ -1,0 +1,130 @@
+//===- Expr.h - Scalar arithmetic as C++ expressions ------------*- C++ -*-===//
+//
+// Lets a lowering write `j <= i + shift` for three `arith` ops. Integers are
+// signed, and a literal takes the type of the other operand. An expression is
+// built where its Emitter's insertion point is at that moment.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ATTN_SUPPORT_EXPR_H
+#define ATTN_SUPPORT_EXPR_H
+
+#include "mlir/IR/Builders.h"
+
+#include <variant>
+
+namespace mlir::attn {
+
+class Emitter;
+class Expr;
+
+/// An operand of an operator: an expression, a value or a literal.
+struct Term {
+  Term(Expr expr);
+  Term(Value value) : content(value) {}
+  Term(int literal) : content(int64_t{literal}) {}
+  Term(int64_t literal) : content(literal) {}
+  Term(double literal) : content(literal) {}
+
+  std::variant<Value, int64_t, double> content;
+  Emitter *emitter = nullptr;
+};
+
+class Expr {
+public:
+  Expr() = default;
+  Expr(Emitter &emitter, Value value) : emitter(&emitter), value(value) {}
+
+  operator Value() const { return value; }
+  Type getType() const { return value.getType(); }
+  bool exists() const { return value != nullptr; }
+
+  /// Converts between any two of the integer, index and float types.
+  Expr to(Type type) const;
+  Expr toIndex() const;
+  Expr toI32() const;
+  Expr toF32() const;
+
+  Expr operator-() const;
+  Expr operator!() const;
+
+  friend Expr operator+(Term a, Term b);
+  friend Expr operator-(Term a, Term b);
+  friend Expr operator*(Term a, Term b);
+  /// Integer division and remainder need operands that are not negative.
+  friend Expr operator/(Term a, Term b);
+  friend Expr operator%(Term a, Term b);
+  friend Expr operator^(Term a, Term b);
+  friend Expr operator&&(Term a, Term b);
+  friend Expr operator||(Term a, Term b);
+  friend Expr operator==(Term a, Term b);
+  friend Expr operator!=(Term a, Term b);
+  friend Expr operator<(Term a, Term b);
+  friend Expr operator<=(Term a, Term b);
+  friend Expr operator>(Term a, Term b);
+  friend Expr operator>=(Term a, Term b);
+
+  Emitter &getEmitter() const { return *emitter; }
+
+private:
+  friend Term;
+  Emitter *emitter = nullptr;
+  Value value;
+};
+
+using Exprs = SmallVector<Expr>;
+
+/// For floats, these return the other operand if one is NaN.
+Expr min(Term a, Term b);
+Expr max(Term a, Term b);
+
+Expr clamp(Expr x, Term low, Term high);
+Expr ceilDiv(Expr x, Term divisor);
+Expr select(Expr condition, Term ifTrue, Term ifFalse);
+Expr fma(Expr a, Term b, Term c);
+Expr abs(Expr x);
+Expr exp(Expr x);
+Expr log(Expr x);
+Expr tanh(Expr x);
+/// The hardware's approximation, good to two units in the last place.
+Expr fastExp2(Expr x);
+
+SmallVector<Value> toValues(ArrayRef<Expr> exprs);
+
+/// A builder that makes expressions, and the control flow around them.
+class Emitter : public ImplicitLocOpBuilder {
+public:
+  using ImplicitLocOpBuilder::ImplicitLocOpBuilder;
+  /// Inserts before `op`, with its location.
+  explicit Emitter(Operation *op) : ImplicitLocOpBuilder(op->getLoc(), op) {}
+
+  Expr operator()(Value value) { return {*this, value}; }
+  Exprs all(ValueRange values);
+
+  /// The value of `term`; a literal becomes a constant of `type`.
+  Expr materialize(Term term, Type type);
+  Expr index(int64_t value) { return materialize(value, getIndexType()); }
+  Expr i1(bool value) { return materialize(int{value}, getI1Type()); }
+  Expr i32(int64_t value) { return materialize(value, getI32Type()); }
+  Expr i64(int64_t value) { return materialize(value, getI64Type()); }
+  Expr f32(double value) { return materialize(value, getF32Type()); }
+
+  /// These take a tensor or a memref, and indices of any integer type.
+  Expr dim(Value shaped, int64_t axis);
+  Expr read(Value shaped, ArrayRef<Expr> indices);
+  void write(Expr element, Value memref, ArrayRef<Expr> indices);
+
+  /// An `scf.for` over [begin, end) in steps of one.
+  Exprs loop(Term begin, Expr end, ArrayRef<Expr> carried,
+             function_ref<Exprs(Expr, ArrayRef<Expr>)> body);
+  void loop(Term begin, Expr end, function_ref<void(Expr)> body);
+
+  /// An `scf.if`.
+  void when(Expr condition, function_ref<void()> body);
+  Expr choose(Expr condition, function_ref<Value()> ifTrue,
+              function_ref<Value()> ifFalse);
+};
+
+} // namespace mlir::attn
+
+#endif // ATTN_SUPPORT_EXPR_H

@@ -1,0 +1,51 @@
+//===- CodeGen.h - From LLVM IR to machine code -----------------*- C++ -*-===//
+
+#ifndef ATTN_TARGET_CODEGEN_H
+#define ATTN_TARGET_CODEGEN_H
+
+#include "attn/Target/Target.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/Support/Error.h"
+
+#include <string>
+
+namespace llvm {
+class Module;
+} // namespace llvm
+
+namespace mlir::attn {
+
+/// The instruction set that a target's host code may use, such as "x86-64-v3".
+/// Only the cpu target goes past the baseline, to the level of this machine.
+StringRef getHostLevel(const Target &target);
+
+/// Registers the host's and the GPU's back ends with LLVM, once.
+void initializeBackEnds();
+
+llvm::Expected<std::string> emitHostObject(llvm::Module &module,
+                                           const Target &target);
+
+/// Links in what the module needs of libdevice.
+llvm::Expected<std::string> emitPtx(llvm::Module &module, const Target &target);
+
+/// What ptxas says of one kernel.
+struct KernelReport {
+  int64_t registers = 0, spillBytes = 0;
+  /// Its C75xx notes, such as that of a serialised wgmma.
+  SmallVector<std::string, 0> notes;
+};
+
+struct Cubin {
+  std::string bytes;
+  llvm::StringMap<KernelReport> kernels;
+};
+
+/// The path of ptxas, or an empty string.
+std::string findPtxas();
+
+llvm::Expected<Cubin> assemble(StringRef ptxas, StringRef ptx,
+                               const Target &target);
+
+} // namespace mlir::attn
+
+#endif // ATTN_TARGET_CODEGEN_H

@@ -1,0 +1,10 @@
+add_library(attn SHARED Compile.cpp Fingerprint.cpp Load.cpp Opt.cpp)
+attn_compiler_flags(attn)
+target_link_libraries(attn PRIVATE AttnPipelines MLIROptLib attn_runtime)
+
+# Only the C API is visible, so this LLVM cannot clash with another in the
+# process. Dropping unused sections also drops LLVM's optional libraries, like z3.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(attn PRIVATE -fuse-ld=lld
+  LINKER:--version-script=${exports},--gc-sections,--as-needed,--build-id,-z,defs)
+set_target_properties(attn PROPERTIES LINK_DEPENDS ${exports})

@@ -1,0 +1,3 @@
+foreach(folder Support Dialect Target Conversion Pipelines CAPI)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,0 +1,35 @@
+//===- Addressable.h - Tensors that the copy engine can address -*- C++ -*-===//
+//
+// tile.load and tile.store need a last stride of 1, and rows aligned to 16
+// bytes. Strides are known only at run time, so the host decides there whether
+// to use a tensor in place or a copy of it.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ATTN_CONVERSION_ATTNTOTILE_ADDRESSABLE_H
+#define ATTN_CONVERSION_ATTNTOTILE_ADDRESSABLE_H
+
+#include "attn/Support/Expr.h"
+
+namespace mlir::attn {
+
+class Addressable {
+public:
+  static Addressable forReading(Emitter &e, Value tokens);
+
+  /// Call `writeBack` after the writes.
+  static Addressable forWriting(Emitter &e, Value tokens);
+  void writeBack(Emitter &e) const;
+
+  operator Value() const { return view; }
+
+private:
+  Addressable(Emitter &e, Value tokens, bool mayBeInPlace);
+
+  Value original, view;
+  Expr inPlace;
+};
+
+} // namespace mlir::attn
+
+#endif // ATTN_CONVERSION_ATTNTOTILE_ADDRESSABLE_H

@@ -1,0 +1,227 @@
+//===- AttnToTile.cpp - attn.online as a persistent kernel ----------------===//
+
+#include "Addressable.h"
+#include "Forward.h"
+#include "attn/Conversion/Passes.h"
+#include "attn/Dialect/Tile/IR/Tile.h"
+#include "attn/Support/Entries.h"
+#include "attn/Support/Outline.h"
+
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace mlir::attn {
+
+#define GEN_PASS_DEF_CONVERTATTNTOTILEPASS
+#include "attn/Conversion/Passes.h.inc"
+
+/// A dictionary on the op that overrides fields of its Schedule, for tuning.
+static constexpr StringLiteral kScheduleAttr = "tile.schedule";
+
+/// Items are counted in 32 bits, and each block counts once past the last.
+static constexpr int64_t kMaxItems = int64_t{1} << 30;
+
+/// Whether `region` reads a tensor at a place that depends on the key.
+static bool readsPerKey(Region &region) {
+  if (region.empty())
+    return false;
+  SetVector<Value> dependent;
+  dependent.insert(region.getArguments().back());
+  for (size_t n = 0; n < dependent.size(); ++n)
+    for (Operation *user : dependent[n].getUsers()) {
+      if (isa<memref::LoadOp>(user))
+        return true;
+      dependent.insert_range(user->getResults());
+    }
+  return false;
+}
+
+static Demand demandOf(OnlineOp op) {
+  if (readsPerKey(op.getScore()) || readsPerKey(op.getMask()))
+    return Demand::Heavy;
+  return op.getTable() || !op.getScore().empty() ? Demand::Moderate
+                                                 : Demand::Light;
+}
+
+static FailureOr<Schedule> chooseSchedule(OnlineOp op, const Target &target) {
+  Schedule schedule = target.getSchedule(
+      std::max(getHeadSize(op.getQuery()), getHeadSize(op.getValue())),
+      demandOf(op));
+  auto overrides = op->getAttrOfType<DictionaryAttr>(kScheduleAttr);
+  if (!overrides)
+    return schedule;
+  auto read = [&](StringRef name, auto &field) {
+    if (auto value = overrides.getAs<IntegerAttr>(name))
+      field = value.getValue().getZExtValue();
+  };
+  read("warpgroups", schedule.warpgroups);
+  read("keys", schedule.keys);
+  read("query_stages", schedule.queryStages);
+  read("key_stages", schedule.keyStages);
+  read("staged_output", schedule.stagedOutput);
+  read("take_turns", schedule.takeTurns);
+  read("cache_bytes", schedule.cacheBytes);
+  TileShape tile = op.getTileShape();
+  if (schedule.warpgroups < 1 || schedule.keys < 1 ||
+      (op.getTable() && (tile.queries % schedule.getQueries() != 0 ||
+                         tile.keys % schedule.keys != 0)))
+    return op.emitOpError(
+        "has a schedule whose tile is empty, or does not divide the table's");
+  return schedule;
+}
+
+namespace {
+
+/// Numbers the tiles of queries, in the order they should start.
+///
+/// Heads go one after another, so that their keys stay in the cache. Where a
+/// `visit` makes tiles unequal, they go in sections of as many as the cache
+/// holds, last queries first: under a causal mask, that leaves the shortest for
+/// the end.
+class WorkOrder {
+public:
+  WorkOrder(Emitter &e, OnlineOp op, const Schedule &schedule)
+      : op(op), rows(schedule.getQueries()) {
+    Value q = op.getQuery();
+    Expr groupSize = getOrigin(e, op).group;
+    Expr headCount = e.dim(q, kBatch) * e.dim(q, kHead);
+    Expr tileCount = ceilDiv(e.dim(q, kToken), rows);
+    count = headCount * tileCount;
+    numQueries = e.dim(q, kToken).toI32();
+    heads = e.dim(q, kHead).toI32();
+    group = groupSize.toI32();
+    tiles = tileCount.toI32();
+    if (op.getVisit().empty() || op.getTable())
+      return;
+    allHeads = headCount.toI32();
+    Expr headBytes = max(e.dim(op.getKey(), kToken), 1) * 2 *
+                     (getHeadSize(op.getKey()) + getHeadSize(op.getValue()));
+    section =
+        min(max(schedule.cacheBytes / headBytes, 1) * groupSize, headCount)
+            .toI32();
+  }
+
+  /// An index.
+  Expr getCount() const { return count; }
+
+  QueryBlock at(Expr item) const {
+    Expr flatHead = item / tiles, tile = item % tiles;
+    if (section.exists()) {
+      // Sections are counted from the end, so that the last one is full.
+      Expr after = (allHeads - 1 - flatHead) / section * section;
+      Expr firstHead = max(allHeads - after - section, 0);
+      Expr size = allHeads - after - firstHead,
+           within = item - firstHead * tiles;
+      flatHead = firstHead + within % size;
+      tile = tiles - 1 - within / size;
+    }
+    Expr first = tile * rows;
+    QueryBlock block{flatHead / heads,
+                     flatHead % heads,
+                     first,
+                     min(first + rows, numQueries) - 1,
+                     {}};
+    if (OnlineOp online = op; online.getTable())
+      block.tableRow = {block.batch, block.head,
+                        first / online.getTileShape().queries};
+    return block;
+  }
+
+  Expr keyHeadOf(const QueryBlock &block) const { return block.head / group; }
+
+private:
+  OnlineOp op;
+  int64_t rows;
+  Expr count, numQueries, heads, group, tiles, allHeads, section;
+};
+
+} // namespace
+
+/// A counter for tile.items, if the items differ in cost.
+static Value createCounter(Emitter &e, OnlineOp op) {
+  if (op.getVisit().empty() && !op.getTable())
+    return nullptr;
+  Value counter =
+      memref::AllocOp::create(e, MemRefType::get({}, e.getI32Type()));
+  linalg::FillOp::create(e, Value(e.i32(0)), counter);
+  return counter;
+}
+
+static LogicalResult convertToKernel(OnlineOp op, const Target &target) {
+  if (!op.hasPureBufferSemantics() || !op.getOrigin().empty() ||
+      !op->getParentOfType<func::FuncOp>())
+    return op.emitOpError(
+        "must be whole, on buffers and in a func.func to become a kernel");
+  if (ShapedType::isDynamic(getHeadSize(op.getQuery())) ||
+      ShapedType::isDynamic(getHeadSize(op.getKey())) ||
+      ShapedType::isDynamic(getHeadSize(op.getValue())) ||
+      ShapedType::isDynamic(getHeadSize(op.getOut())))
+    return op.emitOpError("needs static head sizes on ") << target.name;
+  FailureOr<Schedule> schedule = chooseSchedule(op, target);
+  if (failed(schedule))
+    return failure();
+
+  Emitter e(op);
+  WorkOrder order(e, op, *schedule);
+  cf::AssertOp::create(
+      e, order.getCount() <= kMaxItems,
+      "attention takes at most 2^30 tiles of queries in one call");
+  Addressable out = Addressable::forWriting(e, op.getOut());
+  TokenBuffers buffers{Addressable::forReading(e, op.getQuery()),
+                       Addressable::forReading(e, op.getKey()),
+                       Addressable::forReading(e, op.getValue()), out};
+  SoftmaxScale scale(e, op);
+  Value counter = createCounter(e, op);
+  Expr count = order.getCount().toI32();
+  Expr blocks =
+      min(order.getCount(),
+          Value(tile::MultiprocessorsOp::create(e, e.getIndexType())));
+
+  int64_t threads = schedule->warpgroups * tile::kWarpgroupThreads;
+  gpu::LaunchFuncOp launch = outlineKernel(e, "online", blocks, threads, [&] {
+    Operation *kernel = e.getBlock()->getParentOp();
+    kernel->setAttr(tile::kWarpgroupsAttr,
+                    e.getI64IntegerAttr(schedule->warpgroups));
+    if (schedule->takeTurns)
+      kernel->setAttr(tile::kTakeTurnsAttr, e.getUnitAttr());
+    auto items = tile::ItemsOp::create(e, count, counter);
+    OpBuilder::InsertionGuard guard(e);
+    Block *body =
+        e.createBlock(&items.getRegion(), {}, e.getI32Type(), e.getLoc());
+    QueryBlock queries = order.at(e(body->getArgument(0)));
+    emitForward(e, op, *schedule, buffers, scale, queries,
+                order.keyHeadOf(queries));
+  });
+  launch->setAttr(kTileAttr, e.getDenseI64ArrayAttr(
+                                 {schedule->getQueries(), schedule->keys}));
+  out.writeBack(e);
+  op.erase();
+  return success();
+}
+
+namespace {
+
+struct ConvertAttnToTile : impl::ConvertAttnToTilePassBase<ConvertAttnToTile> {
+  using ConvertAttnToTilePassBase::ConvertAttnToTilePassBase;
+
+  void runOnOperation() override {
+    const Target *gpu = findGpuTarget(target, getOperation().getLoc());
+    if (!gpu)
+      return signalPassFailure();
+    SmallVector<OnlineOp> ops;
+    getOperation().walk([&](OnlineOp op) {
+      if (!getElementTypeOrSelf(op.getQuery()).isF32())
+        ops.push_back(op);
+    });
+    for (OnlineOp op : ops)
+      if (failed(convertToKernel(op, *gpu)))
+        return signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace mlir::attn

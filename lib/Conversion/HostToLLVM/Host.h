@@ -1,0 +1,72 @@
+//===- Host.h - Host code that talks to the runtime -------------*- C++ -*-===//
+//
+// runtime/Abi.h describes what is built here.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ATTN_CONVERSION_HOSTTOLLVM_HOST_H
+#define ATTN_CONVERSION_HOSTTOLLVM_HOST_H
+
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "llvm/Support/JSON.h"
+
+namespace mlir::attn {
+
+/// Collects a module's record, and the table of pointers that it refers to.
+class Record {
+public:
+  Record(ModuleOp module, StringRef target, StringRef hostLevel);
+
+  /// Makes `binary` part of the module, and erases it.
+  void addImages(gpu::BinaryOp binary);
+
+  /// Returns the number by which the runtime knows the launch's kernel.
+  int64_t addKernel(gpu::LaunchFuncOp launch, int64_t threads,
+                    int64_t sharedBytes);
+
+  /// The functions have the runtime's calling convention.
+  void addEntry(StringRef name, FunctionType type, LLVM::LLVMFuncOp shapes,
+                LLVM::LLVMFuncOp workspace, LLVM::LLVMFuncOp launch);
+
+  /// Writes the record, and exports the table as `symbol`.
+  void emit(StringRef symbol);
+
+private:
+  int64_t addToTable(StringRef symbol);
+
+  ModuleOp module;
+  llvm::json::Object header;
+  llvm::json::Array entries, images, kernels;
+  DictionaryAttr reports;
+  SmallVector<std::string> table;
+};
+
+/// A constant array that holds `bytes` and a zero. Its name starts with `name`.
+LLVM::GlobalOp createBytes(ModuleOp module, StringRef name, StringRef bytes);
+
+/// Memory for `count` values, allocated once for the enclosing function.
+Value allocateOnStack(ImplicitLocOpBuilder &b, Type type, int64_t count,
+                      unsigned alignment = 8);
+
+/// An array on the stack, with each of `values` in 8 bytes.
+Value packIntoSlots(ImplicitLocOpBuilder &b, ValueRange values);
+
+Value slotAddress(ImplicitLocOpBuilder &b, Value slots, size_t n);
+
+Value callRuntime(ImplicitLocOpBuilder &b, StringRef name, ValueRange arguments,
+                  Type result = {});
+
+/// Launches, tensor maps, assertions and the number of multiprocessors.
+void populateRuntimeCallPatterns(
+    RewritePatternSet &patterns, const LLVMTypeConverter &converter,
+    const DenseMap<Operation *, int64_t> &kernelNumbers);
+
+/// Gives entries and parallel loops the runtime's calling convention.
+LogicalResult wrapEntries(ModuleOp module, Record &record);
+void wrapParallelCalls(ModuleOp module, const DenseSet<StringAttr> &bodies);
+
+} // namespace mlir::attn
+
+#endif // ATTN_CONVERSION_HOSTTOLLVM_HOST_H

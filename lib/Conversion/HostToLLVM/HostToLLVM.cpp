@@ -1,0 +1,121 @@
+//===- HostToLLVM.cpp - Host code as a module that the runtime loads ------===//
+
+#include "Host.h"
+#include "attn/Conversion/Passes.h"
+#include "attn/Support/Entries.h"
+#include "attn/Target/CodeGen.h"
+
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
+#include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
+#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+namespace mlir::attn {
+
+#define GEN_PASS_DEF_CONVERTHOSTTOLLVMPASS
+#include "attn/Conversion/Passes.h.inc"
+
+/// A call in a loop stops it being vectorised, and older C libraries cannot
+/// round to bf16.
+static void expandLibraryCalls(ModuleOp module) {
+  RewritePatternSet patterns(module.getContext());
+  populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
+    return llvm::is_contained({"math.erf", "math.exp", "math.tanh"}, name);
+  });
+  arith::populateExpandBFloat16Patterns(patterns);
+  (void)applyPatternsGreedily(module, std::move(patterns));
+}
+
+static FailureOr<DenseMap<Operation *, int64_t>> recordKernels(ModuleOp module,
+                                                               Record &record) {
+  auto binaries = llvm::to_vector(module.getOps<gpu::BinaryOp>());
+  if (binaries.size() > 1 || !module.getOps<gpu::GPUModuleOp>().empty())
+    return module.emitError("the kernels must be in one gpu.binary");
+  for (gpu::BinaryOp binary : binaries)
+    record.addImages(binary);
+  module->removeAttr(gpu::GPUDialect::getContainerModuleAttrName());
+
+  DenseMap<Operation *, int64_t> numbers;
+  WalkResult walk = module.walk([&](gpu::LaunchFuncOp launch) -> WalkResult {
+    Value shared = launch.getDynamicSharedMemorySize();
+    std::optional<int64_t> threads =
+        getConstantIntValue(launch.getBlockSizeX());
+    std::optional<int64_t> bytes = shared ? getConstantIntValue(shared) : 0;
+    SmallVector<OpFoldResult> others{
+        launch.getGridSizeY(), launch.getGridSizeZ(), launch.getBlockSizeY(),
+        launch.getBlockSizeZ()};
+    if (!threads || !bytes || !areAllConstantIntValue(others, 1))
+      return launch.emitOpError(
+          "must have one axis, and constant threads and shared memory");
+    numbers[launch] = record.addKernel(launch, *threads, *bytes);
+    return WalkResult::advance();
+  });
+  if (walk.wasInterrupted())
+    return failure();
+  return numbers;
+}
+
+static LogicalResult
+convertBodies(ModuleOp module, const DenseMap<Operation *, int64_t> &kernels) {
+  MLIRContext *context = module.getContext();
+  LLVMTypeConverter converter(context);
+  RewritePatternSet patterns(context);
+  populateRuntimeCallPatterns(patterns, converter, kernels);
+  arith::populateArithToLLVMConversionPatterns(converter, patterns);
+  cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
+  populateFinalizeMemRefToLLVMConversionPatterns(converter, patterns);
+  populateFuncToLLVMConversionPatterns(converter, patterns);
+  populateMathToLLVMConversionPatterns(converter, patterns);
+  ub::populateUBToLLVMConversionPatterns(converter, patterns);
+  LLVMConversionTarget target(*context);
+  target.addLegalOp<ModuleOp>();
+  return applyFullConversion(module, target, std::move(patterns));
+}
+
+namespace {
+
+struct ConvertHostToLLVM : impl::ConvertHostToLLVMPassBase<ConvertHostToLLVM> {
+  using ConvertHostToLLVMPassBase::ConvertHostToLLVMPassBase;
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    const Target *found = findTarget(target, module.getLoc());
+    if (!found)
+      return signalPassFailure();
+    expandLibraryCalls(module);
+
+    // No entry may take the name of a function of the C library, or the
+    // table's.
+    DenseSet<StringAttr> parallelBodies;
+    module.walk([&](Operation *op) {
+      if (auto function = dyn_cast<func::FuncOp>(op);
+          function && getEntryType(op))
+        function.setName((function.getName() + kLaunchSuffix).str());
+      else if (auto call = dyn_cast<func::CallOp>(op);
+               call && op->removeAttr(kParallelAttr))
+        parallelBodies.insert(call.getCalleeAttr().getAttr());
+    });
+
+    Record record(module, found->name, getHostLevel(*found));
+    auto kernels = recordKernels(module, record);
+    if (failed(kernels) || failed(convertBodies(module, *kernels)) ||
+        failed(wrapEntries(module, record)))
+      return signalPassFailure();
+    wrapParallelCalls(module, parallelBodies);
+    for (auto function : module.getOps<LLVM::LLVMFuncOp>())
+      if (!function.isExternal())
+        function.setLinkage(LLVM::Linkage::Internal);
+    record.emit(symbol);
+  }
+};
+
+} // namespace
+} // namespace mlir::attn

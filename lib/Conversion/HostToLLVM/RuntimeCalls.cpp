@@ -1,0 +1,154 @@
+//===- RuntimeCalls.cpp - Host ops as calls of the runtime ----------------===//
+
+#include "Host.h"
+#include "attn/Dialect/Ptx/IR/Ptx.h"
+#include "attn/Dialect/Tile/IR/Tile.h"
+
+#include "mlir/Conversion/LLVMCommon/Pattern.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+
+namespace mlir::attn {
+
+static Value i64(ImplicitLocOpBuilder &b, int64_t value) {
+  return LLVM::ConstantOp::create(b, b.getI64Type(), value);
+}
+
+Value allocateOnStack(ImplicitLocOpBuilder &b, Type type, int64_t count,
+                      unsigned alignment) {
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(&b.getBlock()->getParent()->front());
+  return LLVM::AllocaOp::create(b, LLVM::LLVMPointerType::get(b.getContext()),
+                                type, i64(b, count), alignment);
+}
+
+Value slotAddress(ImplicitLocOpBuilder &b, Value slots, size_t n) {
+  return LLVM::GEPOp::create(b, slots.getType(), b.getI64Type(), slots,
+                             ArrayRef<LLVM::GEPArg>{static_cast<int32_t>(n)});
+}
+
+Value packIntoSlots(ImplicitLocOpBuilder &b, ValueRange values) {
+  Value slots =
+      allocateOnStack(b, b.getI64Type(), static_cast<int64_t>(values.size()));
+  for (auto [n, value] : llvm::enumerate(values))
+    LLVM::StoreOp::create(b, value, slotAddress(b, slots, n));
+  return slots;
+}
+
+Value callRuntime(ImplicitLocOpBuilder &b, StringRef name, ValueRange arguments,
+                  Type result) {
+  auto module = b.getBlock()->getParent()->getParentOfType<ModuleOp>();
+  auto callee = module.lookupSymbol<LLVM::LLVMFuncOp>(name);
+  if (!callee) {
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToStart(module.getBody());
+    callee = LLVM::LLVMFuncOp::create(
+        b, name,
+        LLVM::LLVMFunctionType::get(
+            result ? result : LLVM::LLVMVoidType::get(b.getContext()),
+            llvm::to_vector(arguments.getTypes())));
+  }
+  return LLVM::CallOp::create(b, callee, arguments).getResult();
+}
+
+namespace {
+
+struct LowerAssert : ConvertOpToLLVMPattern<cf::AssertOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult
+  matchAndRewrite(cf::AssertOp op, OpAdaptor operands,
+                  ConversionPatternRewriter &rewriter) const override {
+    ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+    LLVM::GlobalOp rule =
+        createBytes(op->getParentOfType<ModuleOp>(), "attn.rule", op.getMsg());
+    callRuntime(b, "attnRtCheck",
+                {LLVM::ZExtOp::create(b, b.getI32Type(), operands.getArg()),
+                 LLVM::AddressOfOp::create(b, rule)});
+    rewriter.eraseOp(op);
+    return success();
+  }
+};
+
+struct LowerMultiprocessors : ConvertOpToLLVMPattern<tile::MultiprocessorsOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult
+  matchAndRewrite(tile::MultiprocessorsOp op, OpAdaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+    rewriter.replaceOp(
+        op, callRuntime(b, "attnRtMultiprocessors", {}, b.getI64Type()));
+    return success();
+  }
+};
+
+struct LowerTensorMap : ConvertOpToLLVMPattern<ptx::TensorMapOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult
+  matchAndRewrite(ptx::TensorMapOp op, OpAdaptor operands,
+                  ConversionPatternRewriter &rewriter) const override {
+    ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+    MemRefDescriptor source(operands.getSource());
+    SmallVector<Value> sizes, strides, box;
+    for (auto [axis, extent] : llvm::enumerate(op.getBox())) {
+      sizes.push_back(source.size(b, b.getLoc(), axis));
+      strides.push_back(source.stride(b, b.getLoc(), axis));
+      box.push_back(i64(b, extent));
+    }
+    Value map = allocateOnStack(b, b.getI8Type(), ptx::kTensorMapBytes,
+                                ptx::kTensorMapAlignment);
+    Value data = source.bufferPtr(b, b.getLoc(), *getTypeConverter(),
+                                  op.getSource().getType());
+    callRuntime(b, "attnRtTensorMap",
+                {map, data, i64(b, static_cast<int64_t>(box.size())),
+                 packIntoSlots(b, sizes), packIntoSlots(b, strides),
+                 packIntoSlots(b, box)});
+    rewriter.replaceOp(op, map);
+    return success();
+  }
+};
+
+/// Upstream's lowering loads modules in a global constructor, synchronises and
+/// reports no error.
+struct LowerLaunch : ConvertOpToLLVMPattern<gpu::LaunchFuncOp> {
+  LowerLaunch(const LLVMTypeConverter &converter,
+              const DenseMap<Operation *, int64_t> &numbers)
+      : ConvertOpToLLVMPattern(converter), numbers(numbers) {}
+
+  LogicalResult
+  matchAndRewrite(gpu::LaunchFuncOp op, OpAdaptor operands,
+                  ConversionPatternRewriter &rewriter) const override {
+    ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+    SmallVector<Value> parameters;
+    for (auto [original, converted] :
+         llvm::zip(op.getKernelOperands(), operands.getKernelOperands())) {
+      // A tensor map is passed by value, and is in memory already.
+      if (original.getDefiningOp<ptx::TensorMapOp>()) {
+        parameters.push_back(converted);
+        continue;
+      }
+      for (Value part : getTypeConverter()->promoteOperands(
+               b.getLoc(), ValueRange(original), ValueRange(converted), b))
+        parameters.push_back(packIntoSlots(b, part));
+    }
+    callRuntime(b, "attnRtLaunch",
+                {i64(b, numbers.lookup(op)), operands.getGridSizeX(),
+                 packIntoSlots(b, parameters)});
+    rewriter.eraseOp(op);
+    return success();
+  }
+
+  const DenseMap<Operation *, int64_t> &numbers;
+};
+
+} // namespace
+
+void populateRuntimeCallPatterns(
+    RewritePatternSet &patterns, const LLVMTypeConverter &converter,
+    const DenseMap<Operation *, int64_t> &kernelNumbers) {
+  patterns.add<LowerAssert, LowerMultiprocessors, LowerTensorMap>(converter);
+  patterns.add<LowerLaunch>(converter, kernelNumbers);
+}
+
+} // namespace mlir::attn

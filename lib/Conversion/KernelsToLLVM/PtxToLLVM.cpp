@@ -1,0 +1,103 @@
+//===- PtxToLLVM.cpp - ptx ops as inline assembly -------------------------===//
+
+#include "PtxToLLVM.h"
+
+#include "attn/Dialect/Ptx/IR/Ptx.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace mlir::attn {
+
+static std::string constraintOf(Type type) {
+  if (type.isF32())
+    return "f";
+  if (type.isInteger(1))
+    return "b";
+  return type.isInteger(64) ? "l" : "r";
+}
+
+/// Replaces `op` by `text`. Its results are operands 0 to n-1, and start as
+/// `tied` if that is not empty; `inputs` follow the tied operands.
+static LogicalResult replaceByAssembly(PatternRewriter &rewriter, Operation *op,
+                                       StringRef text, ValueRange tied,
+                                       ValueRange inputs) {
+  SmallVector<std::string> constraints;
+  for (Type type : op->getResultTypes())
+    constraints.push_back("=" + constraintOf(type));
+  for (size_t n : llvm::seq(tied.size()))
+    constraints.push_back(std::to_string(n));
+  for (Type type : inputs.getTypes())
+    constraints.push_back(constraintOf(type));
+
+  SmallVector<Type> types(op->getResultTypes());
+  Type packed = types.empty() ? Type() : types.front();
+  if (types.size() > 1)
+    packed = LLVM::LLVMStructType::getLiteral(op->getContext(), types);
+  SmallVector<Value> operands = tied;
+  llvm::append_range(operands, inputs);
+  auto assembly = LLVM::InlineAsmOp::create(
+      rewriter, op->getLoc(), packed, operands, text,
+      llvm::join(constraints, ","),
+      /*has_side_effects=*/true, /*is_align_stack=*/false,
+      LLVM::TailCallKind::None,
+      /*asm_dialect=*/nullptr, /*operand_attrs=*/nullptr);
+
+  SmallVector<Value> results = assembly->getResults();
+  if (types.size() > 1)
+    results = llvm::map_to_vector(
+        llvm::seq<int64_t>(op->getNumResults()), [&](int64_t n) -> Value {
+          return LLVM::ExtractValueOp::create(rewriter, op->getLoc(),
+                                              assembly.getRes(), n);
+        });
+  rewriter.replaceOp(op, results);
+  return success();
+}
+
+/// `{$first, ..., $(first + count - 1)}`
+static std::string registerList(size_t first, size_t count) {
+  auto names = llvm::map_range(llvm::seq(first, first + count), [](size_t n) {
+    return "$" + std::to_string(n);
+  });
+  return "{" + llvm::join(llvm::to_vector(names), ", ") + "}";
+}
+
+static LogicalResult lowerWgmma(ptx::WgmmaOp op, PatternRewriter &rewriter) {
+  size_t count = op.getNumResults(), aAt = count + op.getAccumulator().size();
+  bool aInRegisters = op.getA().size() > 1;
+  std::string text = llvm::formatv(
+      "wgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {2}, {3}, ${4}, "
+      "{5}, 1, 1, {6}{7};",
+      2 * count, op.getElement().isBF16() ? "bf16" : "f16",
+      registerList(0, count),
+      aInRegisters ? registerList(aAt, 4) : "$" + std::to_string(aAt),
+      aAt + op.getA().size(), int{!op.getAccumulator().empty()},
+      aInRegisters ? "" : "0, ", int{op.getTransposeB()});
+  SmallVector<Value> inputs = op.getA();
+  inputs.push_back(op.getB());
+  return replaceByAssembly(rewriter, op, text, op.getAccumulator(), inputs);
+}
+
+static LogicalResult lowerFence(ptx::WgmmaFenceOp op,
+                                PatternRewriter &rewriter) {
+  return replaceByAssembly(rewriter, op, "wgmma.fence.sync.aligned;",
+                           op.getRegisters(), {});
+}
+
+static LogicalResult lowerWait(ptx::WgmmaWaitOp op, PatternRewriter &rewriter) {
+  std::string text =
+      llvm::formatv("wgmma.wait_group.sync.aligned {0};", op.getPending());
+  return replaceByAssembly(rewriter, op, text, op.getRegisters(), {});
+}
+
+static LogicalResult lowerArrive(ptx::ArriveIfOp op,
+                                 PatternRewriter &rewriter) {
+  return replaceByAssembly(rewriter, op,
+                           "@$0 mbarrier.arrive.shared::cta.b64 _, [$1];", {},
+                           op->getOperands());
+}
+
+void populatePtxToLLVMPatterns(RewritePatternSet &patterns) {
+  patterns.add(lowerWgmma).add(lowerFence).add(lowerWait).add(lowerArrive);
+}
+
+} // namespace mlir::attn

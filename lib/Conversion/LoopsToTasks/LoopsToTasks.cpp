@@ -1,0 +1,207 @@
+//===- LoopsToTasks.cpp - Parallel loops as kernels or on threads ---------===//
+
+#include "attn/Conversion/Passes.h"
+#include "attn/Support/Outline.h"
+#include "attn/Target/Target.h"
+
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/SCF/Transforms/Transforms.h"
+
+namespace mlir::attn {
+
+#define GEN_PASS_DEF_CONVERTLOOPSTOTASKSPASS
+#include "attn/Conversion/Passes.h.inc"
+
+/// A step of a linalg op is one element. A step of an scf.forall is a long
+/// loop, and there may be few, so small blocks spread them over more
+/// multiprocessors.
+static constexpr int64_t kElementThreads = 256, kTileThreads = 32;
+
+/// Leaves every loop inside `root` sequential.
+static LogicalResult serialize(Operation *root) {
+  IRRewriter rewriter(root->getContext());
+  WalkResult walk = root->walk([&](Operation *op) -> WalkResult {
+    rewriter.setInsertionPoint(op);
+    if (auto forall = dyn_cast<scf::ForallOp>(op); forall && op != root)
+      return scf::forallToForLoop(rewriter, forall);
+    if (auto structured = dyn_cast<linalg::LinalgOp>(op)) {
+      if (failed(linalg::linalgOpToLoops(rewriter, structured)))
+        return failure();
+      op->erase();
+    }
+    return success();
+  });
+  return failure(walk.wasInterrupted());
+}
+
+/// The outermost parallel loop of `op`, which it replaces.
+static FailureOr<LoopLikeOpInterface> toParallelLoop(linalg::LinalgOp op) {
+  IRRewriter rewriter(op);
+  if (op.getNumLoops() == 0 ||
+      !linalg::isParallelIterator(op.getIteratorTypesArray().front())) {
+    auto once = scf::ForallOp::create(
+        rewriter, op.getLoc(), ArrayRef<OpFoldResult>{rewriter.getIndexAttr(1)},
+        ValueRange(), std::nullopt);
+    op->moveBefore(once.getTerminator());
+    return cast<LoopLikeOpInterface>(*once);
+  }
+  FailureOr<linalg::LinalgLoops> loops =
+      linalg::linalgOpToParallelLoops(rewriter, op);
+  if (failed(loops))
+    return failure();
+  op->erase();
+  return cast<LoopLikeOpInterface>(loops->front());
+}
+
+namespace {
+
+/// The steps of a loop nest, numbered in row-major order.
+class FlatLoop {
+public:
+  FlatLoop(Emitter &e, LoopLikeOpInterface loop) : e(e), loop(loop) {
+    auto values = [&](ArrayRef<OpFoldResult> bounds) {
+      return e.all(getValueOrCreateConstantIndexOp(e, e.getLoc(), bounds));
+    };
+    starts = values(*loop.getLoopLowerBounds());
+    strides = values(*loop.getLoopSteps());
+    for (auto [start, end, stride] :
+         llvm::zip(starts, values(*loop.getLoopUpperBounds()), strides))
+      sizes.push_back(ceilDiv(max(end - start, 0), stride));
+  }
+
+  size_t getDepth() const { return sizes.size(); }
+
+  /// The number of steps of the `depth` outer loops.
+  Expr count(size_t depth) {
+    Expr product = e.index(1);
+    for (Expr size : ArrayRef(sizes).take_front(depth))
+      product = product * size;
+    return product;
+  }
+
+  /// Runs one of those steps: any loops inside them run in full.
+  void emitStep(Expr step, size_t depth) {
+    Exprs counters(depth);
+    for (size_t axis = depth; axis-- > 1;) {
+      counters[axis] = step % sizes[axis];
+      step = step / sizes[axis];
+    }
+    counters.front() = step;
+    emitRest(counters);
+  }
+
+private:
+  void emitRest(const Exprs &counters) {
+    if (counters.size() < getDepth())
+      return e.loop(0, sizes[counters.size()], [&](Expr counter) {
+        Exprs deeper = counters;
+        deeper.push_back(counter);
+        emitRest(deeper);
+      });
+    IRMapping mapping;
+    SmallVector<Value> variables = *loop.getLoopInductionVars();
+    for (auto [axis, variable] : llvm::enumerate(variables))
+      mapping.map(variable,
+                  Value(starts[axis] + counters[axis] * strides[axis]));
+    for (Operation &op :
+         loop.getLoopRegions().front()->front().without_terminator())
+      e.clone(op, mapping);
+  }
+
+  Emitter &e;
+  LoopLikeOpInterface loop;
+  Exprs starts, strides, sizes;
+};
+
+} // namespace
+
+static LogicalResult outline(Operation *op, const Target &target) {
+  bool elementwise = isa<linalg::LinalgOp>(op);
+  std::string purpose = op->getName().stripDialect().str();
+  FailureOr<LoopLikeOpInterface> loop = dyn_cast<LoopLikeOpInterface>(op);
+  if (elementwise)
+    loop = toParallelLoop(cast<linalg::LinalgOp>(op));
+  if (failed(loop) || failed(serialize(*loop)))
+    return failure();
+
+  Emitter e(*loop);
+  FlatLoop flat(e, *loop);
+  size_t depth = flat.getDepth();
+  if (target.isGpu()) {
+    int64_t threads = elementwise ? kElementThreads : kTileThreads;
+    Expr count = flat.count(depth);
+    outlineKernel(e, purpose, ceilDiv(count, threads), threads, [&] {
+      Expr step = e(gpu::BlockIdOp::create(e, gpu::Dimension::x)) * threads +
+                  Value(gpu::ThreadIdOp::create(e, gpu::Dimension::x));
+      e.when(step < count, [&] { flat.emitStep(step, depth); });
+    });
+  } else {
+    // The last axis stays a plain loop, which can be vectorised.
+    if (elementwise && depth > 1)
+      --depth;
+    outlineParallelLoop(e, flat.count(depth),
+                        [&](Expr step) { flat.emitStep(step, depth); });
+  }
+  (*loop)->erase();
+  return success();
+}
+
+static LogicalResult verifyHostTouchesNoTensor(func::FuncOp function) {
+  WalkResult walk = function.walk([](Operation *op) -> WalkResult {
+    if (isa<memref::LoadOp, memref::StoreOp, memref::GetGlobalOp>(op))
+      return emitError(op->getLoc(),
+                       "on a GPU target, tensors are read and written only "
+                       "inside attn and linalg ops, and none is a constant");
+    return WalkResult::advance();
+  });
+  return failure(walk.wasInterrupted());
+}
+
+static LogicalResult convertLoops(func::FuncOp function, const Target &target) {
+  function.walk([](memref::CopyOp copy) {
+    OpBuilder builder(copy);
+    linalg::CopyOp::create(builder, copy.getLoc(), copy.getSource(),
+                           copy.getTarget());
+    copy.erase();
+  });
+  SmallVector<Operation *> outermost;
+  function.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (!isa<linalg::LinalgOp, scf::ForallOp>(op))
+      return WalkResult::advance();
+    outermost.push_back(op);
+    return WalkResult::skip();
+  });
+  for (Operation *op : outermost) {
+    Location location = op->getLoc();
+    if (llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>) ||
+        failed(outline(op, target)))
+      return emitError(location, "only an op on buffers can become loops");
+  }
+  return target.isGpu() ? verifyHostTouchesNoTensor(function) : success();
+}
+
+namespace {
+
+struct ConvertLoopsToTasks
+    : impl::ConvertLoopsToTasksPassBase<ConvertLoopsToTasks> {
+  using ConvertLoopsToTasksPassBase::ConvertLoopsToTasksPassBase;
+
+  void runOnOperation() override {
+    const Target *found = findTarget(target, getOperation().getLoc());
+    if (!found)
+      return signalPassFailure();
+    for (func::FuncOp function :
+         llvm::to_vector(getOperation().getOps<func::FuncOp>()))
+      if (failed(convertLoops(function, *found)))
+        return signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace mlir::attn

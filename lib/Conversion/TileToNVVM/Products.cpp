@@ -1,0 +1,109 @@
+//===- Products.cpp - Products as wgmma -----------------------------------===//
+
+#include "Fragment.h"
+
+#include "attn/Dialect/Ptx/IR/Ptx.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
+namespace mlir::attn::tile {
+
+/// The inner size of one instruction.
+static constexpr int64_t kStep = 16;
+
+namespace {
+
+/// The matrix descriptors of a shared tile. Their fields count 16 bytes.
+class Descriptors {
+public:
+  /// `innerIsRows` says whether the product sums over the tile's rows.
+  Descriptors(SharedType type, Expr address, bool innerIsRows)
+      : type(type), start(address % kAddressRange / 16),
+        innerIsRows(innerIsRows) {}
+
+  Value at(int64_t step) const {
+    int64_t inner = step * kStep, panelColumns = type.getPanelColumns();
+    int64_t offset = innerIsRows ? inner * SharedType::kRowBytes
+                                 : inner / panelColumns * type.getPanelBytes() +
+                                       inner % panelColumns * 2;
+    // Only an operand that is read across its panels uses the leading offset.
+    int64_t leading = innerIsRows ? type.getPanelBytes() : 16;
+    int64_t eightRows = 8 * SharedType::kRowBytes;
+    Emitter &e = start.getEmitter();
+    Value low = start + (offset / 16 + (leading / 16 << 16));
+    return e(arith::ExtUIOp::create(e, e.getI64Type(), low)) ||
+           (kSwizzle128 | eightRows / 16 << 32);
+  }
+
+private:
+  static constexpr int64_t kAddressRange = 1 << 18;
+  static constexpr int64_t kSwizzle128 = int64_t{1} << 62;
+
+  SharedType type;
+  Expr start;
+  bool innerIsRows;
+};
+
+struct LowerStart : KernelPattern<StartOp> {
+  using KernelPattern::KernelPattern;
+
+  Lowered lower(Emitter &e, StartOp op, Adaptor operands) const override {
+    auto bType = cast<SharedType>(op.getB().getType());
+    Descriptors b(bType, e(operands.getB().front()), !op.getTransposeB());
+    std::optional<Descriptors> a;
+    SmallVector<Value> registers = operands.getAccumulator();
+    if (auto shared = dyn_cast<SharedType>(op.getA().getType())) {
+      Expr firstRow = e(kernel.warp) / kWarpsPerGroup * kRowsPerWarpgroup;
+      a.emplace(shared,
+                firstRow * SharedType::kRowBytes + operands.getA().front(),
+                false);
+    } else {
+      llvm::append_range(registers, operands.getA());
+    }
+
+    ValueRange fenced = ptx::WgmmaFenceOp::create(
+                            e, ValueRange(registers).getTypes(), registers)
+                            .getResults();
+    ValueRange accumulator =
+        fenced.take_front(operands.getAccumulator().size());
+    ValueRange aRegisters = fenced.drop_front(accumulator.size());
+    SmallVector<Type> types(Fragment(op.getType().getResult()).size(),
+                            e.getF32Type());
+    int64_t inner = op.getTransposeB() ? bType.getColumns() : bType.getRows();
+    for (int64_t step : llvm::seq(inner / kStep)) {
+      SmallVector<Value> left =
+          a ? SmallVector<Value>{a->at(step)}
+            : SmallVector<Value>(aRegisters.slice(4 * step, 4));
+      // The instruction's own B has its rows along N, so ours is its transpose.
+      accumulator =
+          ptx::WgmmaOp::create(e, types, left, b.at(step), accumulator,
+                               bType.getElement(), !op.getTransposeB())
+              .getResults();
+    }
+    NVVM::WgmmaGroupSyncAlignedOp::create(e);
+    return {SmallVector<Value>(accumulator)};
+  }
+};
+
+struct LowerWait : KernelPattern<WaitOp> {
+  using KernelPattern::KernelPattern;
+
+  Lowered lower(Emitter &e, WaitOp op, Adaptor operands) const override {
+    Operation *start = op.getProduct().getDefiningOp();
+    int64_t later =
+        std::count_if(++start->getIterator(), op->getIterator(),
+                      [](Operation &between) { return isa<StartOp>(between); });
+    ValueRange registers = operands.getProduct();
+    return {SmallVector<Value>(
+        ptx::WgmmaWaitOp::create(e, registers.getTypes(), later, registers)
+            .getResults())};
+  }
+};
+
+} // namespace
+
+void populateProductPatterns(RewritePatternSet &patterns,
+                             const TypeConverter &converter, Kernel &kernel) {
+  patterns.add<LowerStart, LowerWait>(converter, kernel);
+}
+
+} // namespace mlir::attn::tile

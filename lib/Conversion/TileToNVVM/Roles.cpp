@@ -1,0 +1,107 @@
+//===- Roles.cpp - Roles as branches on the warpgroup ---------------------===//
+
+#include "Kernel.h"
+
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace mlir::attn::tile {
+
+/// Registers for each thread of the producer and of the consumers. A
+/// multiprocessor has 512 for one thread of each warpgroup.
+static std::pair<int, int> registersOfRoles(int64_t warpgroups) {
+  return warpgroups == 2 ? std::pair{24, 240} : std::pair{32, 160};
+}
+
+/// The named barrier at which the warpgroup `ahead` of this one waits for its
+/// turn. Barrier 0 is the whole block's.
+static Value turnBarrier(Emitter &e, const Kernel &kernel, int64_t ahead) {
+  Expr group = e(kernel.warp) / kWarpsPerGroup;
+  return (ahead == 0 ? group : (group + ahead) % kernel.warpgroups) + 1;
+}
+
+static void passTurn(Emitter &e, const Kernel &kernel) {
+  NVVM::BarrierArriveOp::create(e, turnBarrier(e, kernel, 1),
+                                e.i32(2 * kWarpgroupThreads));
+}
+
+namespace {
+
+struct LowerTakeTurn : KernelPattern<TakeTurnOp> {
+  using KernelPattern::KernelPattern;
+
+  Lowered lower(Emitter &e, TakeTurnOp, Adaptor) const override {
+    NVVM::BarrierOp::create(
+        e, Type(), turnBarrier(e, kernel, 0), e.i32(2 * kWarpgroupThreads),
+        /*reductionOp=*/nullptr, /*reductionPredicate=*/Value());
+    return {};
+  }
+};
+
+struct LowerPassTurn : KernelPattern<PassTurnOp> {
+  using KernelPattern::KernelPattern;
+
+  Lowered lower(Emitter &e, PassTurnOp, Adaptor) const override {
+    passTurn(e, kernel);
+    return {};
+  }
+};
+
+template <typename... Ops>
+bool contains(Region &region) {
+  return region
+      .walk([](Operation *op) {
+        return isa<Ops...>(op) ? WalkResult::interrupt()
+                               : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+/// ptxas honours setmaxnreg only if each role is one arm of a single branch.
+struct LowerRoles : OpConversionPattern<RolesOp> {
+  LowerRoles(const TypeConverter &converter, Kernel &kernel)
+      : OpConversionPattern(converter, kernel.function.getContext()),
+        kernel(kernel) {}
+
+  LogicalResult
+  matchAndRewrite(RolesOp op, OpAdaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    Emitter e(op.getLoc(), rewriter);
+    auto [few, many] = registersOfRoles(kernel.warpgroups);
+    auto branch =
+        scf::IfOp::create(e, e(kernel.warp) < 0, /*withElseRegion=*/true);
+
+    e.setInsertionPoint(branch.thenYield());
+    NVVM::SetMaxRegisterOp::create(e, few,
+                                   NVVM::SetMaxRegisterAction::decrease);
+    auto oneThread =
+        scf::IfOp::create(e, e(kernel.thread) == 0, /*withElseRegion=*/false);
+    rewriter.inlineBlockBefore(&op.getProducer().front(),
+                               oneThread.thenYield());
+
+    e.setInsertionPoint(branch.elseYield());
+    NVVM::SetMaxRegisterOp::create(e, many,
+                                   NVVM::SetMaxRegisterAction::increase);
+    if (contains<TakeTurnOp>(op.getConsumers()))
+      e.when(e(kernel.warp) / kWarpsPerGroup == kernel.warpgroups - 1,
+             [&] { passTurn(e, kernel); });
+    bool stores = contains<StoreOp>(op.getConsumers());
+    rewriter.inlineBlockBefore(&op.getConsumers().front(), branch.elseYield());
+    // Shared memory must outlive the copies that read it.
+    if (stores)
+      NVVM::CpAsyncBulkWaitGroupOp::create(e, 0, /*read=*/e.getUnitAttr());
+    rewriter.eraseOp(op);
+    return success();
+  }
+
+  Kernel &kernel;
+};
+
+} // namespace
+
+void populateRolePatterns(RewritePatternSet &patterns,
+                          const TypeConverter &converter, Kernel &kernel) {
+  patterns.add<LowerPassTurn, LowerRoles, LowerTakeTurn>(converter, kernel);
+}
+
+} // namespace mlir::attn::tile

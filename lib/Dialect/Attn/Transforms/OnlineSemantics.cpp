@@ -1,0 +1,134 @@
+//===- OnlineSemantics.cpp - What attn.online means, as expressions -------===//
+
+#include "attn/Dialect/Attn/Transforms/OnlineSemantics.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/IRMapping.h"
+
+#include <cmath>
+
+namespace mlir::attn {
+
+Origin getOrigin(Emitter &e, OnlineOp op) {
+  if (Exprs given = e.all(op.getOrigin()); !given.empty())
+    return {given[0], given[1], given[2], given[3]};
+  Expr zero = e.index(0);
+  Expr keyHeads = max(e.dim(op.getKey(), kHead), 1);
+  return {zero, zero, zero, max(e.dim(op.getQuery(), kHead) / keyHeads, 1)};
+}
+
+Expr getScale(Emitter &e, OnlineOp op) {
+  if (op.getScale())
+    return e(op.getScale());
+  Value headSize = e.dim(op.getQuery(), kChannel).toF32();
+  return 1 / e(e.createOrFold<math::SqrtOp>(headSize));
+}
+
+static void clampIndices(Operation *read, Value array,
+                         MutableOperandRange indices) {
+  Emitter e(read);
+  for (auto [axis, index] : llvm::enumerate(indices))
+    index.set(clamp(e(index.get()), 0, e.dim(array, axis) - 1));
+}
+
+Exprs inlineRegion(Emitter &e, Region &region, ArrayRef<Expr> arguments) {
+  IRMapping mapping;
+  mapping.map(region.getArguments(), toValues(arguments));
+  for (Operation &op : region.front().without_terminator())
+    e.clone(op, mapping)->walk([](Operation *copy) {
+      if (auto extract = dyn_cast<tensor::ExtractOp>(copy))
+        clampIndices(copy, extract.getTensor(), extract.getIndicesMutable());
+      else if (auto load = dyn_cast<memref::LoadOp>(copy))
+        clampIndices(copy, load.getMemRef(), load.getIndicesMutable());
+    });
+  return llvm::map_to_vector(
+      region.front().getTerminator()->getOperands(),
+      [&](Value x) { return e(mapping.lookupOrDefault(x)); });
+}
+
+KeyWalk::KeyWalk(Emitter &e, OnlineOp op, QueryBlock block, int64_t blockKeys)
+    : e(e), op(op), queries(std::move(block)), blockKeys(blockKeys),
+      blocksPerTile(op.getTileShape().keys / blockKeys),
+      numKeys(e.dim(op.getKey(), kToken).toI32()),
+      // Past the end even of an empty tensor, which hardware sees as one row.
+      nowhere(numKeys + 1) {
+  begin = clearBegin = e.i32(0);
+  Expr end = numKeys;
+  clearEnd = op.getMask().empty() ? numKeys : e.i32(0);
+  if (!op.getVisit().empty()) {
+    Exprs box = inlineRegion(
+        e, op.getVisit(),
+        {queries.batch, queries.head, queries.first, queries.last});
+    begin = clamp(box[0], 0, numKeys);
+    end = clamp(box[1], begin, numKeys);
+    clearBegin = box[2];
+    clearEnd = min(box[3], numKeys);
+  }
+
+  if (op.getTable()) {
+    Expr capacity = e.dim(op.getTable(), 3).toI32() - 1;
+    numSteps = clamp(readTable(e.i32(0)), 0, capacity) * blocksPerTile;
+    return;
+  }
+  numSteps = ceilDiv(end - begin, blockKeys);
+  begin = select(numSteps > 0, begin, nowhere);
+}
+
+Expr KeyWalk::readTable(Expr column) {
+  Exprs at = queries.tableRow;
+  at.push_back(column);
+  return e.read(op.getTable(), at);
+}
+
+KeyBlock KeyWalk::at(Expr step) {
+  if (!op.getTable())
+    return {begin + step * blockKeys, {}, {}, {}};
+  int64_t tileKeys = op.getTileShape().keys;
+  Expr taken = step < numSteps, part = step % blocksPerTile;
+  Expr tile = readTable(select(taken, step / blocksPerTile + 1, 0));
+  Expr real = taken && tile >= 0 && tile < ceilDiv(numKeys, tileKeys);
+  return {select(real, tile * tileKeys + part * blockKeys, nowhere), tile,
+          part == 0, real && part == blocksPerTile - 1};
+}
+
+Expr KeyWalk::needsMask(const KeyBlock &block) {
+  return block.first < clearBegin || block.first + blockKeys > clearEnd;
+}
+
+Expr KeyWalk::score(Expr scaledProduct, Expr query, Expr key) {
+  if (op.getScore().empty())
+    return scaledProduct;
+  return inlineRegion(
+      e, op.getScore(),
+      {scaledProduct, queries.batch, queries.head, query, key})[0];
+}
+
+Expr KeyWalk::isVisible(Expr query, Expr key) {
+  Expr real = key < numKeys;
+  if (op.getMask().empty())
+    return real;
+  return real && inlineRegion(e, op.getMask(),
+                              {queries.batch, queries.head, query, key})[0];
+}
+
+std::pair<Expr, Expr> KeyWalk::initialMaxAndSum(Expr query) {
+  if (op.getInitial().empty())
+    return {e.f32(-INFINITY), e.f32(0)};
+  Exprs state =
+      inlineRegion(e, op.getInitial(), {queries.batch, queries.head, query});
+  return {state[0], state[1]};
+}
+
+void KeyWalk::vote(const KeyBlock &block, Expr tileMax, Expr maxBefore) {
+  Expr wanted = inlineRegion(e, op.getVote(), {tileMax, maxBefore})[0];
+  // Rows only ever store a 1, so they need not agree on who stores it.
+  e.when(block.closesTile && wanted, [&] {
+    Exprs at = queries.tableRow;
+    at.push_back(block.tile);
+    e.write(e.i32(1), op.getVotes(), at);
+  });
+}
+
+} // namespace mlir::attn

@@ -1,0 +1,21 @@
+//===- Variants.h - The definition of each variant --------------*- C++ -*-===//
+//
+// Each function builds, before `op`, the values that replace its results.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ATTN_DIALECT_ATTN_TRANSFORMS_VARIANTS_VARIANTS_H
+#define ATTN_DIALECT_ATTN_TRANSFORMS_VARIANTS_VARIANTS_H
+
+#include "attn/Dialect/Attn/IR/Attn.h"
+#include "attn/Support/Expr.h"
+
+namespace mlir::attn {
+
+SmallVector<Value> generalize(Emitter &e, DenseOp op);
+SmallVector<Value> generalize(Emitter &e, MergeOp op);
+SmallVector<Value> generalize(Emitter &e, SkipListOp op);
+
+} // namespace mlir::attn
+
+#endif // ATTN_DIALECT_ATTN_TRANSFORMS_VARIANTS_VARIANTS_H

@@ -1,0 +1,38 @@
+attn_library(AttnDialect
+  Attn/IR/AttnDialect.cpp
+  Attn/IR/AttnOps.cpp
+  Attn/IR/ShapeRules.cpp
+  LINK MLIRArithDialect MLIRBufferizationDialect MLIRDestinationStyleOpInterface
+       MLIRTilingInterface)
+
+attn_library(AttnTransforms
+  Attn/Transforms/BufferizableOpInterfaceImpl.cpp
+  Attn/Transforms/Bufferize.cpp
+  Attn/Transforms/CheckShapes.cpp
+  Attn/Transforms/Decompose.cpp
+  Attn/Transforms/Generalize.cpp
+  Attn/Transforms/OnlineSemantics.cpp
+  Attn/Transforms/Tile.cpp
+  Attn/Transforms/TilingInterfaceImpl.cpp
+  Attn/Transforms/Variants/Dense.cpp
+  Attn/Transforms/Variants/Merge.cpp
+  Attn/Transforms/Variants/OnlineBuilder.cpp
+  Attn/Transforms/Variants/SkipList.cpp
+  LINK AttnDialect AttnSupport MLIRBufferizationTransforms MLIRControlFlowDialect
+       MLIRMemRefTransforms MLIRSCFTransforms)
+
+attn_library(AttnTileDialect
+  Tile/IR/TileDialect.cpp
+  Tile/IR/TileOps.cpp
+  LINK MLIRGPUDialect)
+
+attn_library(AttnTileTransforms
+  Tile/Transforms/Allocate.cpp
+  Tile/Transforms/Pipeline.cpp
+  Tile/Transforms/Rotation.cpp
+  Tile/Transforms/SpecializeWarps.cpp
+  LINK AttnSupport AttnTileDialect MLIRUBDialect)
+
+attn_library(AttnPtxDialect
+  Ptx/IR/PtxDialect.cpp
+  LINK MLIRLLVMDialect)

@@ -1,0 +1,122 @@
+//===- SpecializeWarps.cpp - A producer and its consumers -----------------===//
+
+#include "Rings.h"
+#include "attn/Dialect/Tile/Transforms/Passes.h"
+#include "attn/Support/Simplify.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/IR/IRMapping.h"
+
+namespace mlir::attn::tile {
+
+#define GEN_PASS_DEF_SPECIALIZEWARPSPASS
+#include "attn/Dialect/Tile/Transforms/Passes.h.inc"
+
+/// Lets the producer send one value while the consumers have yet to take the
+/// last.
+static constexpr int64_t kScalarRingDepth = 2;
+
+/// Gives the producer the scalar ops that write, since each must run once.
+static LogicalResult moveWritesToProducer(RolesOp roles,
+                                          const IRMapping &inProducer) {
+  WalkResult walk = roles.getConsumers().walk<WalkOrder::PreOrder>(
+      [&](Operation *op) -> WalkResult {
+        if (isa_and_nonnull<TileDialect>(op->getDialect()))
+          return WalkResult::skip();
+        if (!hasEffect<MemoryEffects::Write>(op))
+          return WalkResult::advance();
+        Operation *original = inProducer.lookup(op);
+        for (auto [wanted, made] :
+             llvm::zip(op->getResults(), original->getResults())) {
+          if (!made.getType().isSignlessInteger(32))
+            return op->emitOpError("gives a value that the producer cannot "
+                                   "send, as it is not an i32");
+          Value ring = createRing(op, kScalarRingDepth, made.getType());
+          ImplicitLocOpBuilder builder(op->getLoc(), op);
+          wanted.replaceAllUsesWith(
+              ReceiveOp::create(builder, made.getType(), ring));
+          builder.setInsertionPointAfter(original);
+          SendOp::create(builder, ring, made);
+        }
+        op->erase();
+        return WalkResult::skip();
+      });
+  return failure(walk.wasInterrupted());
+}
+
+/// Leaves poison for the tiles, which canonicalisation then drops from loops.
+static void dropTiles(Region &producer) {
+  producer.walk<WalkOrder::PreOrder>([](Operation *op) {
+    if (!isa_and_nonnull<TileDialect>(op->getDialect()) ||
+        isa<FillOp, SendOp>(op))
+      return WalkResult::advance();
+    OpBuilder builder(op);
+    for (Value result : op->getResults())
+      result.replaceAllUsesWith(
+          ub::PoisonOp::create(builder, op->getLoc(), result.getType()));
+    op->erase();
+    return WalkResult::skip();
+  });
+}
+
+/// A turn lasts from a start to the last start before the next wait.
+static void takeTurns(Block *block) {
+  StartOp last;
+  for (Operation &op : *block) {
+    if (auto start = dyn_cast<StartOp>(op)) {
+      OpBuilder builder(start);
+      if (!std::exchange(last, start))
+        TakeTurnOp::create(builder, op.getLoc());
+    } else if (last && isa<WaitOp>(op)) {
+      OpBuilder builder(std::exchange(last, nullptr)->getNextNode());
+      PassTurnOp::create(builder, op.getLoc());
+    }
+  }
+}
+
+static LogicalResult specialize(gpu::GPUFuncOp kernel) {
+  WalkResult early = kernel.walk([](Operation *op) -> WalkResult {
+    if (isa<ItemsOp, LoadOp, MatmulOp, RolesOp>(op))
+      return op->emitOpError(
+          "cannot be specialised: the input must come from --tile-pipeline");
+    return WalkResult::advance();
+  });
+  if (early.wasInterrupted())
+    return failure();
+
+  Block &entry = kernel.front();
+  OpBuilder builder(entry.getTerminator());
+  auto roles = RolesOp::create(builder, kernel.getLoc());
+  Block &consumers = roles.getConsumers().emplaceBlock();
+  for (Operation &op : llvm::make_early_inc_range(entry.without_terminator()))
+    if (!isa<RingOp, RolesOp>(op))
+      op.moveBefore(&consumers, consumers.end());
+  IRMapping inProducer;
+  builder.createBlock(&roles.getProducer());
+  for (Operation &op : consumers)
+    builder.clone(op, inProducer);
+
+  if (failed(moveWritesToProducer(roles, inProducer)))
+    return failure();
+  dropTiles(roles.getProducer());
+  roles.getConsumers().walk([](FillOp fill) { fill.erase(); });
+  if (kernel->hasAttr(kTakeTurnsAttr))
+    roles.getConsumers().walk(takeTurns);
+  canonicalize(kernel);
+  return success();
+}
+
+namespace {
+
+struct SpecializeWarps : impl::SpecializeWarpsPassBase<SpecializeWarps> {
+  void runOnOperation() override {
+    getOperation()->walk([&](gpu::GPUFuncOp kernel) {
+      if (isTileProgram(kernel) && failed(specialize(kernel)))
+        signalPassFailure();
+    });
+  }
+};
+
+} // namespace
+} // namespace mlir::attn::tile

@@ -1,0 +1,7 @@
+attn_library(AttnPipelines Dialects.cpp Pipelines.cpp
+  LINK AttnConversion AttnTileTransforms MLIRAffineToStandard
+       MLIRArithValueBoundsOpInterfaceImpl MLIRBuiltinToLLVMIRTranslation
+       MLIRFuncInlinerExtension MLIRGPUToLLVMIRTranslation
+       MLIRLLVMToLLVMIRTranslation MLIRNVVMTarget MLIRNVVMToLLVMIRTranslation
+       MLIRReconcileUnrealizedCasts MLIRSCFToControlFlow
+       MLIRTensorInferTypeOpInterfaceImpl MLIRTensorTransforms)

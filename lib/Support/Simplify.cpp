@@ -1,0 +1,31 @@
+//===- Simplify.cpp - Clean-ups from inside a pass ------------------------===//
+
+#include "attn/Support/Simplify.h"
+
+#include "mlir/IR/Dominance.h"
+#include "mlir/Transforms/CSE.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+namespace mlir::attn {
+
+void canonicalize(Operation *root, RewritePatternSet extra) {
+  MLIRContext *context = root->getContext();
+  for (Dialect *dialect : context->getLoadedDialects())
+    dialect->getCanonicalizationPatterns(extra);
+  for (RegisteredOperationName op : context->getRegisteredOperations())
+    op.getCanonicalizationPatterns(extra, context);
+  // The IR is right whether or not this converges.
+  (void)applyPatternsGreedily(root, std::move(extra));
+}
+
+void canonicalize(Operation *root) {
+  canonicalize(root, RewritePatternSet(root->getContext()));
+}
+
+void eliminateCommonSubexpressions(Operation *root) {
+  IRRewriter rewriter(root->getContext());
+  DominanceInfo dominance;
+  eliminateCommonSubExpressions(rewriter, dominance, root);
+}
+
+} // namespace mlir::attn

@@ -1,0 +1,122 @@
+//===- CodeGen.cpp - From LLVM IR to machine code -------------------------===//
+
+#include "attn/Target/CodeGen.h"
+
+#include "mlir/ExecutionEngine/OptUtils.h"
+#include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Linker/Linker.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/TargetParser/Host.h"
+
+#include <mutex>
+
+asm(".pushsection .rodata\n"
+    ".balign 4\n"
+    "attnLibdeviceBegin: .incbin \"" ATTN_LIBDEVICE "\"\n"
+    "attnLibdeviceEnd:\n"
+    ".popsection");
+extern "C" __attribute__((visibility("hidden")))
+const char attnLibdeviceBegin[],
+    attnLibdeviceEnd[];
+
+namespace mlir::attn {
+
+StringRef getHostLevel(const Target &target) {
+#ifdef __x86_64__
+  static const llvm::StringMap<bool> kFeatures =
+      llvm::sys::getHostCPUFeatures();
+  auto has = [](std::initializer_list<StringRef> names) {
+    return llvm::all_of(names,
+                        [](StringRef name) { return kFeatures.lookup(name); });
+  };
+  if (target.isGpu() ||
+      !has({"avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe"}))
+    return "x86-64";
+  return has({"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"})
+             ? "x86-64-v4"
+             : "x86-64-v3";
+#else
+  return "generic";
+#endif
+}
+
+void initializeBackEnds() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmPrinter();
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+  });
+}
+
+static llvm::Expected<std::string>
+emit(llvm::Module &module, const llvm::Triple &triple, StringRef cpu,
+     StringRef features, unsigned level, llvm::CodeGenFileType kind) {
+  initializeBackEnds();
+  std::string problem;
+  const llvm::Target *backEnd =
+      llvm::TargetRegistry::lookupTarget(triple, problem);
+  if (!backEnd)
+    return llvm::createStringError(problem);
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Fast;
+  std::unique_ptr<llvm::TargetMachine> machine(backEnd->createTargetMachine(
+      triple, cpu, features, options, llvm::Reloc::PIC_, std::nullopt,
+      *llvm::CodeGenOpt::getLevel(static_cast<int>(level))));
+  module.setTargetTriple(triple);
+  module.setDataLayout(machine->createDataLayout());
+  if (llvm::Error error =
+          makeOptimizingTransformer(level, 0, machine.get())(&module))
+    return error;
+
+  SmallString<0> bytes;
+  llvm::raw_svector_ostream stream(bytes);
+  llvm::legacy::PassManager passes;
+  if (machine->addPassesToEmitFile(passes, stream, nullptr, kind))
+    return llvm::createStringError("LLVM cannot emit code for " + triple.str());
+  passes.run(module);
+  return std::string(bytes);
+}
+
+llvm::Expected<std::string> emitHostObject(llvm::Module &module,
+                                           const Target &target) {
+  // The host code of a GPU module only checks sizes and launches.
+  return emit(module, llvm::Triple(llvm::sys::getProcessTriple()),
+              getHostLevel(target), "", target.isGpu() ? 1 : 3,
+              llvm::CodeGenFileType::ObjectFile);
+}
+
+static llvm::Error linkLibdevice(llvm::Module &module) {
+  StringRef bitcode(attnLibdeviceBegin, attnLibdeviceEnd - attnLibdeviceBegin);
+  auto libdevice =
+      llvm::getLazyBitcodeModule({bitcode, "libdevice"}, module.getContext());
+  if (!libdevice)
+    return libdevice.takeError();
+  (*libdevice)->setTargetTriple(module.getTargetTriple());
+  (*libdevice)->setDataLayout(module.getDataLayout());
+  if (llvm::Linker::linkModules(module, std::move(*libdevice),
+                                llvm::Linker::LinkOnlyNeeded))
+    return llvm::createStringError("libdevice could not be linked");
+  for (llvm::Function &function : module)
+    if (!function.isDeclaration() &&
+        function.getCallingConv() != llvm::CallingConv::PTX_Kernel)
+      function.setLinkage(llvm::GlobalValue::InternalLinkage);
+  return llvm::Error::success();
+}
+
+llvm::Expected<std::string> emitPtx(llvm::Module &module,
+                                    const Target &target) {
+  if (llvm::Error error = linkLibdevice(module))
+    return error;
+  return emit(module, llvm::Triple("nvptx64-nvidia-cuda"), target.name,
+              target.features, 2, llvm::CodeGenFileType::AssemblyFile);
+}
+
+} // namespace mlir::attn
