@@ -20,7 +20,8 @@ EDITS = {
     "shape": (b"[-1, 3]", b"[-7, 3]"),
 }
 for name, (old, new) in EDITS.items():
-    assert old in library and len(old) == len(new), name
+    assert old in library, name
+    assert len(old) == len(new), name
     Path(f"{name}.so").write_bytes(library.replace(old, new))
 
 S390 = 22

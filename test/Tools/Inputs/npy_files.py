@@ -31,7 +31,8 @@ def accepts(entry, content, expected):
 
 def refuses(entry, content, message):
     result = run(entry, content)
-    assert result.returncode == 1 and message.encode() in result.stderr, result
+    assert result.returncode == 1, result
+    assert message.encode() in result.stderr, result
     assert Path("out.npy").read_bytes() == b"old"
 
 
