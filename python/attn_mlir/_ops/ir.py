@@ -66,8 +66,12 @@ class Function:
     def size(self, tensor: Value, axis: int) -> Value:
         return self._define(f"tensor.dim {tensor}, {self._constant(axis)} : {tensor.type}", "index")
 
-    def arith(self, op: str, size: Value, number: int) -> Value:
-        return self._define(f"arith.{op} {size}, {self._constant(number)} : index", "index")
+    def add(self, size: Value, number: int) -> Value:
+        return self._define(f"arith.addi {size}, {self._constant(number)} : index", "index")
+
+    def ceil_div(self, size: Value, divisor: int) -> Value:
+        rounded = self.add(size, divisor - 1)
+        return self._define(f"arith.divui {rounded}, {self._constant(divisor)} : index", "index")
 
     def empty(self, dtype: torch.dtype, dynamic_sizes: list[Value], *static_sizes: int) -> Value:
         type = tensor_type(dtype, len(dynamic_sizes), *static_sizes)

@@ -130,9 +130,9 @@ class _SkipList(Attention):
             function.clause(f"must_keep({ir.names(*bounds)})")
 
         batch, heads, queries = function.rows
-        query_tiles = function.arith("ceildivui", queries, self.tile[0])
-        key_tiles = function.arith("ceildivui", function.size(function.k, 2), self.tile[1])
-        shape = [batch, heads, query_tiles, function.arith("addi", key_tiles, 2)]
+        query_tiles = function.ceil_div(queries, self.tile[0])
+        key_tiles = function.ceil_div(function.size(function.k, 2), self.tile[1])
+        shape = [batch, heads, query_tiles, function.add(key_tiles, 2)]
         return function.finish_attention("skip_list", function.empty(torch.int16, shape))
 
     def inputs(self) -> Inputs:
