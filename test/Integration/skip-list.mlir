@@ -1,5 +1,5 @@
-// Skip lists in both directions. A seeded list has up to four ranges a row,
-// which run either way, overlap, and reach past the last tile.
+// Skip lists in both directions. A seeded list names about half of the tiles,
+// in up to four ranges a row, which run either way.
 //
 // No tile of unit-normal data is negligible. It takes a threshold near 1.75 to
 // drop about half of those that have 128 rows.
@@ -7,6 +7,10 @@
 // RUN: attn-run %s --target cpu | FileCheck %s --check-prefix=CPU --implicit-check-not=NaN
 // RUN: attn-compile %s --target sm_90a --report | FileCheck %s --check-prefix=HOPPER
 // RUN: %if gpu %{ attn-run %s --check %}
+
+// Tiles really are dropped: some row of this write list has three ranges.
+// RUN: attn-run %s --target cpu --entry upward --output _ %t.npy
+// RUN: %python -c "import numpy, sys; assert numpy.load(sys.argv[1])[..., 0].max() >= 6" %t.npy
 
 // CPU: upward(
 // CPU: downward_over_ranges(
@@ -55,19 +59,19 @@ func.func @downward_over_ranges(
 }
 
 func.func @causal_wide_heads(
-    %q: tensor<1x4x500x256xbf16>, %k: tensor<1x4x500x256xbf16>, %v: tensor<1x4x500x256xbf16>,
-    %list: tensor<1x4x4x6xi16>)
-    -> (tensor<1x4x500x256xbf16>, tensor<1x4x4x6xi16>, tensor<1x4x500xf32>) {
+    %q: tensor<4x4x500x256xbf16>, %k: tensor<4x4x500x256xbf16>, %v: tensor<4x4x500x256xbf16>,
+    %list: tensor<4x4x4x6xi16>)
+    -> (tensor<4x4x500x256xbf16>, tensor<4x4x4x6xi16>, tensor<4x4x500xf32>) {
   %threshold = arith.constant 1.75 : f32
-  %o = tensor.empty() : tensor<1x4x500x256xbf16>
-  %w = tensor.empty() : tensor<1x4x4x6xi16>
-  %l = tensor.empty() : tensor<1x4x500xf32>
+  %o = tensor.empty() : tensor<4x4x500x256xbf16>
+  %w = tensor.empty() : tensor<4x4x4x6xi16>
+  %l = tensor.empty() : tensor<4x4x500xf32>
   %out, %write, %lse = attn.skip_list
-      ins(%q, %k, %v : tensor<1x4x500x256xbf16>, tensor<1x4x500x256xbf16>, tensor<1x4x500x256xbf16>)
-      causal read(%list : tensor<1x4x4x6xi16>) threshold(%threshold : f32)
-      outs(%o, %w, %l : tensor<1x4x500x256xbf16>, tensor<1x4x4x6xi16>, tensor<1x4x500xf32>)
-      -> tensor<1x4x500x256xbf16>, tensor<1x4x4x6xi16>, tensor<1x4x500xf32>
-  return %out, %write, %lse : tensor<1x4x500x256xbf16>, tensor<1x4x4x6xi16>, tensor<1x4x500xf32>
+      ins(%q, %k, %v : tensor<4x4x500x256xbf16>, tensor<4x4x500x256xbf16>, tensor<4x4x500x256xbf16>)
+      causal read(%list : tensor<4x4x4x6xi16>) threshold(%threshold : f32)
+      outs(%o, %w, %l : tensor<4x4x500x256xbf16>, tensor<4x4x4x6xi16>, tensor<4x4x500xf32>)
+      -> tensor<4x4x500x256xbf16>, tensor<4x4x4x6xi16>, tensor<4x4x500xf32>
+  return %out, %write, %lse : tensor<4x4x500x256xbf16>, tensor<4x4x4x6xi16>, tensor<4x4x500xf32>
 }
 
 // The second query tile has one real row, which alone decides what it drops.

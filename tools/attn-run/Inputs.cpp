@@ -75,6 +75,30 @@ static Tensor drawTensor(const AttnType &type, std::mt19937_64 generator) {
   return tensor;
 }
 
+/// Each row names a tile with probability one half, in ranges of one direction.
+/// Uniform integers would make most short rows empty and most long ones full.
+static Tensor drawSkipList(const AttnType &type, std::mt19937_64 generator) {
+  Tensor list(type);
+  int64_t rowSize = type.shape[3], tiles = rowSize - 2;
+  std::bernoulli_distribution coin;
+  for (int64_t row = 0; row < list.size(); row += rowSize) {
+    std::vector<int64_t> edges;
+    for (int64_t tile = 0; tile <= tiles; ++tile) {
+      bool named = tile < tiles && coin(generator);
+      if (named != (edges.size() % 2 == 1))
+        edges.push_back(tile);
+    }
+    bool downward = coin(generator);
+    if (downward)
+      std::reverse(edges.begin(), edges.end());
+    int64_t next = row;
+    list.setInteger(next++, static_cast<int64_t>(edges.size()));
+    for (int64_t edge : edges)
+      list.setInteger(next++, downward ? edge - 1 : edge);
+  }
+  return list;
+}
+
 namespace {
 
 class InputMaker {
@@ -107,14 +131,33 @@ private:
   /// Each input has its own stream, so that giving one changes no other.
   Tensor draw(const AttnType &type) const {
     std::seed_seq seeds{seed, static_cast<uint32_t>(inputs.size())};
-    return drawTensor(type, std::mt19937_64(seeds));
+    std::mt19937_64 generator(seeds);
+    return isSkipList(type) ? drawSkipList(type, generator)
+                            : drawTensor(type, generator);
   }
 
   AttnType guessSizes(AttnType type) const {
     for (int axis = 0; axis < type.rank; ++axis)
       if (type.shape[axis] == AttnDynamic)
-        type.shape[axis] = guessSize(axis, type.rank);
+        type.shape[axis] = isSkipList(type) && axis >= 2
+                               ? guessListSize(axis)
+                               : guessSize(axis, type.rank);
     return type;
+  }
+
+  bool isSkipList(const AttnType &type) const {
+    return isSame(type.dtype, {kDLInt, 16, 1}) && type.rank == 4 &&
+           inputs.size() >= 2 && inputs[0].type().rank == 4 &&
+           inputs[1].type().rank == 4;
+  }
+
+  /// A list is [B, H, query tiles, key tiles + 2], for the default tile.
+  int64_t guessListSize(int axis) const {
+    constexpr int64_t tile = 128;
+    auto tilesOf = [](const Tensor &tokens) {
+      return (tokens.type().shape[2] + tile - 1) / tile;
+    };
+    return axis == 2 ? tilesOf(inputs[0]) : tilesOf(inputs[1]) + 2;
   }
 
   /// The first tensor is taken for queries, [..., length, head size]. Others
