@@ -44,11 +44,13 @@ class Arrays(abc.ABC):
 
     def launch(self, entry: _native.Handle, inputs: tuple[object, ...], outputs: list[Any]) -> None:
         """Runs `entry`. The tensors among its inputs and outputs have been exported."""
-        _native.launch(entry, inputs, outputs, self._workspace, self.stream(), self.threads())
+        _native.launch(entry, inputs, outputs, self.workspace, self.stream(), self.threads())
 
-    def _workspace(self, size: int) -> object:
-        # It is freed while the launch is still queued. PyTorch and CuPy allow that, because they
-        # reuse memory only on the stream that allocated it.
+    def workspace(self, size: int) -> object:
+        """Exported scratch memory, which is freed while the launch is still queued.
+
+        PyTorch and CuPy allow that, because they reuse memory only on the stream that allocated it.
+        """
         return self.export(self.empty((size,), "uint8"))
 
 

@@ -43,7 +43,7 @@ class Module:
         target = device_target(self._target or _named_target(), arrays.gpu)
         entry = load(self._source, target)[name]
         inputs = tuple(
-            arrays.export(argument) if _is_tensor(argument) else _number(index, argument)
+            _export(index, argument, arrays) if _is_tensor(argument) else _number(index, argument)
             for index, argument in enumerate(arguments)
         )
         outputs = tuple(
@@ -73,6 +73,13 @@ def _named_target() -> str | None:
 
 def _is_tensor(argument: object) -> bool:
     return hasattr(argument, "__dlpack__")
+
+
+def _export(index: int, tensor: object, arrays: Arrays) -> object:
+    try:
+        return arrays.export(tensor)
+    except BufferError as error:
+        raise TypeError(f"input {index} cannot be passed through DLPack: {error}") from error
 
 
 def _number(index: int, argument: Any) -> int | float:

@@ -27,6 +27,9 @@ class Tensors(Arrays):
     def threads(self) -> int:
         return torch.get_num_threads()
 
+    def workspace(self, size: int) -> Tensor:
+        return torch.empty(size, dtype=torch.uint8, device=self._device)
+
 
 def check_addressable(name: str, tensor: Tensor) -> None:
     if tensor.layout != torch.strided:

@@ -137,6 +137,7 @@ def test_entries_are_chosen_by_name(module, qkv):
         (lambda q, k, v: (q, k.to("meta"), v, 1.0), ValueError, "input 1 .* CUDA device, got meta"),
         (lambda q, k, v: (q.to_sparse(), k, v, 1.0), TypeError, "input 0 must be a strided"),
         (lambda q, k, v: (q.requires_grad_(), k, v, 1.0), ValueError, "input 0 requires a grad"),
+        (lambda q, k, v: (q.numpy().astype(">f4"),), TypeError, "input 0 cannot .* byte order"),
         (lambda q, k, v: (Foreign(q, (2, 0)), k, v, 1.0), TypeError, "input 0 is not in host"),
     ],
 )
