@@ -65,7 +65,8 @@ memcheck)
   need_gpu
   # PyTorch's pool would hide an access just past a tensor.
   export PYTORCH_NO_CUDA_MEMORY_CACHING=1
-  launcher=(compute-sanitizer --tool memcheck --report-api-errors no --error-exitcode 1)
+  launcher=(compute-sanitizer --tool memcheck --error-exitcode 1
+    --report-api-errors no --launch-timeout 120)
   gpu_tests 0 -m memcheck "$@"
   ;;
 bench) PYTHONSAFEPATH=1 "$python" -m benchmarks "$@" ;;
