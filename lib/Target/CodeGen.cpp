@@ -4,6 +4,7 @@
 
 #include "mlir/ExecutionEngine/OptUtils.h"
 #include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Linker/Linker.h"
@@ -11,6 +12,7 @@
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Host.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
 
 #include <mutex>
 
@@ -85,8 +87,33 @@ emit(llvm::Module &module, const llvm::Triple &triple, StringRef cpu,
   return std::string(bytes);
 }
 
+/// LLVM calls this function even to select between two bf16 values, and only
+/// GCC 13 and later have it.
+static void defineRoundingToBFloat(llvm::Module &module) {
+  llvm::IRBuilder<> b(module.getContext());
+  auto *function = llvm::Function::Create(
+      llvm::FunctionType::get(b.getBFloatTy(), b.getFloatTy(),
+                              /*isVarArg=*/false),
+      llvm::GlobalValue::WeakAnyLinkage, "__truncsfbf2", module);
+  function->setVisibility(llvm::GlobalValue::HiddenVisibility);
+  llvm::appendToCompilerUsed(module, function);
+  b.SetInsertPoint(llvm::BasicBlock::Create(b.getContext(), "", function));
+  llvm::Value *x = function->getArg(0),
+              *bits = b.CreateBitCast(x, b.getInt32Ty());
+  llvm::Value *odd = b.CreateAnd(b.CreateLShr(bits, 16), 1);
+  llvm::Value *rounded =
+      b.CreateAdd(bits, b.CreateAdd(odd, b.getInt32(0x7FFF)));
+  rounded = b.CreateSelect(b.CreateFCmpUNO(x, x), b.CreateOr(bits, 0x400000),
+                           rounded);
+  b.CreateRet(
+      b.CreateBitCast(b.CreateTrunc(b.CreateLShr(rounded, 16), b.getInt16Ty()),
+                      b.getBFloatTy()));
+}
+
 llvm::Expected<std::string> emitHostObject(llvm::Module &module,
                                            const Target &target) {
+  if (!target.isGpu())
+    defineRoundingToBFloat(module);
   // The host code of a GPU module only checks sizes and launches.
   return emit(module, llvm::Triple(llvm::sys::getProcessTriple()),
               getHostLevel(target), "", target.isGpu() ? 1 : 3,

@@ -87,7 +87,8 @@ private:
     return load(tokens, keyHead, keys.first, schedule.keys, schedule.keyStages);
   }
 
-  Expr queryOf(Element x) { return queries.first + x.row; }
+  /// For a map whose rows are queries.
+  Corner byQuery() const { return {queries.first, nullptr}; }
 
   // The shift counts powers of two where the scale is folded, so that a weight
   // is one fma and one exponential. A region's score may be so large that this
@@ -106,13 +107,14 @@ private:
   }
 
   Exprs initialState() {
-    ValueRange initial = mapAll(e, rowsOf(1), {}, [&](Element x) {
-      auto [maximum, sum] = walk.initialMaxAndSum(queryOf(x));
+    ValueRange initial = mapAll(e, rowsOf(1), {}, byQuery(), [&](Element x) {
+      auto [maximum, sum] = walk.initialMaxAndSum(x.row);
       return Exprs{shiftOfScore(maximum), sum, maximum, e.f32(-INFINITY)};
     });
-    Value sums = mapAll(e, rowsOf(kPartialSums), initial[1], [&](Element x) {
-      return Exprs{select(x.column == 0, x[0], 0)};
-    })[0];
+    Value sums =
+        mapAll(e, rowsOf(kPartialSums), initial[1], {}, [&](Element x) {
+          return Exprs{select(x.column == 0, x[0], 0)};
+        })[0];
     Value output = tile::ZerosOp::create(e, rowsOf(channelsOf(buffers.v)));
     Exprs state = e.all({output, initial[0], sums});
     if (op.getVotes())
@@ -125,17 +127,17 @@ private:
         e, rowsOf(schedule.keys), q, loadKeys(buffers.k, keys),
         /*accumulator=*/Value(), /*transpose_a=*/false,
         /*transpose_b=*/true);
+    Corner corner{queries.first, keys.first};
     if (!folded)
-      scores = map(e, scores, [&](Element x) {
-        return walk.score(x[0] * scale.scale, queryOf(x),
-                          keys.first + x.column);
+      scores = map(e, scores, corner, [&](Element x) {
+        return walk.score(x[0] * scale.scale, x.row, x.column);
       });
     Expr isEdge = walk.needsMask(keys);
     return e.choose(
         folded ? isEdge || scale.before != 1 : isEdge,
         [&] {
-          return map(e, scores, [&](Element x) {
-            return select(walk.isVisible(queryOf(x), keys.first + x.column),
+          return map(e, scores, corner, [&](Element x) {
+            return select(walk.isVisible(x.row, x.column),
                           folded ? x[0] * scale.before : x[0], -INFINITY);
           });
         },
@@ -144,7 +146,7 @@ private:
 
   void vote(const KeyBlock &keys, Value blockMax, Exprs &state) {
     ValueRange maxima =
-        mapAll(e, rowsOf(1), {blockMax, state[kMaxBefore], state[kTileMax]},
+        mapAll(e, rowsOf(1), {blockMax, state[kMaxBefore], state[kTileMax]}, {},
                [&](Element x) {
                  Expr score = folded ? x[0] * scale.after : x[0];
                  return Exprs{select(keys.opensTile, max(x[1], x[2]), x[1]),
@@ -152,8 +154,8 @@ private:
                });
     state[kMaxBefore] = e(maxima[0]);
     state[kTileMax] = e(maxima[1]);
-    forEach(e, maxima, [&](Element x) {
-      e.when(queryOf(x) <= queries.last, [&] { walk.vote(keys, x[1], x[0]); });
+    forEach(e, maxima, byQuery(), [&](Element x) {
+      e.when(x.row <= queries.last, [&] { walk.vote(keys, x[1], x[0]); });
     });
   }
 
@@ -161,7 +163,7 @@ private:
     Value scores = scoresOf(q, keys);
     Value blockMax = reduce(e, Combiner::Max, scores, 1);
     ValueRange rows =
-        mapAll(e, rowsOf(1), {blockMax, state[kShift]}, [&](Element x) {
+        mapAll(e, rowsOf(1), {blockMax, state[kShift]}, {}, [&](Element x) {
           Expr candidate = shiftOfElement(x[0]), old = x[1];
           Expr grew = powersOfTwo(candidate - old) > kHeadroom;
           Expr shift = select(grew, candidate, old);
@@ -201,10 +203,10 @@ private:
         ValueRange{queries.batch, queries.head, queries.first, e.i32(0)},
         /*through=*/Value(), schedule.stagedOutput);
     if (op.getLse())
-      forEach(e, {state[kShift], sum}, [&](Element x) {
-        e.when(queryOf(x) <= queries.last, [&] {
+      forEach(e, {state[kShift], sum}, byQuery(), [&](Element x) {
+        e.when(x.row <= queries.last, [&] {
           e.write(scoreOfShift(x[0]) + log(x[1]), op.getLse(),
-                  {queries.batch, queries.head, queryOf(x)});
+                  {queries.batch, queries.head, x.row});
         });
       });
   }

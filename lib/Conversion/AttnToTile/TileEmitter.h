@@ -16,9 +16,14 @@ struct Element {
   ArrayRef<Expr> inputs;
 };
 
+/// The row and column of a tile's first element; either may be null, for 0.
+struct Corner {
+  Value row, column;
+};
+
 /// A tile.map with as many results, of type `shape`, as `body` yields.
 inline ValueRange mapAll(Emitter &e, tile::RegsType shape, ValueRange inputs,
-                         function_ref<Exprs(Element)> body) {
+                         Corner corner, function_ref<Exprs(Element)> body) {
   Region region;
   Exprs yielded;
   SmallVector<Type> types(2, e.getI32Type());
@@ -33,24 +38,29 @@ inline ValueRange mapAll(Emitter &e, tile::RegsType shape, ValueRange inputs,
         body({arguments[0], arguments[1], ArrayRef(arguments).drop_front(2)});
     tile::YieldOp::create(e, toValues(yielded));
   }
-  auto op =
-      tile::MapOp::create(e, SmallVector<Type>(yielded.size(), shape), inputs);
+  auto op = tile::MapOp::create(e, SmallVector<Type>(yielded.size(), shape),
+                                inputs, corner.row, corner.column);
   op.getRegion().takeBody(region);
   return op.getResults();
 }
 
 /// A tile.map with one result, shaped like the first input.
-inline Value map(Emitter &e, ValueRange inputs,
+inline Value map(Emitter &e, ValueRange inputs, Corner corner,
                  function_ref<Expr(Element)> body) {
   return mapAll(e, cast<tile::RegsType>(inputs.front().getType()), inputs,
-                [&](Element x) { return Exprs{body(x)}; })
+                corner, [&](Element x) { return Exprs{body(x)}; })
       .front();
 }
 
+inline Value map(Emitter &e, ValueRange inputs,
+                 function_ref<Expr(Element)> body) {
+  return map(e, inputs, {}, body);
+}
+
 /// A tile.map that is run for what it writes.
-inline void forEach(Emitter &e, ValueRange inputs,
+inline void forEach(Emitter &e, ValueRange inputs, Corner corner,
                     function_ref<void(Element)> body) {
-  mapAll(e, {}, inputs, [&](Element x) {
+  mapAll(e, {}, inputs, corner, [&](Element x) {
     body(x);
     return Exprs{};
   });

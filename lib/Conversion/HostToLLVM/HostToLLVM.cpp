@@ -23,13 +23,14 @@ namespace mlir::attn {
 #define GEN_PASS_DEF_CONVERTHOSTTOLLVMPASS
 #include "attn/Conversion/Passes.h.inc"
 
-/// A call in a loop stops it being vectorised, and older C libraries cannot
-/// round to bf16.
-static void expandLibraryCalls(ModuleOp module) {
+/// Expands what LLVM lacks, and what it would make a call, which stops a loop
+/// from being vectorised.
+static void expandOps(ModuleOp module) {
   RewritePatternSet patterns(module.getContext());
   populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
     return llvm::is_contained({"math.erf", "math.exp", "math.tanh"}, name);
   });
+  arith::populateCeilFloorDivExpandOpsPatterns(patterns);
   arith::populateExpandBFloat16Patterns(patterns);
   (void)applyPatternsGreedily(module, std::move(patterns));
 }
@@ -90,7 +91,7 @@ struct ConvertHostToLLVM : impl::ConvertHostToLLVMPassBase<ConvertHostToLLVM> {
     const Target *found = findTarget(target, module.getLoc());
     if (!found)
       return signalPassFailure();
-    expandLibraryCalls(module);
+    expandOps(module);
 
     // No entry may take the name of a function of the C library, or the
     // table's.

@@ -89,6 +89,20 @@ static LogicalResult lowerWait(ptx::WgmmaWaitOp op, PatternRewriter &rewriter) {
   return replaceByAssembly(rewriter, op, text, op.getRegisters(), {});
 }
 
+static LogicalResult lowerBoundary(ptx::BlockBoundaryOp op,
+                                   PatternRewriter &rewriter) {
+  return replaceByAssembly(
+      rewriter, op,
+      "{ .reg .pred none; .reg .u32 bytes; mov.u32 bytes, %dynamic_smem_size; "
+      "setp.eq.u32 none, bytes, 0; AGAIN: @!none bra.uni DONE; nanosleep.u32 "
+      "0; bra.uni AGAIN; DONE: }",
+      {}, {});
+}
+
+static LogicalResult lowerPin(ptx::PinOp op, PatternRewriter &rewriter) {
+  return replaceByAssembly(rewriter, op, "", op.getRegisters(), {});
+}
+
 static LogicalResult lowerArrive(ptx::ArriveIfOp op,
                                  PatternRewriter &rewriter) {
   return replaceByAssembly(rewriter, op,
@@ -97,7 +111,12 @@ static LogicalResult lowerArrive(ptx::ArriveIfOp op,
 }
 
 void populatePtxToLLVMPatterns(RewritePatternSet &patterns) {
-  patterns.add(lowerWgmma).add(lowerFence).add(lowerWait).add(lowerArrive);
+  patterns.add(lowerWgmma)
+      .add(lowerFence)
+      .add(lowerWait)
+      .add(lowerBoundary)
+      .add(lowerPin)
+      .add(lowerArrive);
 }
 
 } // namespace mlir::attn

@@ -30,13 +30,19 @@ public:
     return columns == 1 ? wider.half(n) : n;
   }
 
-  Expr row(Emitter &e, const Kernel &kernel, int64_t n) const {
-    return e(kernel.warp) * kRowsPerWarp + e(kernel.lane) / 4 + 8 * half(n);
+  /// The place of element `n`, in a tile that starts at `first`. The constant
+  /// is added last: otherwise LLVM hoists each element's sum of it and the lane
+  /// out of the loop, into a register of its own.
+  Expr row(const Kernel &kernel, Expr first, int64_t n) const {
+    Emitter &e = first.getEmitter();
+    return first + (e(kernel.warp) * kRowsPerWarp + e(kernel.lane) / 4) +
+           8 * half(n);
   }
-
-  Expr column(Emitter &e, const Kernel &kernel, int64_t n) const {
-    return columns == 1 ? e.i32(0)
-                        : e(kernel.lane) % 4 * 2 + (n / 4 * 8 + n % 2);
+  Expr column(const Kernel &kernel, Expr first, int64_t n) const {
+    if (columns == 1)
+      return first;
+    return first + first.getEmitter()(kernel.lane) % 4 * 2 +
+           (n / 4 * 8 + n % 2);
   }
 
 private:

@@ -2,11 +2,17 @@
 
 #include "Fragment.h"
 
+#include "attn/Dialect/Ptx/IR/Ptx.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
 
 namespace mlir::attn::tile {
+
+static SmallVector<Value> pin(Emitter &e, ValueRange registers) {
+  return ptx::PinOp::create(e, registers.getTypes(), registers).getResults();
+}
+
 namespace {
 
 struct LowerZeros : KernelPattern<ZerosOp> {
@@ -26,10 +32,13 @@ struct LowerMap : KernelPattern<MapOp> {
   Lowered lower(Emitter &e, MapOp op, Adaptor operands) const override {
     Fragment domain(op.getDomain());
     Lowered results(op.getNumResults());
+    Expr row = op.getRow() ? e(op.getRow()) : e.i32(0);
+    // Unpinned, columns that are the same in every item stay in registers.
+    Expr column = op.getColumn() ? e(pin(e, op.getColumn())[0]) : e.i32(0);
     auto runBody = [&] {
       for (int64_t n : llvm::seq(domain.size())) {
-        SmallVector<Value> arguments{domain.row(e, kernel, n),
-                                     domain.column(e, kernel, n)};
+        SmallVector<Value> arguments{domain.row(kernel, row, n),
+                                     domain.column(kernel, column, n)};
         for (auto [input, registers] :
              llvm::zip(op.getInputs(), operands.getInputs()))
           arguments.push_back(
@@ -44,12 +53,16 @@ struct LowerMap : KernelPattern<MapOp> {
           result.push_back(mapping.lookupOrDefault(yielded));
       }
     };
-    // Four lanes hold each row of a single column, and one of them writes.
-    if (results.empty() && op.getDomain().getColumns() == 1)
-      e.when(e(kernel.lane) % 4 == 0, runBody);
-    else
+    if (!results.empty()) {
       runBody();
-    return results;
+      return results;
+    }
+    // Four lanes hold each row of a single column, and one of them writes.
+    e.when(op.getDomain().getColumns() == 1 ? e(kernel.lane) % 4 == 0
+                                            : e.i1(true),
+           runBody);
+    reconverge(e);
+    return {};
   }
 };
 
@@ -91,7 +104,9 @@ struct LowerConvert : KernelPattern<ConvertOp> {
                              e, pairType, input[n], input[n + 1]);
       packed.push_back(LLVM::BitcastOp::create(e, e.getI32Type(), pair));
     }
-    return {packed};
+    // LLVM would sink these to their use, and hold twice the registers till
+    // then.
+    return {pin(e, packed)};
   }
 
   template <typename Convert>

@@ -19,6 +19,12 @@ Expr exchange(Expr value, int64_t bits) {
 
 Expr uniform(Expr value) { return shuffle(value, NVVM::ShflKind::idx, 0); }
 
+void reconverge(Emitter &e) { NVVM::SyncWarpOp::create(e, e.i32(-1)); }
+
+Expr isElected(Emitter &e) {
+  return e(NVVM::ElectSyncOp::create(e, e.getI1Type(), /*membermask=*/Value()));
+}
+
 Value sharedPointer(Expr address) {
   Emitter &e = address.getEmitter();
   return LLVM::IntToPtrOp::create(

@@ -73,6 +73,13 @@ Expr exchange(Expr value, int64_t bits);
 /// Lane 0's `value`. It also tells ptxas that the warp agrees on it.
 Expr uniform(Expr value);
 
+/// Ends code in which the lanes of a warp branch apart. If they might reach the
+/// head of a loop that way, ptxas uses no uniform register in all of the loop.
+void reconverge(Emitter &e);
+
+/// True in one lane of the warp, in a way that lets ptxas see it is only one.
+Expr isElected(Emitter &e);
+
 Value sharedPointer(Expr address);
 
 /// Maps, reductions and whatever else touches only registers.

@@ -92,6 +92,9 @@ struct LowerWait : KernelPattern<WaitOp> {
     int64_t later =
         std::count_if(++start->getIterator(), op->getIterator(),
                       [](Operation &between) { return isa<StartOp>(between); });
+    if (std::any_of(start->getIterator(), op->getIterator(),
+                    [](Operation &between) { return isa<MapOp>(between); }))
+      ptx::BlockBoundaryOp::create(e);
     ValueRange registers = operands.getProduct();
     return {SmallVector<Value>(
         ptx::WgmmaWaitOp::create(e, registers.getTypes(), later, registers)

@@ -74,8 +74,11 @@ struct LowerRoles : OpConversionPattern<RolesOp> {
     e.setInsertionPoint(branch.thenYield());
     NVVM::SetMaxRegisterOp::create(e, few,
                                    NVVM::SetMaxRegisterAction::decrease);
+    auto oneWarp = scf::IfOp::create(e, e(kernel.warp) == -kWarpsPerGroup,
+                                     /*withElseRegion=*/false);
+    e.setInsertionPoint(oneWarp.thenYield());
     auto oneThread =
-        scf::IfOp::create(e, e(kernel.thread) == 0, /*withElseRegion=*/false);
+        scf::IfOp::create(e, isElected(e), /*withElseRegion=*/false);
     rewriter.inlineBlockBefore(&op.getProducer().front(),
                                oneThread.thenYield());
 

@@ -19,9 +19,9 @@ static void storeThroughRing(Emitter &e, Kernel &kernel, StoreOp op,
   Expr rows = e(kernel.shared) + static_cast<int64_t>(*ring.getSlots()) +
               firstRow * SharedType::kRowBytes;
 
-  // The last copy must have read the slot. Only lane 0 has any to wait for.
+  // The last copy must have read the slot. Only one lane has any to wait for.
   NVVM::CpAsyncBulkWaitGroupOp::create(e, 0, /*read=*/e.getUnitAttr());
-  NVVM::SyncWarpOp::create(e, e.i32(-1));
+  reconverge(e);
 
   // One stmatrix writes 16 columns, and each lane names 8 of them in one row.
   // The swizzle moves chunk c of row r to chunk c ^ (r % 8).
@@ -42,10 +42,10 @@ static void storeThroughRing(Emitter &e, Kernel &kernel, StoreOp op,
       e, NVVM::ProxyKind::async_shared,
       NVVM::SharedSpaceAttr::get(e.getContext(),
                                  NVVM::SharedSpace::shared_cta));
-  NVVM::SyncWarpOp::create(e, e.i32(-1));
+  reconverge(e);
 
   Value map = kernel.getTensorMap(op.getTarget(), kRowsPerWarp);
-  e.when(lane == 0, [&] {
+  e.when(isElected(e), [&] {
     for (int64_t panel : llvm::seq(type.getNumPanels())) {
       SmallVector<Value> corner =
           llvm::to_vector_of<Value>(llvm::reverse(op.getIndices()));
@@ -87,7 +87,7 @@ static void storeFromRegisters(Emitter &e, const Kernel &kernel, StoreOp op,
   auto chunks = static_cast<int64_t>(registers.size() / 2);
   for (int64_t half : {0, 1}) {
     Exprs at = e.all(op.getIndices());
-    at[rank - 2] = at[rank - 2] + fragment.row(e, kernel, 2 * half);
+    at[rank - 2] = fragment.row(kernel, at[rank - 2], 2 * half);
     Expr offset = e(layout.getOffset());
     for (int64_t axis : llvm::seq(rank - 1))
       offset = offset + at[axis].toIndex() * layout.getStrides()[axis];
@@ -128,6 +128,7 @@ struct LowerStore : KernelPattern<StoreOp> {
       storeThroughRing(e, kernel, op, operands.getValue());
     else
       storeFromRegisters(e, kernel, op, operands.getValue());
+    reconverge(e);
     return {};
   }
 };

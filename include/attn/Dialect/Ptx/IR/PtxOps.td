@@ -62,6 +62,22 @@ def Ptx_WgmmaWaitOp : Ptx_Op<"wgmma_wait", [Ptx_Tied<"registers">]> {
   let assemblyFormat = "$pending attr-dict `,` $registers `:` type($registers)";
 }
 
+def Ptx_PinOp : Ptx_Op<"pin", [Ptx_Tied<"registers">]> {
+  let summary = "No instruction: LLVM computes the registers above, and uses them below";
+  let arguments = (ins Variadic<Ptx_Register>:$registers);
+  let results = (outs Variadic<Ptx_Register>:$results);
+  let assemblyFormat = "attr-dict $registers `:` type($registers)";
+}
+
+def Ptx_BlockBoundaryOp : Ptx_Op<"block_boundary"> {
+  let summary = "Ends ptxas's basic block, with a branch that is never taken";
+  let description = [{
+    ptxas moves a `wgmma.wait_group` to the top of its block, above the work that
+    should run while the product does. The kernel must have dynamic shared memory.
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
 def Ptx_ArriveIfOp : Ptx_Op<"arrive_if"> {
   let summary = "`mbarrier.arrive` under a predicate";
   let description = [{

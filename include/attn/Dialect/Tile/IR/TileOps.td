@@ -113,19 +113,22 @@ def Tile_MatmulOp : Tile_ProductOp<"matmul", [Pure]> {
   let results = (outs Tile_Regs:$result);
 }
 
-def Tile_MapOp : Tile_Op<"map", [RecursiveMemoryEffects,
+def Tile_MapOp : Tile_Op<"map", [AttrSizedOperandSegments, RecursiveMemoryEffects,
     SingleBlockImplicitTerminator<"YieldOp">]> {
   let summary = "Runs scalar code for each element";
   let description = [{
-    The body takes the element's row and column as i32, then an element of each
-    input. An input with one row or one column is broadcast. Elements are 32 bits
-    wide. Only a map without results may write memory.
+    The body takes the element's row and column as i32, counted from `row` and
+    `column`, then an element of each input. An input with one row or one column is
+    broadcast. Elements are f32. Only a map without results may write memory.
   }];
-  let arguments = (ins Variadic<Tile_Regs>:$inputs);
+  let arguments = (ins Variadic<Tile_Regs>:$inputs, Optional<I32>:$row,
+                       Optional<I32>:$column);
   let results = (outs Variadic<Tile_Regs>:$results);
   let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat =
-    "$inputs `:` functional-type($inputs, $results) attr-dict-with-keyword $region";
+  let assemblyFormat = [{
+    $inputs (`row` $row^)? (`column` $column^)? `:`
+    functional-type($inputs, $results) attr-dict-with-keyword $region
+  }];
   let hasRegionVerifier = 1;
   let extraClassDeclaration = [{
     /// A type with the shape that the map runs over.
