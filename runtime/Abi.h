@@ -20,6 +20,10 @@
 // image holds all the kernels, and PTX is zero-terminated. There is no cubin if
 // ptxas was not found, and no image if there is no kernel.
 //
+// A module with several targets has a table like this for each, with the same
+// entries. It exports a table whose record is {"format": 1, "parts": n}, and
+// whose other n pointers are those tables.
+//
 // An entry's three functions take their arguments from 8-byte slots. A scalar
 // fills the low bytes of one. A tensor of rank r fills 3 + 2r, as a memref:
 // its address twice, 0, its sizes, and its strides in elements.

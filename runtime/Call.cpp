@@ -43,7 +43,8 @@ public:
   /// Checks the outputs and returns the bytes of workspace that the call needs.
   size_t planWorkspace() {
     arguments.addOutputs(outputSizes.data());
-    active.run(entry.workspace, arguments.slots(), &entryBytes);
+    part = &choosePart();
+    active.run(code().workspace, arguments.slots(), &entryBytes);
     if (entryBytes < 0)
       fail(AttnErrorValue, "the workspace must be smaller than 2^63 bytes; ",
            "the inputs are ", describeInputs(call));
@@ -52,7 +53,7 @@ public:
   }
 
   void launch(size_t workspaceBytes) {
-    const Record &record = entry.module->record;
+    const Record &record = part->record;
     DLDevice device = checkMemory(call, *record.target);
     checkWorkspace(call, workspaceBytes);
     arguments.addWorkspace(call.workspace, entryBytes);
@@ -60,15 +61,26 @@ public:
       arguments.pointEmptyTensorsAt(static_cast<char *>(call.workspace) +
                                     emptyOffset());
     if (device.device_type == kDLCPU)
-      return active.run(entry.launch, arguments.slots(), nullptr);
+      return active.run(code().launch, arguments.slots(), nullptr);
 
-    requireGpu(*record.target, device.device_id);
+    if (!part->runsOn(device))
+      failToServe(device, {record.target});
     cuda::ContextScope context(device.device_id);
-    active.kernels = &entry.module->kernelCache.load(record, context.id());
-    active.run(entry.launch, arguments.slots(), nullptr);
+    active.kernels = &part->kernelCache.load(
+        record, cuda::findGpu(device.device_id), context.id());
+    active.run(code().launch, arguments.slots(), nullptr);
   }
 
 private:
+  /// A lone part is taken on trust until the launch, so a query needs no GPU.
+  const Part &choosePart() const {
+    const AttnModule &module = *entry.module;
+    return module.parts.size() == 1 ? module.parts.front()
+                                    : module.partFor(firstDevice(call));
+  }
+
+  const AttnEntry &code() const { return part->record.entries[entry.index]; }
+
   size_t emptyOffset() const {
     constexpr size_t alignment = AttnWorkspaceAlignment;
     return (entryBytes + alignment - 1) / alignment * alignment;
@@ -79,6 +91,7 @@ private:
   ActiveCall active;
   Arguments arguments;
   Slots outputSizes;
+  const Part *part = nullptr;
   int64_t entryBytes = 0;
 };
 

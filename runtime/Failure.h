@@ -47,6 +47,11 @@ std::string join(const Range &items, const char *separator, Describe describe) {
   return text;
 }
 
+template <typename Range>
+std::string join(const Range &items, const char *separator) {
+  return join(items, separator, [](const auto &item) { return item; });
+}
+
 } // namespace attn
 
 #endif // ATTN_RUNTIME_FAILURE_H

@@ -76,8 +76,7 @@ static void checkOverlap(const AttnCall &call, const DLTensor &output,
   if (!hasNestedAxes(output)) {
     std::vector<int64_t> strides(output.strides, output.strides + output.ndim);
     fail(AttnErrorValue, "the elements of ", place, " must not overlap, but ",
-         "it is ", spell(output), " with strides [",
-         join(strides, ", ", [](int64_t stride) { return stride; }), "]");
+         "it is ", spell(output), " with strides [", join(strides, ", "), "]");
   }
   // Slices of one buffer may interleave, so only a shared start proves a fault.
   forEachTensor(call, [&](const DLTensor &other, Place otherPlace) {

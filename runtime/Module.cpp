@@ -13,12 +13,38 @@ static const T *elementOrNull(const std::vector<T> &items, size_t index) {
   return index < items.size() ? &items[index] : nullptr;
 }
 
+bool Part::runsOn(DLDevice device) const {
+  return record.emulated ? device.device_type == kDLCPU
+                         : record.target->runsOn(device);
+}
+
+const Part &AttnModule::partFor(DLDevice device) const {
+  const Part *best = nullptr;
+  for (const Part &part : parts)
+    if (part.runsOn(device) &&
+        (!best || part.record.target->isBetterThan(*best->record.target)))
+      best = &part;
+  if (best)
+    return *best;
+
+  std::vector<const Target *> targets;
+  targets.reserve(parts.size());
+  for (const Part &part : parts)
+    targets.push_back(part.record.target);
+  failToServe(device, targets);
+}
+
 AttnModule *attn::createModule(const void *const *table,
                                void (*release)(void *), void *owner) {
   auto module = std::make_unique<AttnModule>();
-  module->record = readRecord(table);
-  for (AttnEntry &entry : module->record.entries)
-    entry.module = module.get();
+  for (Record &record : readRecords(table)) {
+    size_t index = 0;
+    for (AttnEntry &entry : record.entries) {
+      entry.module = module.get();
+      entry.index = index++;
+    }
+    module->parts.emplace_back().record = std::move(record);
+  }
   module->release = release;
   module->owner = owner;
   return module.release();
@@ -39,16 +65,34 @@ void attnModuleDestroy(AttnModule *module) {
   delete module;
 }
 
-const char *attnModuleTarget(const AttnModule *module) {
-  return module->record.target->name;
+size_t attnModuleNumTargets(const AttnModule *module) {
+  return module->parts.size();
+}
+
+const char *attnModuleTarget(const AttnModule *module, size_t index) {
+  return index < module->parts.size() ? module->parts[index].record.target->name
+                                      : nullptr;
+}
+
+AttnError *attnModuleDeviceTarget(const AttnModule *module, DLDevice device,
+                                  const char **target) {
+  return guard([&] {
+    requireNonNull(module, "module");
+    requireNonNull(target, "target");
+    *target = module->partFor(owningDevice(device)).record.target->name;
+  });
+}
+
+int32_t attnModuleIsEmulated(const AttnModule *module) {
+  return module->parts.front().record.emulated;
 }
 
 size_t attnModuleNumEntries(const AttnModule *module) {
-  return module->record.entries.size();
+  return module->entries().size();
 }
 
 const AttnEntry *attnModuleEntry(const AttnModule *module, size_t index) {
-  return elementOrNull(module->record.entries, index);
+  return elementOrNull(module->entries(), index);
 }
 
 static const AttnEntry &findEntry(const std::vector<AttnEntry> &entries,
@@ -68,7 +112,7 @@ AttnError *attnModuleFindEntry(const AttnModule *module, const char *name,
     requireNonNull(module, "module");
     requireNonNull(name, "name");
     requireNonNull(entry, "entry");
-    *entry = &findEntry(module->record.entries, name);
+    *entry = &findEntry(module->entries(), name);
   });
 }
 

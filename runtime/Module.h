@@ -6,9 +6,31 @@
 #include "runtime/Record.h"
 #include "runtime/cuda/Kernels.h"
 
+#include <deque>
+
+namespace attn {
+
+/// A module's code for one target.
+struct Part {
+  Record record;
+  mutable cuda::KernelCache kernelCache;
+
+  bool runsOn(DLDevice device) const;
+};
+
+} // namespace attn
+
 struct AttnModule {
-  attn::Record record;
-  mutable attn::cuda::KernelCache kernelCache;
+  /// The entries that callers see. Each part has its own code for them.
+  const std::vector<AttnEntry> &entries() const {
+    return parts.front().record.entries;
+  }
+
+  /// The best of the parts that `device` runs. Fails if there is none.
+  const attn::Part &partFor(DLDevice device) const;
+
+  /// Never empty.
+  std::deque<attn::Part> parts;
   void (*release)(void *) = nullptr;
   void *owner = nullptr;
 };

@@ -123,8 +123,8 @@ static Kernel readKernel(const Json &json) {
           static_cast<unsigned>(integer(json, "shared_bytes", 0))};
 }
 
-Record attn::readRecord(const void *const *pointers) {
-  if (!pointers[0])
+static Json parseRecord(const void *const *pointers) {
+  if (!pointers || !pointers[0])
     damaged("it has no record");
   Json json = Json::parse(static_cast<const char *>(pointers[0]), nullptr,
                           /*allow_exceptions=*/false);
@@ -136,9 +136,14 @@ Record attn::readRecord(const void *const *pointers) {
   if (format > abi::kFormat)
     fail(AttnErrorModule, "the module is from a later release: it has format ",
          format, ", and this runtime reads formats up to ", abi::kFormat);
+  return json;
+}
 
+static Record readRecord(const Json &json, const void *const *pointers) {
   Record record;
   record.target = &findTarget(string(json, "target"));
+  record.emulated = json.contains("emulated") &&
+                    field(json, "emulated", &Json::is_boolean).get<bool>();
   requireCpuLevel(string(json, "cpu"));
 
   const Json &entries = array(json, "entries");
@@ -154,4 +159,29 @@ Record attn::readRecord(const void *const *pointers) {
   if (!record.kernels.empty() && images.empty())
     damaged("it has kernels but no image of their code");
   return record;
+}
+
+static std::string spellSignatures(const Record &record) {
+  auto spellAll = [](const std::vector<AttnType> &types) {
+    return join(types, ",", [](const AttnType &type) { return spell(type); });
+  };
+  return join(record.entries, ";", [&](const AttnEntry &entry) {
+    return concat(entry.name, ":", spellAll(entry.inputs), ":",
+                  spellAll(entry.outputs));
+  });
+}
+
+std::vector<Record> attn::readRecords(const void *const *table) {
+  Json json = parseRecord(table);
+  if (!json.contains("parts"))
+    return {readRecord(json, table)};
+
+  std::vector<Record> records;
+  for (int64_t i = 1, last = integer(json, "parts", 1); i <= last; ++i) {
+    const auto *part = static_cast<const void *const *>(table[i]);
+    records.push_back(readRecord(parseRecord(part), part));
+    if (spellSignatures(records.back()) != spellSignatures(records.front()))
+      damaged("its targets have different entries");
+  }
+  return records;
 }

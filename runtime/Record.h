@@ -22,6 +22,8 @@ struct AttnEntry {
   attn::abi::EntryFunction workspace = nullptr;
   attn::abi::EntryFunction launch = nullptr;
   const AttnModule *module = nullptr;
+  /// Its place in each of the module's records.
+  size_t index = 0;
 };
 
 namespace attn {
@@ -32,17 +34,19 @@ struct Kernel {
   unsigned sharedBytes;
 };
 
+/// What a module holds for one target.
 struct Record {
   const Target *target = nullptr;
+  bool emulated = false;
   std::vector<AttnEntry> entries;
   std::vector<Kernel> kernels;
   /// Either may be empty.
   std::string_view cubin, ptx;
 };
 
-/// Reads the record of `table`. Fails if it is damaged or this release or
-/// machine cannot run the module.
-Record readRecord(const void *const *table);
+/// Reads the record of each target of a module. Fails if one is damaged or this
+/// release or machine cannot run the module.
+std::vector<Record> readRecords(const void *const *table);
 
 } // namespace attn
 

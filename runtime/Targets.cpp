@@ -6,25 +6,38 @@
 #include "runtime/Types.h"
 #include "runtime/cuda/Driver.h"
 
+#include <climits>
+
 using namespace attn;
 
+static constexpr int kAnyLater = INT_MAX;
+
 static constexpr Target kTargets[] = {
-    {"cpu", kDLCPU, 0, 0},
-    {"sm_90a", kDLCUDA, 9, 0},
+    {"cpu", kDLCPU, 0, 0, 0},
+    {"sm_89", kDLCUDA, 80, kAnyLater, 8},
+    {"sm_90a", kDLCUDA, 90, 90, 9},
 };
 
 static std::string targetNames() {
   return join(kTargets, ", ", [](const Target &target) { return target.name; });
 }
 
-static bool runsOn(const Target &target, const cuda::Gpu &gpu) {
-  return target.deviceType == kDLCUDA && target.major == gpu.major &&
-         target.minor == gpu.minor;
+static std::string spellCapability(int capability) {
+  return concat(capability / 10, ".", capability % 10);
 }
 
 static std::string describe(const cuda::Gpu &gpu) {
   return concat("cuda:", gpu.ordinal, " (", gpu.name,
-                ") has compute capability ", gpu.major, ".", gpu.minor);
+                ") has compute capability ", spellCapability(gpu.capability()));
+}
+
+bool Target::runsOn(DLDevice device) const {
+  if (device.device_type != deviceType)
+    return false;
+  if (deviceType == kDLCPU)
+    return true;
+  int capability = cuda::findGpu(device.device_id).capability();
+  return oldest <= capability && capability <= newest;
 }
 
 const Target &attn::findTarget(std::string_view name) {
@@ -53,13 +66,22 @@ void attn::requireCpuLevel(std::string_view level) {
          level, ", which this one lacks");
 }
 
-void attn::requireGpu(const Target &target, int ordinal) {
-  const cuda::Gpu &gpu = cuda::findGpu(ordinal);
-  if (!runsOn(target, gpu))
-    fail(AttnErrorModule,
-         "the module was compiled for another GPU: ", target.name,
-         " needs compute capability ", target.major, ".", target.minor,
-         ", but ", describe(gpu));
+static std::string describeNeed(const Target *target) {
+  if (target->deviceType == kDLCPU)
+    return concat(target->name, " needs the CPU");
+  return concat(target->name, " needs compute capability ",
+                spellCapability(target->oldest),
+                target->newest == kAnyLater ? " or later" : "");
+}
+
+void attn::failToServe(DLDevice device,
+                       const std::vector<const Target *> &targets) {
+  std::string needs = join(targets, " and ", describeNeed);
+  if (device.device_type == kDLCUDA)
+    fail(AttnErrorModule, "the module was compiled for another GPU: ", needs,
+         ", but ", describe(cuda::findGpu(device.device_id)));
+  fail(AttnErrorValue, "the module has no target for tensors on ",
+       spell(device), ": ", needs);
 }
 
 DLDevice attn::owningDevice(DLDevice device) {
@@ -70,25 +92,33 @@ DLDevice attn::owningDevice(DLDevice device) {
   return device;
 }
 
-static const char *targetOf(DLDevice device) {
-  if (device.device_type == kDLCPU)
-    return "cpu";
+static const Target &bestTarget(DLDevice device) {
+  const Target *best = nullptr;
+  for (const Target &target : kTargets)
+    if (target.runsOn(device) && (!best || target.isBetterThan(*best)))
+      best = &target;
+  if (best)
+    return *best;
   if (device.device_type != kDLCUDA)
     fail(AttnErrorValue, "tensors must be on the CPU or a CUDA device, not on ",
          spell(device));
-  const cuda::Gpu &gpu = cuda::findGpu(device.device_id);
-  for (const Target &target : kTargets)
-    if (runsOn(target, gpu))
-      return target.name;
-  fail(AttnErrorDevice, describe(gpu), ", which none of the targets (",
-       targetNames(), ") serves");
+  fail(AttnErrorDevice, describe(cuda::findGpu(device.device_id)),
+       ", which none of the targets (", targetNames(), ") serves");
 }
 
 AttnError *attnDeviceTarget(DLDevice device, const char **target) {
   return guard([&] {
     requireNonNull(target, "target");
-    *target = targetOf(owningDevice(device));
+    *target = bestTarget(owningDevice(device)).name;
   });
+}
+
+int32_t attnDeviceRuns(DLDevice device, const char *target) {
+  bool runs = false;
+  attnErrorDestroy(guard([&] {
+    runs = target && findTarget(target).runsOn(owningDevice(device));
+  }));
+  return runs;
 }
 
 int32_t attnDeviceCount(void) {

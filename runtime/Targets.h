@@ -6,14 +6,24 @@
 #include "attn-c/Runtime.h"
 
 #include <string_view>
+#include <vector>
 
 namespace attn {
 
 struct Target {
   const char *name;
   DLDeviceType deviceType;
-  /// The compute capability of the GPUs that run it.
-  int major, minor;
+  /// The compute capabilities, times 10, of the GPUs that run it.
+  int oldest, newest;
+  /// The major compute capability of those that load its cubin. The others
+  /// compile its PTX.
+  int cubinMajor;
+
+  /// Fails if `device` is a GPU that is not there.
+  bool runsOn(DLDevice device) const;
+
+  /// The better of two targets that a device runs needs the newer hardware.
+  bool isBetterThan(const Target &other) const { return oldest > other.oldest; }
 };
 
 /// The target that a module's record names. Fails if there is none.
@@ -22,8 +32,9 @@ const Target &findTarget(std::string_view name);
 /// Fails unless this CPU runs host code of `level`.
 void requireCpuLevel(std::string_view level);
 
-/// Fails unless the GPU `ordinal` runs code for `target`.
-void requireGpu(const Target &target, int ordinal);
+/// Fails, because `device` runs none of a module's `targets`.
+[[noreturn]] void failToServe(DLDevice device,
+                              const std::vector<const Target *> &targets);
 
 /// Pinned memory counts as the CPU's, and managed memory as its GPU's.
 DLDevice owningDevice(DLDevice device);

@@ -22,13 +22,15 @@ typedef struct AttnBytes {
 
 typedef struct AttnCompileOptions {
   size_t size;
-  /// "cpu" or "sm_90a".
+  /// "cpu", "sm_89" or "sm_90a", or several with commas between them.
   const char *target;
   /// The file that diagnostics name; may be null.
   const char *sourceName;
   /// The symbol that the object exports; null is "attn_module", which
   /// attnModuleOpen and attnModuleLoadObject look for.
   const char *symbol;
+  /// If not 0, the module runs its one GPU target in the emulator.
+  int32_t emulate;
 } AttnCompileOptions;
 
 /// What one compilation produced.
@@ -44,10 +46,10 @@ ATTN_EXPORT void attnArtifactDestroy(AttnArtifact *artifact);
 /// A position-independent object file, with the GPU code inside.
 ATTN_EXPORT AttnBytes attnArtifactObject(const AttnArtifact *artifact);
 
-/// The PTX of all kernels; empty for the cpu target.
+/// The PTX of all kernels: a whole PTX module for each GPU target in turn.
 ATTN_EXPORT AttnBytes attnArtifactPtx(const AttnArtifact *artifact);
 
-/// A JSON array with an object for each kernel: "name", "threads",
+/// A JSON array with an object for each kernel: "name", "target", "threads",
 /// "shared_bytes"; for one on the tensor cores "tile" ([queries, keys]); and,
 /// where ptxas was found, "registers", "spill_bytes" and "notes" (strings).
 ATTN_EXPORT AttnBytes attnArtifactReport(const AttnArtifact *artifact);

@@ -73,8 +73,21 @@ ATTN_EXPORT AttnError *attnModuleCreate(const void *const *table,
 /// captured in a graph, stay valid.
 ATTN_EXPORT void attnModuleDestroy(AttnModule *module);
 
-/// The target that the module was compiled for, such as "cpu" or "sm_90a".
-ATTN_EXPORT const char *attnModuleTarget(const AttnModule *module);
+ATTN_EXPORT size_t attnModuleNumTargets(const AttnModule *module);
+
+/// A target that the module was compiled for, such as "cpu" or "sm_90a"; null
+/// past the last.
+ATTN_EXPORT const char *attnModuleTarget(const AttnModule *module,
+                                         size_t index);
+
+/// The target whose code a call with tensors on `device` runs: the module's
+/// best of those that the device can run. An error if there is none.
+ATTN_EXPORT AttnError *attnModuleDeviceTarget(const AttnModule *module,
+                                              DLDevice device,
+                                              const char **target);
+
+/// Whether the module runs its GPU target in the emulator, on CPU tensors.
+ATTN_EXPORT int32_t attnModuleIsEmulated(const AttnModule *module);
 
 ATTN_EXPORT size_t attnModuleNumEntries(const AttnModule *module);
 
@@ -144,15 +157,17 @@ typedef struct AttnCall {
 } AttnCall;
 
 /// Checks the inputs of `call` and writes the type of each output, with all its
-/// sizes, to `outputs`. Like the next query, it reads no tensor's data, leaves
-/// devices unchecked and needs no GPU.
+/// sizes, to `outputs`. It reads no tensor's data, leaves devices unchecked and
+/// needs no GPU.
 ATTN_EXPORT AttnError *attnEntryOutputTypes(const AttnEntry *entry,
                                             const AttnCall *call,
                                             AttnType *outputs);
 
 /// The workspace that `call` needs. It depends on sizes, strides and alignment,
 /// since a tensor that the hardware cannot address is copied there. Where
-/// `call->outputs` is null they are taken to be row-major and aligned.
+/// `call->outputs` is null they are taken to be row-major and aligned. It reads
+/// no tensor's data, and asks about their device only if the module has several
+/// targets.
 ATTN_EXPORT AttnError *attnEntryWorkspaceBytes(const AttnEntry *entry,
                                                const AttnCall *call,
                                                size_t *bytes);
@@ -169,8 +184,11 @@ ATTN_EXPORT AttnError *attnEntryLaunch(const AttnEntry *entry,
 /// The number of CUDA devices; 0 where there is no driver.
 ATTN_EXPORT int32_t attnDeviceCount(void);
 
-/// The target that serves `device`, or an error if there is none.
+/// The best target for `device`, or an error if there is none.
 ATTN_EXPORT AttnError *attnDeviceTarget(DLDevice device, const char **target);
+
+/// Whether `device` exists and can run code for `target`.
+ATTN_EXPORT int32_t attnDeviceRuns(DLDevice device, const char *target);
 
 #ifdef __cplusplus
 }

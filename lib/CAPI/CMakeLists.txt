@@ -1,4 +1,4 @@
-add_library(attn SHARED Compile.cpp Fingerprint.cpp Load.cpp Opt.cpp)
+add_library(attn SHARED Compile.cpp Fingerprint.cpp Join.cpp Load.cpp Opt.cpp)
 attn_compiler_flags(attn)
 target_link_libraries(attn PRIVATE AttnPipelines MLIROptLib attn_runtime)
 

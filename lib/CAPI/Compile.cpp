@@ -1,5 +1,6 @@
 //===- Compile.cpp - Source text to an object file ------------------------===//
 
+#include "Join.h"
 #include "attn-c/Compiler.h"
 #include "attn/Conversion/Passes.h"
 #include "attn/Pipelines/Pipelines.h"
@@ -10,7 +11,6 @@
 #include "mlir/Parser/Parser.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/LLVMContext.h"
-#include "llvm/IR/Module.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/SourceMgr.h"
@@ -21,6 +21,8 @@ struct AttnArtifact {
 
 namespace mlir::attn {
 
+namespace json = llvm::json;
+
 /// The text in a global of the lowered module; empty if there is none.
 static StringRef textOf(ModuleOp module, StringRef symbol) {
   auto global = module.lookupSymbol<LLVM::GlobalOp>(symbol);
@@ -28,37 +30,102 @@ static StringRef textOf(ModuleOp module, StringRef symbol) {
                 : "";
 }
 
+/// The targets that `list` names; none after an error.
+static SmallVector<const Target *> parseTargets(StringRef list,
+                                                Location location) {
+  SmallVector<const Target *> targets;
+  for (StringRef name : llvm::split(list, ',')) {
+    const Target *target = findTarget(name.trim(), location);
+    if (!target)
+      return {};
+    if (llvm::is_contained(targets, target)) {
+      emitError(location, "a target must be named once, but ")
+          << target->name << " is named twice";
+      return {};
+    }
+    targets.push_back(target);
+  }
+  return targets;
+}
+
+namespace {
+
+/// Lowers one source for one target after another, and joins the results.
+class Compilation {
+public:
+  Compilation(ModuleOp source, const AttnCompileOptions &given)
+      : source(source),
+        symbol(given.symbol ? given.symbol : ::attn::abi::kDefaultSymbol) {}
+
+  LogicalResult addTarget(const Target &target) {
+    OwningOpRef<ModuleOp> module = source.clone();
+    LowerOptions options;
+    options.target = target.name.str();
+    options.symbol = symbol;
+    PassManager passes(source.getContext());
+    buildLowerPipeline(passes, options);
+    if (failed(passes.run(*module)))
+      return failure();
+
+    parts.push_back(translateModuleToLLVMIR(*module, llvmContext));
+    ptx += textOf(*module, kPtxSymbol);
+    addKernels(textOf(*module, kRecordSymbol), target);
+    // Host code is emitted once, and only the cpu target's is worth tuning.
+    if (!hostTarget || !target.isGpu())
+      hostTarget = &target;
+    return success(parts.back() != nullptr);
+  }
+
+  llvm::Expected<AttnArtifact> finish() && {
+    auto joined = joinParts(std::move(parts), symbol);
+    if (!joined)
+      return joined.takeError();
+    llvm::Expected<std::string> object = emitHostObject(**joined, *hostTarget);
+    if (!object)
+      return object.takeError();
+    return AttnArtifact{std::move(*object), std::move(ptx),
+                        llvm::formatv("{0}", json::Value(std::move(kernels)))};
+  }
+
+private:
+  void addKernels(StringRef record, const Target &target) {
+    json::Value parsed = llvm::cantFail(json::parse(record));
+    for (json::Value &kernel : *parsed.getAsObject()->getArray("kernels")) {
+      (*kernel.getAsObject())["target"] = target.name;
+      kernels.push_back(std::move(kernel));
+    }
+  }
+
+  ModuleOp source;
+  std::string symbol;
+  llvm::LLVMContext llvmContext;
+  HostModules parts;
+  const Target *hostTarget = nullptr;
+  std::string ptx;
+  json::Array kernels;
+};
+
+} // namespace
+
 static LogicalResult compile(MLIRContext &context, llvm::SourceMgr &sources,
                              const AttnCompileOptions &given,
                              AttnArtifact &artifact) {
   Location nowhere = UnknownLoc::get(&context);
-  const Target *target = findTarget(given.target, nowhere);
-  if (!target)
+  SmallVector<const Target *> targets = parseTargets(given.target, nowhere);
+  if (targets.empty())
     return failure();
+  if (given.emulate)
+    return emitError(nowhere, "this build has no emulator");
   OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
   if (!module)
     return failure();
 
-  LowerOptions options;
-  options.target = given.target;
-  options.symbol = given.symbol ? given.symbol : ::attn::abi::kDefaultSymbol;
-  PassManager passes(&context);
-  buildLowerPipeline(passes, options);
-  if (failed(passes.run(*module)))
-    return failure();
-
-  llvm::LLVMContext llvmContext;
-  std::unique_ptr<llvm::Module> host =
-      translateModuleToLLVMIR(*module, llvmContext);
-  if (!host)
-    return failure();
-  if (llvm::Error error =
-          emitHostObject(*host, *target).moveInto(artifact.object))
+  Compilation compilation(*module, given);
+  for (const Target *target : targets)
+    if (failed(compilation.addTarget(*target)))
+      return failure();
+  if (llvm::Error error = std::move(compilation).finish().moveInto(artifact))
     return emitError(nowhere, llvm::toString(std::move(error)));
-  artifact.ptx = textOf(*module, kPtxSymbol);
-  llvm::json::Value record =
-      llvm::cantFail(llvm::json::parse(textOf(*module, kRecordSymbol)));
-  artifact.report = llvm::formatv("{0}", *record.getAsObject()->get("kernels"));
   return success();
 }
 

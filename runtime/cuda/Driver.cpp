@@ -15,6 +15,7 @@ using namespace attn::cuda;
 static constexpr int kMultiprocessorCount = 16;
 static constexpr int kComputeCapabilityMajor = 75;
 static constexpr int kComputeCapabilityMinor = 76;
+static constexpr int kMaxSharedBytesPerBlock = 97;
 
 static const DriverFunction<int *> getDeviceCount("cuDeviceGetCount");
 static const DriverFunction<Device *, int> getDevice("cuDeviceGet");
@@ -85,6 +86,7 @@ static Gpu queryGpu(int ordinal) {
   getAttribute(&gpu.major, kComputeCapabilityMajor, gpu.handle);
   getAttribute(&gpu.minor, kComputeCapabilityMinor, gpu.handle);
   getAttribute(&gpu.multiprocessors, kMultiprocessorCount, gpu.handle);
+  getAttribute(&gpu.sharedBytes, kMaxSharedBytesPerBlock, gpu.handle);
   return gpu;
 }
 

@@ -60,6 +60,10 @@ struct Gpu {
   std::string name;
   int major, minor;
   int multiprocessors;
+  /// The most shared memory that a block can ask for.
+  int sharedBytes;
+
+  int capability() const { return 10 * major + minor; }
 };
 
 /// Both fail, with the reason, if there is no working driver.

@@ -73,8 +73,9 @@ static Module loadImage(std::string_view image, uint64_t contextId) {
                           : "loading the kernels");
 }
 
-static Module loadBestImage(const Record &record, uint64_t contextId) {
-  if (record.cubin.empty())
+static Module loadBestImage(const Record &record, const Gpu &gpu,
+                            uint64_t contextId) {
+  if (record.cubin.empty() || gpu.major != record.target->cubinMajor)
     return loadImage(record.ptx, contextId);
   try {
     return loadImage(record.cubin, contextId);
@@ -86,12 +87,23 @@ static Module loadBestImage(const Record &record, uint64_t contextId) {
   }
 }
 
-static LoadedKernels loadKernels(const Record &record, uint64_t contextId) {
+static void checkSharedMemory(const Record &record, const Gpu &gpu) {
+  for (const Kernel &kernel : record.kernels)
+    if (kernel.sharedBytes > static_cast<unsigned>(gpu.sharedBytes))
+      fail(AttnErrorDevice, "kernel ", kernel.name, " needs ",
+           kernel.sharedBytes,
+           " bytes of shared memory, but cuda:", gpu.ordinal, " (", gpu.name,
+           ") gives a block at most ", gpu.sharedBytes);
+}
+
+static LoadedKernels loadKernels(const Record &record, const Gpu &gpu,
+                                 uint64_t contextId) {
   LoadedKernels kernels;
   if (record.kernels.empty())
     return kernels;
+  checkSharedMemory(record, gpu);
   RelaxedCapture relaxed;
-  Module module = loadBestImage(record, contextId);
+  Module module = loadBestImage(record, gpu, contextId);
   for (const Kernel &kernel : record.kernels) {
     Function function = nullptr;
     Result result = getFunction.attempt(&function, module, kernel.name.c_str());
@@ -106,12 +118,13 @@ static LoadedKernels loadKernels(const Record &record, uint64_t contextId) {
   return kernels;
 }
 
-const LoadedKernels &KernelCache::load(const Record &record,
+const LoadedKernels &KernelCache::load(const Record &record, const Gpu &gpu,
                                        uint64_t contextId) {
   std::lock_guard lock(mutex);
   auto found = byContext.find(contextId);
   if (found == byContext.end())
-    found = byContext.emplace(contextId, loadKernels(record, contextId)).first;
+    found =
+        byContext.emplace(contextId, loadKernels(record, gpu, contextId)).first;
   return found->second;
 }
 

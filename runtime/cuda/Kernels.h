@@ -22,11 +22,12 @@ struct LoadedKernel {
 /// In the order of the record.
 using LoadedKernels = std::vector<LoadedKernel>;
 
-/// The kernels of one module, in each context where it has run.
+/// The kernels of one record, in each context where it has run.
 class KernelCache {
 public:
-  /// The kernels in the current context, whose id is `contextId`.
-  const LoadedKernels &load(const Record &record, uint64_t contextId);
+  /// The kernels in the current context, which is on `gpu` and has `contextId`.
+  const LoadedKernels &load(const Record &record, const Gpu &gpu,
+                            uint64_t contextId);
 
 private:
   std::mutex mutex;

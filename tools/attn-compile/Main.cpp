@@ -84,7 +84,10 @@ int main(int argc, char **argv) {
   app.add_option("file", options.input,
                  "MLIR text or bytecode; - is the standard input")
       ->required();
-  app.add_option("--target", options.target, "cpu or sm_90a")->required();
+  app.add_option(
+         "--target", options.target,
+         "cpu, sm_89 or sm_90a; several, with commas, go into one module")
+      ->required();
   app.add_option("-o,--output", options.output,
                  "Where to write; PTX and headers go to the standard output "
                  "by default");

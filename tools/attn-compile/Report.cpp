@@ -10,7 +10,7 @@
 
 using namespace attn;
 using Json = nlohmann::json;
-using Row = std::array<std::string, 6>;
+using Row = std::array<std::string, 7>;
 
 static Row rowOf(const Json &kernel) {
   auto number = [&](const char *key) {
@@ -20,6 +20,7 @@ static Row rowOf(const Json &kernel) {
                          ? concat(kernel["tile"][0], "x", kernel["tile"][1])
                          : "-";
   return {kernel.at("name").get<std::string>(),
+          kernel.at("target").get<std::string>(),
           tile,
           number("threads"),
           number("registers"),
@@ -45,7 +46,7 @@ std::string tools::formatReport(std::string_view json) {
   if (kernels.empty())
     return "The module has no GPU kernels.\n";
 
-  std::vector<Row> rows = {{"kernel", "tile", "threads", "registers",
+  std::vector<Row> rows = {{"kernel", "target", "tile", "threads", "registers",
                             "shared bytes", "spill bytes"}};
   for (const Json &kernel : kernels)
     rows.push_back(rowOf(kernel));
@@ -53,7 +54,8 @@ std::string tools::formatReport(std::string_view json) {
   printTable(out, rows);
   for (const Json &kernel : kernels)
     for (const Json &note : kernel.value("notes", Json::array()))
-      out << "note: " << kernel["name"].get<std::string>() << ": "
+      out << "note: " << kernel["name"].get<std::string>() << " for "
+          << kernel["target"].get<std::string>() << ": "
           << note.get<std::string>() << '\n';
   if (!kernels[0].contains("registers"))
     out << "Registers and spills are unknown, since ptxas was not found.\n";

@@ -39,8 +39,8 @@ static Module openModule(const Source &source, const std::string &target) {
   AttnModule *opened = nullptr;
   check(attnModuleOpen(source.name.c_str(), &opened));
   Module module(opened, attnModuleDestroy);
-  if (!target.empty() && target != attnModuleTarget(opened))
-    refuse("'", source.name, "' was compiled for ", attnModuleTarget(opened),
+  if (!target.empty() && target != attnModuleTarget(opened, 0))
+    refuse("'", source.name, "' was compiled for ", attnModuleTarget(opened, 0),
            ", not for ", target);
   return module;
 }
@@ -180,7 +180,7 @@ static bool runEntry(const AttnEntry *entry, Device &device,
 void tools::run(const RunOptions &options) {
   Source source(options.file);
   Module module = openModule(source, options.target);
-  std::string target = attnModuleTarget(module.get());
+  std::string target = attnModuleTarget(module.get(), 0);
   std::unique_ptr<Device> device = Device::forTarget(target);
   std::vector<const AttnEntry *> entries = chooseEntries(module, options);
   Module reference = openReference(options, source, target);

@@ -47,6 +47,13 @@ Module tools::load(const Artifact &artifact) {
   return {module, attnModuleDestroy};
 }
 
+std::vector<std::string> tools::targetsOf(const AttnModule *module) {
+  std::vector<std::string> targets;
+  while (const char *target = attnModuleTarget(module, targets.size()))
+    targets.emplace_back(target);
+  return targets;
+}
+
 std::string tools::spellSignature(const AttnEntry *entry) {
   auto spellAll = [&](auto typeAt) {
     std::string text;

@@ -10,6 +10,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace attn::tools {
 
@@ -44,6 +45,8 @@ Artifact compile(const Source &source, const std::string &target,
                  const char *symbol = nullptr);
 
 Module load(const Artifact &artifact);
+
+std::vector<std::string> targetsOf(const AttnModule *module);
 
 /// The entry as a function type: `name(inputs) -> outputs`.
 std::string spellSignature(const AttnEntry *entry);

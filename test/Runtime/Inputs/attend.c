@@ -19,7 +19,7 @@ int main(int argc, char **argv) {
   const AttnEntry *entry;
   must(attnModuleFindEntry(module, "attend", &entry));
   printf("%s for %s: %zu inputs, %zu output\n", attnEntryName(entry),
-         attnModuleTarget(module), attnEntryNumInputs(entry),
+         attnModuleTarget(module, 0), attnEntryNumInputs(entry),
          attnEntryNumOutputs(entry));
 
   // With q and k zero, row i of the result is the mean of v's rows 0 to i.

@@ -5,6 +5,7 @@
 //
 // which gives a * x + b, or its negative. It refuses b = 13, and asks for 100
 // bytes of workspace for each row. With ON_GPU it queues kernels instead.
+// TARGET and SHARED_BYTES then say for which target, and how large one is.
 
 #include <stdint.h>
 #include <string.h>
@@ -43,7 +44,13 @@ static void workspace(const Slots *slots, int64_t *results) {
 
 #ifdef ON_GPU
 
+#ifndef TARGET
 #define TARGET "sm_90a"
+#endif
+
+#ifndef SHARED_BYTES
+#define SHARED_BYTES 200000
+#endif
 
 static void launch(const Slots *slots, int64_t *results) {
   _Alignas(64) char map[128];
@@ -57,6 +64,7 @@ static void launch(const Slots *slots, int64_t *results) {
 #else
 
 #define TARGET "cpu"
+#define SHARED_BYTES 0
 
 static float *at(const Matrix *matrix, int64_t row, int64_t column) {
   return matrix->data + row * matrix->strides[0] + column * matrix->strides[1];
@@ -87,7 +95,8 @@ static void launch(const Slots *slots, int64_t *results) {
 
 #endif
 
-#define QUOTE(...) #__VA_ARGS__
+#define QUOTE(...) QUOTE_EXPANDED(__VA_ARGS__)
+#define QUOTE_EXPANDED(...) #__VA_ARGS__
 
 // clang-format off
 static const char record[] = "{\"target\": \"" TARGET "\", " QUOTE(
@@ -100,7 +109,7 @@ static const char record[] = "{\"target\": \"" TARGET "\", " QUOTE(
   "images": [{"format": "cubin", "at": 4, "size": 7},
              {"format": "ptx", "at": 5, "size": 8}],
   "kernels": [{"name": "small", "threads": 128, "shared_bytes": 0},
-              {"name": "large", "threads": 384, "shared_bytes": 200000}]});
+              {"name": "large", "threads": 384, "shared_bytes": SHARED_BYTES}]});
 // clang-format on
 
 const void *const attn_module[] = {record, shapes,       workspace,

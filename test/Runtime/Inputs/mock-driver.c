@@ -76,10 +76,16 @@ int cuDeviceGetName(char *name, int length, int device) {
   return Success;
 }
 
+static int sharedLimit(int device) {
+  int capability = capabilities[device];
+  return (capability == 80 ? 163 : capability == 90 ? 227 : 99) << 10;
+}
+
 int cuDeviceGetAttribute(int *value, int attribute, int device) {
   *value = attribute == 16   ? 132 - device
            : attribute == 75 ? capabilities[device] / 10
            : attribute == 76 ? capabilities[device] % 10
+           : attribute == 97 ? sharedLimit(device)
                              : -1;
   return *value < 0 ? InvalidValue : Success;
 }
@@ -143,7 +149,8 @@ int cuModuleGetFunction(Function **function, Context *module,
 }
 
 int cuFuncSetAttribute(Function *function, int attribute, int value) {
-  REQUIRE(attribute == 8 && value <= 227 << 10, InvalidValue);
+  REQUIRE(attribute == 8 && value <= sharedLimit(function->context->device),
+          InvalidValue);
   return function->sharedLimit = value, Success;
 }
 

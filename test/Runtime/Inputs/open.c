@@ -15,6 +15,6 @@ int main(int argc, char **argv) {
     }
     AttnModule *module = NULL;
     AttnError *error = attnModuleOpen(path, &module);
-    report(module ? attnModuleTarget(module) : "refused", error);
+    report(module ? attnModuleTarget(module, 0) : "refused", error);
   }
 }
