@@ -8,10 +8,10 @@
 // CPU: capped_with_slopes_and_sink(
 // CPU: biased_and_masked(
 // CPU: empty_rows(
-// HOPPER-DAG: sliding_window{{[^ ]* +[0-9]+x[0-9]+}}
-// HOPPER-DAG: capped_with_slopes_and_sink{{[^ ]* +[0-9]+x[0-9]+}}
-// HOPPER-DAG: biased_and_masked{{[^ ]* +[0-9]+x[0-9]+}}
-// HOPPER-DAG: empty_rows{{[^ ]* +[0-9]+x[0-9]+}}
+// HOPPER-DAG: sliding_window{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
+// HOPPER-DAG: capped_with_slopes_and_sink{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
+// HOPPER-DAG: biased_and_masked{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
+// HOPPER-DAG: empty_rows{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
 
 func.func @sliding_window(
     %q: tensor<1x4x256x128xbf16>, %k: tensor<1x2x500x128xbf16>, %v: tensor<1x2x500x128xbf16>)

@@ -11,13 +11,13 @@
 // CPU: grouped_heads(
 // CPU: many_tiles(
 // CPU: narrower_values(
-// HOPPER-DAG: one_token{{[^ ]* +[0-9]+x[0-9]+}}
-// HOPPER-DAG: short_of_a_tile{{[^ ]* +[0-9]+x[0-9]+}}
-// HOPPER-DAG: one_tile{{[^ ]* +[0-9]+x[0-9]+}}
-// HOPPER-DAG: widest_heads{{[^ ]* +[0-9]+x[0-9]+}}
-// HOPPER-DAG: grouped_heads{{[^ ]* +[0-9]+x[0-9]+}}
-// HOPPER-DAG: many_tiles{{[^ ]* +[0-9]+x[0-9]+}}
-// HOPPER-DAG: narrower_values{{[^ ]* +[0-9]+x[0-9]+}}
+// HOPPER-DAG: one_token{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
+// HOPPER-DAG: short_of_a_tile{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
+// HOPPER-DAG: one_tile{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
+// HOPPER-DAG: widest_heads{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
+// HOPPER-DAG: grouped_heads{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
+// HOPPER-DAG: many_tiles{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
+// HOPPER-DAG: narrower_values{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
 
 func.func @one_token(
     %q: tensor<1x1x1x64xbf16>, %k: tensor<1x1x1x64xbf16>, %v: tensor<1x1x1x64xbf16>)

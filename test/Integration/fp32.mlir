@@ -6,8 +6,8 @@
 
 // CPU: dense_fp32(
 // CPU: skip_list_fp32(
-// HOPPER-DAG: dense_fp32{{[^ ]* +-}}
-// HOPPER-DAG: skip_list_fp32{{[^ ]* +-}}
+// HOPPER-DAG: dense_fp32{{[^ ]* +sm_90a +-}}
+// HOPPER-DAG: skip_list_fp32{{[^ ]* +sm_90a +-}}
 
 func.func @dense_fp32(
     %q: tensor<2x4x127x48xf32>, %k: tensor<2x2x256x48xf32>, %v: tensor<2x2x256x48xf32>,

@@ -5,7 +5,7 @@
 // RUN: %if gpu %{ attn-run %s --check %}
 
 // CPU: three_parts(
-// HOPPER-DAG: three_parts{{[^ ]* +-}}
+// HOPPER-DAG: three_parts{{[^ ]* +sm_90a +-}}
 
 !out = tensor<2x4x127x72xbf16>
 !lse = tensor<2x4x127xf32>

@@ -6,7 +6,7 @@
 // RUN: %if gpu %{ attn-run %s --check %}
 
 // CPU: penalized_band(
-// HOPPER-DAG: penalized_band{{[^ ]* +[0-9]+x[0-9]+}}
+// HOPPER-DAG: penalized_band{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
 
 !qkv = tensor<1x4x1024x128xbf16>
 func.func @penalized_band(%q: !qkv, %k: !qkv, %v: !qkv) -> !qkv {

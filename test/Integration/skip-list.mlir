@@ -17,11 +17,11 @@
 // CPU: causal_wide_heads(
 // CPU: one_real_row(
 // CPU: two_steps(
-// HOPPER-DAG: upward{{[^ ]* +[0-9]+x[0-9]+}}
-// HOPPER-DAG: downward_over_ranges{{[^ ]* +[0-9]+x[0-9]+}}
-// HOPPER-DAG: causal_wide_heads{{[^ ]* +[0-9]+x[0-9]+}}
-// HOPPER-DAG: one_real_row{{[^ ]* +[0-9]+x[0-9]+}}
-// HOPPER-DAG: two_steps{{[^ ]* +[0-9]+x[0-9]+}}
+// HOPPER-DAG: upward{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
+// HOPPER-DAG: downward_over_ranges{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
+// HOPPER-DAG: causal_wide_heads{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
+// HOPPER-DAG: one_real_row{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
+// HOPPER-DAG: two_steps{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
 
 func.func @upward(
     %q: tensor<1x4x1024x128xbf16>, %k: tensor<1x4x1024x128xbf16>, %v: tensor<1x4x1024x128xbf16>)
