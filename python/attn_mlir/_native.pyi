@@ -24,8 +24,12 @@ def gpu_target(index: int, /) -> str:
 def environment_target() -> str:
     """ATTN_TARGET, or the empty string. Asking os.environ takes microseconds."""
 
-def key_of(arguments: tuple[object, ...], /) -> bytes:
-    """Equal for arguments that differ only in the addresses and elements of their tensors."""
+def key_of(arguments: tuple[object, ...], tensor_types: frozenset[type], /) -> bytes | None:
+    """Equal for arguments that differ only in the addresses and elements of their tensors.
+
+    None unless all are plain: Python's own numbers and strings, and strided tensors on the CPU or
+    CUDA that have memory, are not negated views and have exactly one of `tensor_types`.
+    """
 
 def output_types(
     entry: Handle, inputs: tuple[object, ...], /

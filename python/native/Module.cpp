@@ -5,7 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Call.h"
-#include "Tensor.h"
+#include "Key.h"
 
 #include "attn-c/Compiler.h"
 
@@ -89,13 +89,17 @@ static PyObject *environmentTarget(PyObject *, PyObject *) {
   return PyUnicode_DecodeFSDefault(name ? name : "");
 }
 
-static PyObject *keyOf(PyObject *, PyObject *arguments) {
-  std::string key;
-  key.reserve(512);
-  if (!describe(arguments, key))
+static PyObject *keyOf(PyObject *, PyObject *args) {
+  PyObject *arguments = nullptr;
+  PyObject *tensorTypes = nullptr;
+  if (!PyArg_ParseTuple(args, "OO!", &arguments, &PyFrozenSet_Type,
+                        &tensorTypes))
     return nullptr;
-  return PyBytes_FromStringAndSize(key.data(),
-                                   static_cast<Py_ssize_t>(key.size()));
+  std::optional<std::string> key = makeKey(arguments, tensorTypes);
+  if (!key)
+    return Py_NewRef(Py_None);
+  return PyBytes_FromStringAndSize(key->data(),
+                                   static_cast<Py_ssize_t>(key->size()));
 }
 
 static PyObject *outputTypes(PyObject *, PyObject *args) {
@@ -144,7 +148,7 @@ PyMODINIT_FUNC PyInit__native() { // NOLINT: Python fixes the name.
       {"load", load, METH_VARARGS, nullptr},
       {"gpu_target", gpuTarget, METH_VARARGS, nullptr},
       {"environment_target", environmentTarget, METH_NOARGS, nullptr},
-      {"key_of", keyOf, METH_O, nullptr},
+      {"key_of", keyOf, METH_VARARGS, nullptr},
       {"output_types", outputTypes, METH_VARARGS, nullptr},
       {"launch", launch, METH_VARARGS, nullptr},
       {}};

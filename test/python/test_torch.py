@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 from torch.autograd import forward_ad
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
@@ -224,6 +225,39 @@ def test_a_negated_view_is_read_as_it_looks():
     q, k, v = torch.randn(3, 1, 1, 4, 16)
     negated = torch.complex(v, v).conj().imag
     assert_close(attn_mlir.dense(q, k, negated), reference.dense(q, k, -v).out)
+
+
+def test_a_repeated_call_still_reaches_whatever_observes_it():
+    """Unobserved, a call passes the dispatcher by."""
+    q, k, v = qkv("cpu", length=4).values()
+    expected = attn_mlir.dense(q, k, v)
+    op, seen = torch.ops.attn_mlir.dense.default, []
+
+    class Spy(torch.Tensor):
+        @classmethod
+        def __torch_function__(cls, function, types, args=(), kwargs=None):
+            seen.append(function)
+            return super().__torch_function__(function, types, args, kwargs)
+
+    class SpyMode(TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            seen.append(function)
+            return function(*args, **(kwargs or {}))
+
+    assert_same(attn_mlir.dense(q.as_subclass(Spy), k, v).as_subclass(torch.Tensor), expected)
+    assert seen.count(op) == 1
+    with SpyMode():
+        attn_mlir.dense(q, k, v)
+    assert seen.count(op) == 2
+    with Recorder() as recorder:
+        attn_mlir.dense(q, k, v)
+    assert recorder.op == op
+    with torch.autograd.profiler.profile() as profile:
+        attn_mlir.dense(q, k, v)
+    assert "attn_mlir::dense" in [event.name for event in profile.function_events]
+    with torch.autocast("cpu", torch.float16):
+        assert attn_mlir.dense(q, k, v).dtype == torch.float16
+    assert attn_mlir.dense(q.to("meta"), k.to("meta"), v.to("meta")).is_meta
 
 
 def overwrite(arguments, others):

@@ -18,6 +18,7 @@ from attn_mlir._tensors import Tensors
 Inputs = tuple[Tensor | float | None, ...]
 
 _MAX_PLANS = 4096
+_PLAIN_TENSORS = frozenset([Tensor, torch.nn.Parameter])
 
 
 @dataclasses.dataclass(slots=True)
@@ -51,6 +52,11 @@ class _Plan(NamedTuple):
     tensors: Tensors
     allocators: list[Callable[[], Tensor]]
 
+    def launch(self, call: Call) -> list[Tensor]:
+        outputs = [allocate() for allocate in self.allocators]
+        self.tensors.launch(self.entry, call.inputs(), outputs)
+        return outputs
+
 
 # A model repeats its calls, and checking the arguments takes as long as all the rest.
 _plans: dict[tuple[type[Call], str, bytes], _Plan] = {}
@@ -58,17 +64,25 @@ _plans: dict[tuple[type[Call], str, bytes], _Plan] = {}
 
 def run(op: type[Call], arguments: tuple[Any, ...]) -> list[Tensor]:
     """The kernel of every op, for the CPU and for CUDA."""
+    if outputs := run_if_plain(op, arguments):
+        return outputs
     call = op(*arguments)
-    key = (op, _native.environment_target(), _native.key_of(arguments))
+    return _make_plan(call).launch(call)
+
+
+def run_if_plain(op: type[Call], arguments: tuple[Any, ...]) -> list[Tensor] | None:
+    """Runs the call, unless some argument is of a kind that the dispatcher may treat specially."""
+    described = _native.key_of(arguments, _PLAIN_TENSORS)
+    if described is None:
+        return None
+    call = op(*arguments)
+    key = (op, _native.environment_target(), described)
     plan = _plans.get(key)
     if plan is None:
         if len(_plans) >= _MAX_PLANS:
             _plans.clear()
         plan = _plans[key] = _make_plan(call)
-    entry, tensors, allocators = plan
-    outputs = [allocate() for allocate in allocators]
-    tensors.launch(entry, call.inputs(), outputs)
-    return outputs
+    return plan.launch(call)
 
 
 def _make_plan(call: Call) -> _Plan:

@@ -12,9 +12,9 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 from torch._C import DispatchKey, DispatchKeySet
-from torch.autograd import forward_ad
 
-from attn_mlir._ops.call import Call, run
+from attn_mlir._ops.call import Call, run, run_if_plain
+from attn_mlir._ops.observers import is_observed, only_backend_remains, wants_gradient
 from attn_mlir._tensors import check_addressable
 
 _SCHEMA_TYPES: dict[object, str] = {
@@ -53,13 +53,6 @@ class _ForwardOnly(torch.autograd.Function):
     jvp = backward
 
 
-@functools.cache
-def _only_backend_remains(raw_keys: int) -> bool:
-    """Whether no mode, subclass or tracer has to see a call that autograd is done with."""
-    keys = DispatchKeySet.from_raw_repr(raw_keys) & torch._C._after_autograd_keyset
-    return keys.highestPriorityTypeId() in (DispatchKey.CPU, DispatchKey.CUDA)
-
-
 def _declare(field: dataclasses.Field[Any]) -> str:
     """The dispatcher leaves out trailing arguments that have their default, which saves time."""
     default = "=None" if field.default is None else ""
@@ -71,7 +64,7 @@ def _tensors_in(value: object) -> list[Tensor]:
 
 
 def register(name: str, call: type[Call]) -> Callable[..., list[Tensor]]:
-    """Defines torch.ops.attn_mlir.<name>, and returns it."""
+    """Defines torch.ops.attn_mlir.<name>, and returns a function that calls it."""
     fields = dataclasses.fields(call)
     schema = ", ".join(map(_declare, fields))
     # The results' strides follow the inputs', so a graph compiler must not change those.
@@ -81,14 +74,13 @@ def register(name: str, call: type[Call]) -> Callable[..., list[Tensor]]:
 
     def below_autograd(keys: DispatchKeySet, arguments: tuple[Any, ...]) -> list[Tensor]:
         # A second trip through the dispatcher would add a third to the time of a plain call.
-        if _only_backend_remains(keys.raw_repr()):
+        if only_backend_remains(keys.raw_repr()):
             return run(call, arguments)
         with torch._C._AutoDispatchBelowAutograd():
             return op.redispatch(keys & torch._C._after_autograd_keyset, *arguments)
 
     def autograd(keys: DispatchKeySet, *arguments: Any) -> list[Tensor]:
-        wants_backward = torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments)
-        if not wants_backward and forward_ad._current_level < 0:
+        if not wants_gradient(arguments):
             return below_autograd(keys, arguments)
         forward = functools.partial(below_autograd, keys, arguments)
         tensors = _tensors_in(arguments)
@@ -107,6 +99,12 @@ def register(name: str, call: type[Call]) -> Callable[..., list[Tensor]]:
         call(*arguments).allocate()  # refuses the type of a quantised tensor
         raise NotImplementedError(f"attn_mlir.{name} has no kernel for this kind of tensor")
 
+    def call_op(*arguments: Any) -> list[Tensor]:
+        # The dispatcher would double the time of a call that it only hands to the kernel.
+        if not is_observed(arguments) and (results := run_if_plain(call, arguments)):
+            return results
+        return op(*arguments)
+
     _library.impl(name, lambda *arguments: run(call, arguments), "CPU")
     _library.impl(name, lambda *arguments: run(call, arguments), "CUDA")
     _library.impl(name, other_backend, "CompositeExplicitAutograd")
@@ -114,4 +112,4 @@ def register(name: str, call: type[Call]) -> Callable[..., list[Tensor]]:
     _library.impl(name, functools.partial(autocast, "cpu"), "AutocastCPU")
     _library.impl(name, functools.partial(autocast, "cuda"), "AutocastCUDA")
     torch.library.register_fake(op, lambda *arguments: call(*arguments).allocate(), lib=_library)
-    return op
+    return call_op

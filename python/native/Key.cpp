@@ -1,0 +1,92 @@
+//===- Key.cpp - Telling a repeated call from a new one -------------------===//
+
+#include "Key.h"
+#include "Tensor.h"
+
+using namespace attn::python;
+
+namespace {
+
+/// A method returns false, and may have raised, if its value has no key.
+class KeyWriter {
+public:
+  explicit KeyWriter(PyObject *tensorTypes) : tensorTypes(tensorTypes) {
+    key.reserve(512);
+  }
+
+  bool add(PyObject *value) {
+    if (PyTuple_Check(value) || PyList_Check(value))
+      return addSequence(value);
+
+    if (value == Py_None) {
+      key += 'N';
+    } else if (PyLong_Check(value)) {
+      long long integer = PyLong_AsLongLong(value);
+      append('I', &integer, 1);
+    } else if (PyFloat_CheckExact(value)) {
+      double real = PyFloat_AsDouble(value);
+      append('F', &real, 1);
+    } else if (PyUnicode_Check(value)) {
+      Py_ssize_t size = 0;
+      if (const char *text = PyUnicode_AsUTF8AndSize(value, &size))
+        append('S', text, size);
+    } else {
+      return addTensor(value);
+    }
+    return !PyErr_Occurred();
+  }
+
+  std::string key;
+
+private:
+  /// A tag and a count come first, so that no two values have the same key.
+  template <typename T>
+  void append(char tag, const T *items, size_t count) {
+    key += tag;
+    key.append(reinterpret_cast<const char *>(&count), sizeof(count));
+    key.append(reinterpret_cast<const char *>(items), count * sizeof(T));
+  }
+
+  bool addSequence(PyObject *sequence) {
+    Py_ssize_t size = PySequence_Size(sequence);
+    append('L', &size, 1);
+    for (Py_ssize_t index = 0; index < size; ++index) {
+      Object item(PySequence_GetItem(sequence, index));
+      if (!item || !add(item.get()))
+        return false;
+    }
+    return true;
+  }
+
+  bool addTensor(PyObject *value) {
+    static PyObject *isNegated = PyUnicode_InternFromString("is_neg");
+    auto *type = reinterpret_cast<PyObject *>(Py_TYPE(value));
+    DLTensor tensor;
+    if (PySet_Contains(tensorTypes, type) != 1 || !readTensor(value, tensor))
+      return false;
+    DLDeviceType device = tensor.device.device_type;
+    Object negated(PyObject_CallMethodObjArgs(value, isNegated, nullptr));
+    // PyTorch has tensors of zeros that take no memory.
+    if (negated.get() != Py_False || !tensor.data ||
+        (device != kDLCPU && device != kDLCUDA))
+      return false;
+    append('T', &tensor.dtype, 1);
+    append('T', &tensor.device, 1);
+    append('T', tensor.shape, tensor.ndim);
+    append('T', tensor.strides, tensor.strides ? tensor.ndim : 0);
+    return true;
+  }
+
+  PyObject *tensorTypes;
+};
+
+} // namespace
+
+std::optional<std::string> attn::python::makeKey(PyObject *arguments,
+                                                 PyObject *tensorTypes) {
+  KeyWriter writer(tensorTypes);
+  if (writer.add(arguments))
+    return std::move(writer.key);
+  PyErr_Clear();
+  return std::nullopt;
+}
