@@ -1,9 +1,9 @@
-// Launches the tables that PARTS lists, as one module, on the CPU and on each
-// GPU of the mock driver.
+// Launches the tables that the arguments name, as one module, on the CPU and on
+// each GPU of the mock driver.
 
 #include "affine.h"
 
-extern const void *const cpu[], *const sm_89[], *const sm_90a[];
+#include <dlfcn.h>
 
 static void launchOn(const AttnModule *module, DLDevice device) {
   const char *target = "none";
@@ -13,11 +13,12 @@ static void launchOn(const AttnModule *module, DLDevice device) {
   report(target, attnEntryLaunch(attnModuleEntry(module, 0), &affine.call));
 }
 
-int main(void) {
+int main(int argc, char **argv) {
   char record[64];
-  const void *table[] = {record, PARTS};
-  snprintf(record, sizeof record, "{\"format\": 1, \"parts\": %zu}",
-           sizeof table / sizeof *table - 1);
+  snprintf(record, sizeof record, "{\"format\": 1, \"parts\": %d}", argc - 1);
+  const void *table[4] = {record};
+  for (int i = 1; i < argc; ++i)
+    table[i] = dlsym(dlopen(argv[i], RTLD_NOW), "attn_module");
   AttnModule *module;
   must(attnModuleCreate(table, NULL, NULL, &module));
 
