@@ -11,13 +11,17 @@ attn_library(AttnConversion
   KernelsToLLVM/KernelsToLLVM.cpp
   KernelsToLLVM/PtxToLLVM.cpp
   LoopsToTasks/LoopsToTasks.cpp
+  TileToNVVM/Ampere/Ampere.cpp
   TileToNVVM/Fragments.cpp
+  TileToNVVM/Hopper/Hopper.cpp
+  TileToNVVM/Hopper/Products.cpp
+  TileToNVVM/Hopper/Rings.cpp
+  TileToNVVM/Hopper/Roles.cpp
   TileToNVVM/Kernel.cpp
-  TileToNVVM/Products.cpp
-  TileToNVVM/Rings.cpp
-  TileToNVVM/Roles.cpp
   TileToNVVM/Stores.cpp
   TileToNVVM/TileToNVVM.cpp
+  TileToNVVM/Unroller.cpp
+  TileToNVVM/Warp.cpp
   LINK AttnPtxDialect AttnTarget AttnTileDialect AttnTransforms MLIRArithToLLVM
        MLIRArithTransforms MLIRControlFlowToLLVM MLIRFuncToLLVM
        MLIRGPUToNVVMTransforms MLIRLinalgTransforms MLIRMathToLLVM

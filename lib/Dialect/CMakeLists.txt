@@ -29,6 +29,8 @@ attn_library(AttnTileDialect
 attn_library(AttnTileTransforms
   Tile/Transforms/Allocate.cpp
   Tile/Transforms/Pipeline.cpp
+  Tile/Transforms/Prefetch.cpp
+  Tile/Transforms/Rings.cpp
   Tile/Transforms/Rotation.cpp
   Tile/Transforms/SpecializeWarps.cpp
   LINK AttnSupport AttnTileDialect MLIRUBDialect)

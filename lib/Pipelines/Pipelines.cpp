@@ -39,11 +39,15 @@ void buildLowerPipeline(OpPassManager &passes, const LowerOptions &options) {
   passes.addPass(createConvertAllocsToWorkspacePass());
   addCleanUp(passes);
 
-  if (target.isGpu()) {
+  if (target.generation == Generation::Hopper) {
     passes.addPass(tile::createPipelinePass());
     passes.addPass(tile::createSpecializeWarpsPass());
+  } else if (target.generation == Generation::Ampere) {
+    passes.addPass(tile::createPrefetchPass());
+  }
+  if (target.isGpu()) {
     passes.addPass(tile::createAllocatePass({target.sharedBytes}));
-    passes.addPass(createConvertTileToNVVMPass());
+    passes.addPass(createConvertTileToNVVMPass({name}));
   }
 
   passes.addPass(memref::createExpandStridedMetadataPass());

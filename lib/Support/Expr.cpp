@@ -54,6 +54,8 @@ Expr Expr::to(Type type) const {
   Type from = getType();
   if (from == type)
     return *this;
+  if (from.isInteger(1) && !type.isInteger())
+    return toI32().to(type);
   if (from.isIndex() && isa<FloatType>(type))
     return to(e.getI64Type()).to(type);
   if (from.isIndex() || type.isIndex())

@@ -142,7 +142,7 @@ llvm::Expected<std::string> emitPtx(llvm::Module &module,
                                     const Target &target) {
   if (llvm::Error error = linkLibdevice(module))
     return error;
-  return emit(module, llvm::Triple("nvptx64-nvidia-cuda"), target.name,
+  return emit(module, llvm::Triple("nvptx64-nvidia-cuda"), target.chip,
               target.features, 2, llvm::CodeGenFileType::AssemblyFile);
 }
 

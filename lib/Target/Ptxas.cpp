@@ -90,7 +90,7 @@ llvm::Expected<Cubin> assemble(StringRef ptxas, StringRef ptx,
 
   std::string problem;
   int status = llvm::sys::ExecuteAndWait(
-      ptxas, {ptxas, "-v", "-arch", target.name, input, "-o", output},
+      ptxas, {ptxas, "-v", "-arch", target.chip, input, "-o", output},
       std::nullopt, {StringRef(), StringRef(log), StringRef(log)}, 0, 0,
       &problem);
   if (status != 0)

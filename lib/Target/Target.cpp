@@ -1,12 +1,19 @@
 //===- Target.cpp - The targets, and their tile sizes ---------------------===//
 //
-// On Hopper a block has 227 KiB of shared memory. With q queries, k keys and
-// head size d, each rounded up to 64 channels, it holds
+// With q queries, k keys and head size d, rounded up to 64 channels, a block
+// holds
 //
-//   2 * d * (q * (query stages + staged output) + 2 * k * key stages) bytes.
+//   2 * d * (q * (query stages + staged output) + 2 * k * key stages) bytes
 //
-// A thread holds d/2 registers of output, k/2 of scores and k/4 of the previous
-// step's weights, out of 232 or more with two warpgroups and 160 with three.
+// of shared memory: at most 227 KiB on Hopper, and 99 KiB on SM86, SM89 and
+// SM120.
+//
+// For each 64 queries of its warpgroup, a thread holds d/2 registers of output
+// and k/2 of scores, and on Hopper k/4 of the previous step's weights. It has
+// 255 on sm_89, and on Hopper 240 with two warpgroups or 160 with three.
+//
+// Stages are powers of two: a division in the loop costs more than a third
+// stage gains.
 //
 //===----------------------------------------------------------------------===//
 
@@ -15,35 +22,59 @@
 namespace mlir::attn {
 
 // clang-format off
-static constexpr Schedule kHopperLight[] = {
-  // head, warpgroups, keys, query stages, key stages, staged, turns
-  { 64, 3, 128, 2, 3, true,  true},  // 168 KiB, 128 registers
-  {128, 2, 128, 2, 2, true,  true},  // 224 KiB, 160 registers
-  {192, 2, 112, 1, 2, false, true},  // 216 KiB, 180 registers
-  {256, 2,  80, 1, 2, false, true},  // 224 KiB, 188 registers
+static constexpr Schedule kHopperPlain[] = {
+  // head, warpgroups, queries, keys, their stages, staged output, turns, late waits
+  { 64, 3, 192, 128, 2, 2, true,  true,  true},  // 136 KiB, 128 registers
+  {128, 2, 128, 128, 2, 2, true,  true,  true},  // 224 KiB, 160 registers
+  {192, 2, 128, 112, 1, 2, false, true,  true},  // 216 KiB, 180 registers
+  {256, 2, 128,  80, 1, 2, false, true,  true},  // 224 KiB, 188 registers
 };
-static constexpr Schedule kHopperModerate[] = {
-  { 64, 2, 128, 2, 3, true,  true},  // 144 KiB, 128 registers
-  {128, 2, 128, 2, 2, true,  true},  // 224 KiB, 160 registers
-  {192, 2,  64, 1, 2, true,  true},  // 192 KiB, 144 registers
-  {256, 2,  64, 1, 2, false, true},  // 192 KiB, 176 registers
+// Longer scalar work needs the products of two other warpgroups to hide under.
+static constexpr Schedule kHopperScore[] = {
+  { 64, 3, 192,  96, 2, 2, true,  true,  false}, // 120 KiB, 104 registers
+  {128, 3, 192,  64, 2, 2, true,  true,  false}, // 208 KiB, 112 registers
+  {192, 2, 128,  96, 1, 2, false, true,  true},  // 192 KiB, 168 registers
+  {256, 2, 128,  64, 1, 2, false, true,  true},  // 192 KiB, 176 registers
 };
-static constexpr Schedule kHopperHeavy[] = {
-  {128, 2,  64, 1, 2, true,  false}, // 128 KiB, 112 registers
-  {256, 2,  32, 1, 2, false, false}, // 128 KiB, 152 registers
+static constexpr Schedule kHopperTable[] = {
+  { 64, 2, 128, 128, 2, 2, true,  true,  false}, // 112 KiB, 128 registers
+  {128, 2, 128, 128, 2, 2, true,  true,  true},  // 224 KiB, 160 registers
+  {192, 2, 128,  64, 1, 2, true,  true,  true},  // 192 KiB, 144 registers
+  {256, 2, 128,  64, 1, 2, false, true,  true},  // 192 KiB, 176 registers
 };
-// clang-format on
+static constexpr Schedule kHopperReads[] = {
+  {128, 2, 128,  64, 1, 2, true,  false, false}, // 128 KiB, 112 registers
+  {256, 2, 128,  32, 1, 2, false, false, false}, // 128 KiB, 152 registers
+};
+
+// One stage each of k and v has one of them always in flight, and leaves room for
+// a second block where shared memory is larger.
+static constexpr Schedule kAmperePlain[] = {
+  { 64, 1, 128, 128, 1, 1}, // 48 KiB, 192 registers
+  {128, 1, 128,  64, 1, 1}, // 64 KiB, 192 registers
+  {256, 1,  64,  64, 1, 1}, // 96 KiB, 160 registers
+};
+static constexpr Schedule kAmpereScore[] = {
+  { 64, 1, 128,  64, 1, 1}, // 32 KiB, 128 registers
+  {128, 1, 128,  48, 1, 1}, // 56 KiB, 176 registers
+  {256, 1,  64,  64, 1, 1}, // 96 KiB, 160 registers
+};
+static constexpr Schedule kAmpereReads[] = {
+  {128, 1,  64,  64, 1, 1}, // 48 KiB,  96 registers
+  {256, 1,  64,  32, 1, 1}, // 64 KiB, 144 registers
+};
 
 static constexpr Target kTargets[] = {
-    // 64 queries are eight AVX2 registers.
-    {"cpu", "", 0, 64, 64, {}},
-    {"sm_90a",
-     "+ptx86",
-     227 * 1024,
-     1,
-     16,
-     {kHopperLight, kHopperModerate, kHopperHeavy}},
+  // 64 queries are eight AVX2 registers.
+  {"cpu", Generation::Cpu, "", "", 0, 64, 64, {}},
+  // Code for sm_80 also runs on SM86, SM89 and, as PTX, on all that came later.
+  {"sm_89", Generation::Ampere, "sm_80", "+ptx70", 99 * 1024, 1, 16,
+   {kAmperePlain, kAmpereScore, kAmperePlain, kAmpereReads}},
+  // The lowering keeps 8 bytes, for a barrier of its own.
+  {"sm_90a", Generation::Hopper, "sm_90a", "+ptx86", 227 * 1024 - 8, 1, 16,
+   {kHopperPlain, kHopperScore, kHopperTable, kHopperReads}},
 };
+// clang-format on
 
 Schedule Target::getSchedule(int64_t headSize, Demand demand) const {
   return *llvm::find_if(

@@ -8,7 +8,7 @@ include "mlir/Pass/PassBase.td"
 def ConvertAttnToTilePass : Pass<"convert-attn-to-tile", "ModuleOp"> {
   let summary = "Internal: write 16-bit attn.online as a tile program";
   let description = [{
-    Each op on buffers becomes a persistent kernel, with tile sizes from the
+    Each op on buffers becomes a kernel, with tile sizes from the
     target's table, and its launch. An operand that the copy engine cannot address
     is copied, which is decided at run time. Ops in f32 are left as they are.
   }];
@@ -49,10 +49,14 @@ def ConvertAllocsToWorkspacePass : Pass<"convert-allocs-to-workspace", "ModuleOp
 def ConvertTileToNVVMPass : Pass<"convert-tile-to-nvvm", "ModuleOp"> {
   let summary = "Internal: write a tile program as the code of one thread";
   let description = [{
-    Takes a program that is pipelined, specialised and allocated. Rings become TMA
-    copies and mbarriers, products become `wgmma`, and a tile in registers becomes
-    that many scalars. Launches gain their tensor maps and shared memory.
+    Takes an allocated program, from `--tile-specialize-warps` for `sm_90a` and from
+    `--tile-prefetch` for `sm_89`. A tile in registers becomes that many scalars. On
+    `sm_90a`, rings become TMA copies and mbarriers, and products `wgmma`; on `sm_89`,
+    `cp.async` and block barriers, and `mma.sync`. Launches gain their shared memory
+    and tensor maps.
   }];
+  let options = [
+    Option<"target", "target", "std::string", "\"sm_90a\"", "The GPU target">];
   let dependentDialects = [
     "arith::ArithDialect", "LLVM::LLVMDialect", "memref::MemRefDialect",
     "NVVM::NVVMDialect", "ptx::PtxDialect", "scf::SCFDialect"];

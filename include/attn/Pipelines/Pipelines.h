@@ -9,7 +9,8 @@
 namespace mlir::attn {
 
 struct LowerOptions : PassPipelineOptions<LowerOptions> {
-  Option<std::string> target{*this, "target", llvm::cl::desc("cpu or sm_90a"),
+  Option<std::string> target{*this, "target",
+                             llvm::cl::desc("cpu, sm_89 or sm_90a"),
                              llvm::cl::init("cpu")};
   Option<std::string> symbol{*this, "symbol",
                              llvm::cl::desc("The symbol to export"),

@@ -11,45 +11,53 @@ namespace mlir::attn {
 
 /// How a kernel on the tensor cores divides its work.
 struct Schedule {
-  /// A warpgroup's share of a tile.
-  static constexpr int64_t kQueriesPerWarpgroup = 64;
-
   /// The widest head, of keys or of values, that this schedule serves.
   int64_t headSize;
   int64_t warpgroups;
-  int64_t keys;
+  int64_t queries, keys;
   /// How many tiles are in shared memory at once.
   int64_t queryStages, keyStages;
   /// Whether the output leaves through shared memory, and not from registers.
-  bool stagedOutput;
-  bool takeTurns;
+  bool stagedOutput = false;
+  /// As the attributes of a tile program.
+  bool takeTurns = false, lateWaits = false;
   /// The heads that run at one time should share this much of the L2 cache.
   int64_t cacheBytes = int64_t{24} << 20;
-
-  int64_t getQueries() const { return warpgroups * kQueriesPerWarpgroup; }
 };
 
 /// What an op's regions ask of a schedule.
 enum class Demand : uint8_t {
   /// Nothing.
-  Light,
-  /// Spare registers, and tiles that divide 128.
-  Moderate,
-  /// Registers for an element of a tensor beside each score.
-  Heavy,
+  Plain,
+  /// Time for more scalar work on each score.
+  Score,
+  /// Tiles that divide 128.
+  Table,
+  /// That, and registers for an element of a tensor beside each score.
+  Reads,
+};
+
+/// How a target copies and multiplies tiles.
+enum class Generation : uint8_t {
+  Cpu,
+  /// All warps alike, a block for each tile: cp.async and mma.sync.
+  Ampere,
+  /// A producer and consumers, in persistent blocks: TMA and wgmma.
+  Hopper,
 };
 
 struct Target {
   StringLiteral name;
-  /// The PTX version, as an LLVM feature; empty for the CPU.
-  StringLiteral features;
+  Generation generation;
+  /// The PTX `.target`, and the PTX version as an LLVM feature.
+  StringLiteral chip, features;
   int64_t sharedBytes;
   /// The block sizes of attn-decompose, for what takes no tensor core.
   int64_t plainQueries, plainKeys;
   /// For each Demand, by rising head size.
-  std::array<ArrayRef<Schedule>, 3> schedules;
+  std::array<ArrayRef<Schedule>, 4> schedules;
 
-  bool isGpu() const { return !features.empty(); }
+  bool isGpu() const { return generation != Generation::Cpu; }
   Schedule getSchedule(int64_t headSize, Demand demand) const;
 };
 

@@ -44,7 +44,8 @@ Addressable::Addressable(Emitter &e, Value tokens, bool mayBeInPlace)
       inPlace,
       [&] { return e.createOrFold<memref::CastOp>(anyLayout, tokens); },
       [&] {
-        SmallVector<OpFoldResult> zeros(4, e.getIndexAttr(0)),
+        // A static offset of 0 would not verify on an empty axis.
+        SmallVector<OpFoldResult> zeros(4, Value(e.index(0))),
             ones(4, e.getIndexAttr(1));
         Value unpadded = memref::SubViewOp::create(
             e, copy, zeros, memref::getMixedSizes(e, e.getLoc(), tokens), ones);

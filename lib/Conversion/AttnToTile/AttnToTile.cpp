@@ -1,4 +1,5 @@
-//===- AttnToTile.cpp - attn.online as a persistent kernel ----------------===//
+//===- AttnToTile.cpp - attn.online as a kernel -----------
+//----------------===//
 
 #include "Addressable.h"
 #include "Forward.h"
@@ -35,16 +36,23 @@ static bool readsPerKey(Region &region) {
     for (Operation *user : dependent[n].getUsers()) {
       if (isa<memref::LoadOp>(user))
         return true;
+      // What enters or leaves a nested region may reach any of its values.
+      if (user->hasTrait<OpTrait::IsTerminator>() &&
+          user->getParentRegion() != &region)
+        user = user->getParentOp();
       dependent.insert_range(user->getResults());
+      for (Region &nested : user->getRegions())
+        dependent.insert_range(nested.getArguments());
     }
   return false;
 }
 
 static Demand demandOf(OnlineOp op) {
   if (readsPerKey(op.getScore()) || readsPerKey(op.getMask()))
-    return Demand::Heavy;
-  return op.getTable() || !op.getScore().empty() ? Demand::Moderate
-                                                 : Demand::Light;
+    return Demand::Reads;
+  if (op.getTable())
+    return Demand::Table;
+  return op.getScore().empty() ? Demand::Plain : Demand::Score;
 }
 
 static FailureOr<Schedule> chooseSchedule(OnlineOp op, const Target &target) {
@@ -54,20 +62,29 @@ static FailureOr<Schedule> chooseSchedule(OnlineOp op, const Target &target) {
   auto overrides = op->getAttrOfType<DictionaryAttr>(kScheduleAttr);
   if (!overrides)
     return schedule;
+  size_t known = 0;
   auto read = [&](StringRef name, auto &field) {
-    if (auto value = overrides.getAs<IntegerAttr>(name))
-      field = value.getValue().getZExtValue();
+    if (auto value = overrides.getAs<IntegerAttr>(name)) {
+      field = static_cast<int64_t>(value.getValue().getLimitedValue(INT32_MAX));
+      ++known;
+    }
   };
   read("warpgroups", schedule.warpgroups);
+  read("queries", schedule.queries);
   read("keys", schedule.keys);
   read("query_stages", schedule.queryStages);
   read("key_stages", schedule.keyStages);
   read("staged_output", schedule.stagedOutput);
   read("take_turns", schedule.takeTurns);
+  read("late_waits", schedule.lateWaits);
   read("cache_bytes", schedule.cacheBytes);
+  if (known != overrides.size())
+    return op.emitOpError(
+               "has a schedule with a field that is unknown, or no integer: ")
+           << overrides;
   TileShape tile = op.getTileShape();
-  if (schedule.warpgroups < 1 || schedule.keys < 1 ||
-      (op.getTable() && (tile.queries % schedule.getQueries() != 0 ||
+  if (schedule.queries < 1 || schedule.keys < 1 ||
+      (op.getTable() && (tile.queries % schedule.queries != 0 ||
                          tile.keys % schedule.keys != 0)))
     return op.emitOpError(
         "has a schedule whose tile is empty, or does not divide the table's");
@@ -85,7 +102,7 @@ namespace {
 class WorkOrder {
 public:
   WorkOrder(Emitter &e, OnlineOp op, const Schedule &schedule)
-      : op(op), rows(schedule.getQueries()) {
+      : op(op), rows(schedule.queries) {
     Value q = op.getQuery();
     Expr groupSize = getOrigin(e, op).group;
     Expr headCount = e.dim(q, kBatch) * e.dim(q, kHead);
@@ -151,11 +168,19 @@ static Value createCounter(Emitter &e, OnlineOp op) {
   return counter;
 }
 
+/// Leaves `e` in the body of a new tile.items, and returns the item.
+static Expr enterItems(Emitter &e, Expr count, Value counter) {
+  auto items = tile::ItemsOp::create(e, count, counter);
+  return e(e.createBlock(&items.getRegion(), {}, e.getI32Type(), e.getLoc())
+               ->getArgument(0));
+}
+
 static LogicalResult convertToKernel(OnlineOp op, const Target &target) {
-  if (!op.hasPureBufferSemantics() || !op.getOrigin().empty() ||
-      !op->getParentOfType<func::FuncOp>())
-    return op.emitOpError(
-        "must be whole, on buffers and in a func.func to become a kernel");
+  if (!op.hasPureBufferSemantics() || !op.getOrigin().empty())
+    return op.emitOpError("must be whole and on buffers to become a kernel");
+  if (!isa<func::FuncOp>(op->getParentOp()))
+    return emitError(op.getLoc(), "on a GPU target, attention in 16 bits must "
+                                  "be outside any loop or branch");
   if (ShapedType::isDynamic(getHeadSize(op.getQuery())) ||
       ShapedType::isDynamic(getHeadSize(op.getKey())) ||
       ShapedType::isDynamic(getHeadSize(op.getValue())) ||
@@ -175,11 +200,12 @@ static LogicalResult convertToKernel(OnlineOp op, const Target &target) {
                        Addressable::forReading(e, op.getKey()),
                        Addressable::forReading(e, op.getValue()), out};
   SoftmaxScale scale(e, op);
-  Value counter = createCounter(e, op);
-  Expr count = order.getCount().toI32();
-  Expr blocks =
-      min(order.getCount(),
-          Value(tile::MultiprocessorsOp::create(e, e.getIndexType())));
+  bool persistent = target.generation == Generation::Hopper;
+  Value counter = persistent ? createCounter(e, op) : nullptr;
+  Expr count = order.getCount().toI32(), blocks = order.getCount();
+  if (persistent)
+    blocks = min(blocks,
+                 Value(tile::MultiprocessorsOp::create(e, e.getIndexType())));
 
   int64_t threads = schedule->warpgroups * tile::kWarpgroupThreads;
   gpu::LaunchFuncOp launch = outlineKernel(e, "online", blocks, threads, [&] {
@@ -188,16 +214,17 @@ static LogicalResult convertToKernel(OnlineOp op, const Target &target) {
                     e.getI64IntegerAttr(schedule->warpgroups));
     if (schedule->takeTurns)
       kernel->setAttr(tile::kTakeTurnsAttr, e.getUnitAttr());
-    auto items = tile::ItemsOp::create(e, count, counter);
+    if (schedule->lateWaits)
+      kernel->setAttr(tile::kLateWaitsAttr, e.getUnitAttr());
     OpBuilder::InsertionGuard guard(e);
-    Block *body =
-        e.createBlock(&items.getRegion(), {}, e.getI32Type(), e.getLoc());
-    QueryBlock queries = order.at(e(body->getArgument(0)));
+    QueryBlock queries = order.at(
+        persistent ? enterItems(e, count, counter)
+                   : e(gpu::BlockIdOp::create(e, gpu::Dimension::x)).toI32());
     emitForward(e, op, *schedule, buffers, scale, queries,
                 order.keyHeadOf(queries));
   });
-  launch->setAttr(kTileAttr, e.getDenseI64ArrayAttr(
-                                 {schedule->getQueries(), schedule->keys}));
+  launch->setAttr(kTileAttr,
+                  e.getDenseI64ArrayAttr({schedule->queries, schedule->keys}));
   out.writeBack(e);
   op.erase();
   return success();

@@ -24,6 +24,10 @@ static constexpr int64_t kPartialSums = 8;
 /// which f16 holds.
 static constexpr double kHeadroom = 8;
 
+/// Up to here, rounding a shift to powers of two changes a weight by under
+/// 2^-15. A larger one is subtracted first.
+static constexpr double kLargeShift = 256;
+
 SoftmaxScale::SoftmaxScale(Emitter &e, OnlineOp op) : scale(getScale(e, op)) {
   before = select(scale > 0, 1, scale);
   after = select(scale > 0, scale, 1);
@@ -53,8 +57,8 @@ public:
         folded(op.getScore().empty()), walk(e, op, queries, schedule.keys) {}
 
   void emit() {
-    Value q = load(buffers.q, queries.head, queries.first,
-                   schedule.getQueries(), schedule.queryStages);
+    Value q = load(buffers.q, queries.head, queries.first, schedule.queries,
+                   schedule.queryStages);
     // One step that sees nothing is cheaper than a way around the loop.
     Exprs state = e.loop(0, max(walk.getNumSteps(), 1), initialState(),
                          [&](Expr step, ArrayRef<Expr> carried) {
@@ -65,7 +69,7 @@ public:
 
 private:
   tile::RegsType rowsOf(int64_t columns) {
-    return tile::RegsType::get(e.getContext(), schedule.getQueries(), columns,
+    return tile::RegsType::get(e.getContext(), schedule.queries, columns,
                                e.getF32Type(), tile::Split::Rows);
   }
 
@@ -101,9 +105,18 @@ private:
   }
   Expr shiftOfElement(Expr x) { return folded ? x * (scale.after * log2e) : x; }
   Expr powersOfTwo(Expr shift) { return folded ? shift : shift * log2e; }
-  Expr weight(Expr x, Expr shift) {
-    return fastExp2(folded ? fma(x, scale.after * log2e, -shift)
-                           : (x - shift) * log2e);
+
+  Value weightsOf(Value scores, Value shift) {
+    if (folded)
+      return map(e, {scores, shift}, [&](Element x) {
+        return fastExp2(fma(x[0], scale.after * log2e, -x[1]));
+      });
+    ValueRange parts = mapAll(e, rowsOf(1), shift, {}, [&](Element x) {
+      Expr large = abs(x[0]) > kLargeShift;
+      return Exprs{select(large, -x[0], 0), select(large, 0, x[0] * -log2e)};
+    });
+    return map(e, {adjustRows(e, Combiner::Add, scores, parts[0]), parts[1]},
+               [&](Element x) { return fastExp2(fma(x[0], log2e, x[1])); });
   }
 
   Exprs initialState() {
@@ -132,16 +145,26 @@ private:
       scores = map(e, scores, corner, [&](Element x) {
         return walk.score(x[0] * scale.scale, x.row, x.column);
       });
-    Expr isEdge = walk.needsMask(keys);
-    return e.choose(
-        folded ? isEdge || scale.before != 1 : isEdge,
-        [&] {
-          return map(e, scores, corner, [&](Element x) {
-            return select(walk.isVisible(x.row, x.column),
-                          folded ? x[0] * scale.before : x[0], -INFINITY);
-          });
-        },
-        [&] { return scores; });
+    // Most steps branch once, past both maps, and an edge seldom needs the
+    // first.
+    Expr rescales = folded ? scale.before != 1 : e.i1(false);
+    return changeIf(walk.needsMask(keys) || rescales, scores, [&] {
+      Value real = changeIf(walk.isRagged(keys) || rescales, scores, [&] {
+        return map(e, scores, corner, [&](Element x) {
+          return select(walk.isReal(x.column),
+                        folded ? x[0] * scale.before : x[0], -INFINITY);
+        });
+      });
+      if (op.getMask().empty())
+        return real;
+      return map(e, real, corner, [&](Element x) {
+        return select(walk.isVisible(x.row, x.column), x[0], -INFINITY);
+      });
+    });
+  }
+
+  Value changeIf(Expr condition, Value tile, function_ref<Value()> changed) {
+    return e.choose(condition, changed, [&] { return tile; });
   }
 
   void vote(const KeyBlock &keys, Value blockMax, Exprs &state) {
@@ -175,14 +198,13 @@ private:
     if (op.getVotes())
       vote(keys, blockMax, state);
 
-    Value weights = map(e, {scores, finiteShift},
-                        [&](Element x) { return weight(x[0], x[1]); });
+    Value weights = weightsOf(scores, finiteShift);
     state[kSum] = e(map(
         e,
         {state[kSum], decay, reduce(e, Combiner::Add, weights, kPartialSums)},
         [](Element x) { return fma(x[0], x[1], x[2]); }));
     weights = convert(e, weights, element);
-    Value output = tile::ScaleRowsOp::create(e, state[kOutput], decay);
+    Value output = adjustRows(e, Combiner::Mul, state[kOutput], decay);
     state[kOutput] = e(tile::MatmulOp::create(
         e, output.getType(), weights, loadKeys(buffers.v, keys), output));
     return state;

@@ -72,6 +72,12 @@ inline Value reduce(Emitter &e, tile::Combiner combiner, Value input,
   return tile::ReduceOp::create(e, type.withColumns(columns), combiner, input);
 }
 
+inline Value adjustRows(Emitter &e, tile::Combiner combiner, Value input,
+                        Value amounts) {
+  return tile::AdjustRowsOp::create(e, input.getType(), combiner, input,
+                                    amounts);
+}
+
 inline Value convert(Emitter &e, Value input, Type element) {
   auto type = cast<tile::RegsType>(input.getType());
   return tile::ConvertOp::create(e, type.withElement(element), input);

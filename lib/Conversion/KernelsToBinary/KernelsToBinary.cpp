@@ -46,7 +46,7 @@ static LogicalResult compile(gpu::GPUModuleOp kernels, const Target &target) {
 
   OpBuilder b(kernels);
   auto chip = NVVM::NVVMTargetAttr::get(
-      b.getContext(), 3, "nvptx64-nvidia-cuda", target.name, target.features);
+      b.getContext(), 3, "nvptx64-nvidia-cuda", target.chip, target.features);
   SmallVector<Attribute> objects;
   if (std::string ptxas = findPtxas(); !ptxas.empty()) {
     llvm::Expected<Cubin> cubin = assemble(ptxas, *ptx, target);

@@ -89,16 +89,6 @@ static LogicalResult lowerWait(ptx::WgmmaWaitOp op, PatternRewriter &rewriter) {
   return replaceByAssembly(rewriter, op, text, op.getRegisters(), {});
 }
 
-static LogicalResult lowerBoundary(ptx::BlockBoundaryOp op,
-                                   PatternRewriter &rewriter) {
-  return replaceByAssembly(
-      rewriter, op,
-      "{ .reg .pred none; .reg .u32 bytes; mov.u32 bytes, %dynamic_smem_size; "
-      "setp.eq.u32 none, bytes, 0; AGAIN: @!none bra.uni DONE; nanosleep.u32 "
-      "0; bra.uni AGAIN; DONE: }",
-      {}, {});
-}
-
 static LogicalResult lowerPin(ptx::PinOp op, PatternRewriter &rewriter) {
   return replaceByAssembly(rewriter, op, "", op.getRegisters(), {});
 }
@@ -114,7 +104,6 @@ void populatePtxToLLVMPatterns(RewritePatternSet &patterns) {
   patterns.add(lowerWgmma)
       .add(lowerFence)
       .add(lowerWait)
-      .add(lowerBoundary)
       .add(lowerPin)
       .add(lowerArrive);
 }

@@ -1,16 +1,17 @@
 //===- Fragments.cpp - Work on tiles in registers -------------------------===//
 
 #include "Fragment.h"
+#include "Warp.h"
 
-#include "attn/Dialect/Ptx/IR/Ptx.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/IRMapping.h"
 
 namespace mlir::attn::tile {
 
-static SmallVector<Value> pin(Emitter &e, ValueRange registers) {
-  return ptx::PinOp::create(e, registers.getTypes(), registers).getResults();
+static Expr combine(Combiner how, Expr a, Expr b) {
+  if (how == Combiner::Max)
+    return max(a, b);
+  return how == Combiner::Add ? a + b : a * b;
 }
 
 namespace {
@@ -19,7 +20,7 @@ struct LowerZeros : KernelPattern<ZerosOp> {
   using KernelPattern::KernelPattern;
 
   Lowered lower(Emitter &e, ZerosOp op, Adaptor) const override {
-    int64_t size = Fragment(op.getType()).size();
+    int64_t size = Fragment(kernel, op.getType()).size();
     bool packed = !op.getType().getElement().isF32();
     return {SmallVector<Value>(packed ? size / 2 : size,
                                packed ? e.i32(0) : e.f32(0))};
@@ -30,27 +31,24 @@ struct LowerMap : KernelPattern<MapOp> {
   using KernelPattern::KernelPattern;
 
   Lowered lower(Emitter &e, MapOp op, Adaptor operands) const override {
-    Fragment domain(op.getDomain());
+    Fragment domain(kernel, op.getDomain());
     Lowered results(op.getNumResults());
     Expr row = op.getRow() ? e(op.getRow()) : e.i32(0);
     // Unpinned, columns that are the same in every item stay in registers.
     Expr column = op.getColumn() ? e(pin(e, op.getColumn())[0]) : e.i32(0);
     auto runBody = [&] {
       for (int64_t n : llvm::seq(domain.size())) {
-        SmallVector<Value> arguments{domain.row(kernel, row, n),
-                                     domain.column(kernel, column, n)};
+        SmallVector<Value> elements;
         for (auto [input, registers] :
              llvm::zip(op.getInputs(), operands.getInputs()))
-          arguments.push_back(
-              registers[Fragment(cast<RegsType>(input.getType()))
+          elements.push_back(
+              registers[Fragment(kernel, cast<RegsType>(input.getType()))
                             .under(domain, n)]);
-        IRMapping mapping;
-        mapping.map(op.getBody()->getArguments(), arguments);
-        for (Operation &scalar : op.getBody()->without_terminator())
-          e.clone(scalar, mapping);
-        for (auto [result, yielded] :
-             llvm::zip(results, op.getBody()->getTerminator()->getOperands()))
-          result.push_back(mapping.lookupOrDefault(yielded));
+        SmallVector<Value> yielded =
+            unrollElement(e, *op.getBody(), domain.row(row, n),
+                          domain.column(column, n), elements);
+        for (auto [result, value] : llvm::zip(results, yielded))
+          result.push_back(value);
       }
     };
     if (!results.empty()) {
@@ -70,21 +68,24 @@ struct LowerReduce : KernelPattern<ReduceOp> {
   using KernelPattern::KernelPattern;
 
   Lowered lower(Emitter &e, ReduceOp op, Adaptor operands) const override {
-    auto combine = [&](Expr a, Expr b) {
-      return op.getCombiner() == Combiner::Max ? max(a, b) : a + b;
-    };
+    Combiner how = op.getCombiner();
     // Four independent chains hide the latency of each step.
-    Exprs input = e.all(operands.getInput());
-    Exprs eight(input.begin(), input.begin() + 4);
-    for (size_t n = 4; n < input.size(); ++n)
-      eight[n % 4] = combine(eight[n % 4], input[n]);
+    Fragment fragment(kernel, op.getInput().getType());
+    Exprs eight(4 * fragment.getBands());
+    for (int64_t n : llvm::seq(fragment.size())) {
+      Expr x = e(operands.getInput()[n]),
+           &chain = eight[2 * fragment.rowOf(n) + n % 2];
+      chain = chain.exists() ? combine(how, chain, x) : x;
+    }
     if (op.getType().getColumns() == 8)
       return {toValues(eight)};
 
-    Exprs rows{combine(eight[0], eight[1]), combine(eight[2], eight[3])};
+    Exprs rows;
+    for (size_t n = 0; n < eight.size(); n += 2)
+      rows.push_back(combine(how, eight[n], eight[n + 1]));
     for (int64_t bits : {1, 2})
       for (Expr &row : rows)
-        row = combine(row, exchange(row, bits));
+        row = combine(how, row, exchange(row, bits));
     return {toValues(rows)};
   }
 };
@@ -116,24 +117,28 @@ struct LowerConvert : KernelPattern<ConvertOp> {
   }
 };
 
-struct LowerScaleRows : KernelPattern<ScaleRowsOp> {
+struct LowerAdjustRows : KernelPattern<AdjustRowsOp> {
   using KernelPattern::KernelPattern;
 
-  Lowered lower(Emitter &e, ScaleRowsOp op, Adaptor operands) const override {
-    Fragment fragment(op.getType());
-    Exprs factors = e.all(operands.getFactors());
+  Lowered lower(Emitter &e, AdjustRowsOp op, Adaptor operands) const override {
+    Fragment fragment(kernel, op.getType());
+    bool multiplies = op.getCombiner() == Combiner::Mul;
+    Exprs amounts = e.all(operands.getAmounts());
+    Expr changes = e.i1(false);
+    for (Expr amount : amounts)
+      changes = changes || amount != (multiplies ? 1 : 0);
     // The whole warp takes the branch or none of it, so it need not reconverge.
     Value needed = NVVM::VoteSyncOp::create(e, e.getI1Type(), e.i32(-1),
-                                            factors[0] != 1 || factors[1] != 1,
-                                            NVVM::VoteSyncKind::any);
+                                            changes, NVVM::VoteSyncKind::any);
     auto branch = scf::IfOp::create(
         e, needed,
         [&](OpBuilder &, Location) {
-          SmallVector<Value> scaled;
-          for (auto [n, x] : llvm::enumerate(operands.getInput()))
-            scaled.push_back(factors[fragment.half(static_cast<int64_t>(n))] *
-                             x);
-          scf::YieldOp::create(e, scaled);
+          SmallVector<Value> adjusted;
+          for (int64_t n : llvm::seq(fragment.size()))
+            adjusted.push_back(combine(op.getCombiner(),
+                                       e(operands.getInput()[n]),
+                                       amounts[fragment.rowOf(n)]));
+          scf::YieldOp::create(e, adjusted);
         },
         [&](OpBuilder &, Location) {
           scf::YieldOp::create(e, operands.getInput());
@@ -146,8 +151,9 @@ struct LowerScaleRows : KernelPattern<ScaleRowsOp> {
 
 void populateFragmentPatterns(RewritePatternSet &patterns,
                               const TypeConverter &converter, Kernel &kernel) {
-  patterns.add<LowerConvert, LowerMap, LowerReduce, LowerScaleRows, LowerZeros>(
-      converter, kernel);
+  patterns
+      .add<LowerAdjustRows, LowerConvert, LowerMap, LowerReduce, LowerZeros>(
+          converter, kernel);
 }
 
 } // namespace mlir::attn::tile

@@ -1,56 +1,65 @@
 //===- Kernel.cpp - What the patterns of one kernel share -----------------===//
 
 #include "Kernel.h"
+#include "Warp.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
 namespace mlir::attn::tile {
 
-static Expr shuffle(Expr value, NVVM::ShflKind kind, int64_t argument) {
-  Emitter &e = value.getEmitter();
-  return e(NVVM::ShflOp::create(e, value.getType(), e.i32(-1), value,
-                                e.i32(argument), e.i32(kWarpThreads - 1), kind,
-                                UnitAttr()));
+static constexpr StringLiteral kSharedSymbol = "shared_memory";
+
+static LLVM::GlobalOp getDynamicSharedMemory(gpu::GPUFuncOp function) {
+  auto module = function->getParentOfType<gpu::GPUModuleOp>();
+  if (auto global = module.lookupSymbol<LLVM::GlobalOp>(kSharedSymbol))
+    return global;
+  auto b =
+      ImplicitLocOpBuilder::atBlockBegin(function.getLoc(), module.getBody());
+  return LLVM::GlobalOp::create(
+      b, LLVM::LLVMArrayType::get(b.getI8Type(), 0), /*isConstant=*/false,
+      LLVM::Linkage::External, kSharedSymbol, Attribute(),
+      /*alignment=*/8 * SharedType::kRowBytes,
+      static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared));
 }
 
-Expr exchange(Expr value, int64_t bits) {
-  return shuffle(value, NVVM::ShflKind::bfly, bits);
-}
-
-Expr uniform(Expr value) { return shuffle(value, NVVM::ShflKind::idx, 0); }
-
-void reconverge(Emitter &e) { NVVM::SyncWarpOp::create(e, e.i32(-1)); }
-
-Expr isElected(Emitter &e) {
-  return e(NVVM::ElectSyncOp::create(e, e.getI1Type(), /*membermask=*/Value()));
-}
-
-Value sharedPointer(Expr address) {
-  Emitter &e = address.getEmitter();
-  return LLVM::IntToPtrOp::create(
-      e,
-      LLVM::LLVMPointerType::get(
-          e.getContext(), static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared)),
-      Value(address));
-}
-
-Kernel::Kernel(gpu::GPUFuncOp function, Value sharedMemory)
+Kernel::Kernel(gpu::GPUFuncOp function)
     : function(function),
       warpgroups(
-          function->getAttrOfType<IntegerAttr>(kWarpgroupsAttr).getInt()) {
-  Emitter e(sharedMemory.getDefiningOp()->getNextNode());
+          function->getAttrOfType<IntegerAttr>(kWarpgroupsAttr).getInt()),
+      sharedBytes(
+          function->getAttrOfType<IntegerAttr>(kSharedBytesAttr).getInt()) {}
+
+void Kernel::begin() {
+  Emitter e(&function.front().front());
   thread = NVVM::ThreadIdXOp::create(e, e.getI32Type());
   lane = e(thread) % kWarpThreads;
-  warp = uniform(e(thread) / kWarpThreads) - kWarpsPerGroup;
-  shared = LLVM::PtrToIntOp::create(e, e.getI32Type(), sharedMemory);
+  warp =
+      uniform(e(thread) / kWarpThreads) - getProducerGroups() * kWarpsPerGroup;
+  shared = LLVM::PtrToIntOp::create(
+      e, e.getI32Type(),
+      LLVM::AddressOfOp::create(e, getDynamicSharedMemory(function)));
+  for (RingOp ring : function.getOps<RingOp>()) {
+    for (Value &cursor : cursors[ring]) {
+      cursor =
+          LLVM::AllocaOp::create(e, LLVM::LLVMPointerType::get(e.getContext()),
+                                 e.getI32Type(), e.i32(1));
+      LLVM::StoreOp::create(e, e.i32(0), cursor);
+    }
+  }
+  surround(e);
 }
 
-Value Kernel::getTensorMap(Value memory, int64_t rows) {
-  Value &map = tensorMaps[{cast<BlockArgument>(memory).getArgNumber(), rows}];
-  if (!map)
-    map = function.front().addArgument(
-        LLVM::LLVMPointerType::get(function.getContext()), memory.getLoc());
-  return map;
+Expr Kernel::advance(Emitter &e, Value ring, bool filling) const {
+  Value cursor = cursors.at(ring)[filling];
+  Expr count = e(LLVM::LoadOp::create(e, e.getI32Type(), cursor));
+  LLVM::StoreOp::create(e, count + 1, cursor);
+  return count;
+}
+
+Expr Kernel::slotAddress(Value ring, Expr count) const {
+  auto op = ring.getDefiningOp<RingOp>();
+  return count.getEmitter()(shared) + op.getSlotsAttr().getInt() +
+         count % op.getType().getDepth() * op.getType().getSlotBytes();
 }
 
 } // namespace mlir::attn::tile

@@ -11,47 +11,79 @@ namespace mlir::attn::tile {
 
 inline constexpr int64_t kWarpThreads = 32;
 inline constexpr int64_t kWarpsPerGroup = kWarpgroupThreads / kWarpThreads;
-inline constexpr int64_t kRowsPerWarp = 16;
-inline constexpr int64_t kRowsPerWarpgroup = kRowsPerWarp * kWarpsPerGroup;
 
-/// A tensor map that the host must build: of which argument, in boxes of how
-/// many rows.
-using TensorMapKey = std::pair<unsigned, int64_t>;
+/// A product's instruction takes this many rows from each warp, and sums over
+/// this many columns.
+inline constexpr int64_t kBandRows = 16, kInnerStep = 16;
 
-/// The first warpgroup of a block is the producer's, and the rest compute.
-struct Kernel {
-  /// Defines the values below at the start of `function`.
-  Kernel(gpu::GPUFuncOp function, Value sharedMemory);
+/// The unit of a swizzle, and of a thread's widest access.
+inline constexpr int64_t kChunkBytes = 16, kChunkColumns = 8;
 
-  int64_t getThreads() const { return (warpgroups + 1) * kWarpgroupThreads; }
+/// A kernel that is being lowered. Each generation of GPUs has a subclass,
+/// which decides how tiles are copied and multiplied, and how warps wait.
+class Kernel {
+public:
+  explicit Kernel(gpu::GPUFuncOp function);
+  virtual ~Kernel() = default;
 
-  /// The argument for a tensor map of `memory`, which is an argument too.
-  Value getTensorMap(Value memory, int64_t rows);
+  /// Whether this generation lowers `op`, whose types have been checked.
+  virtual bool supports(Operation *op) const = 0;
+
+  /// The warpgroups that come before those that compute.
+  virtual int64_t getProducerGroups() const { return 0; }
+
+  /// Adds what runs before and after the program. `e` is at its start.
+  virtual void surround(Emitter &e) = 0;
+
+  virtual void populate(RewritePatternSet &patterns,
+                        const TypeConverter &converter) = 0;
+
+  /// Gives a launch the arguments that the lowering added.
+  virtual void extend(gpu::LaunchFuncOp launch) const {}
+
+  /// Defines the values below at the start of the function, and surrounds it.
+  void begin();
+
+  /// Of those that compute.
+  int64_t getWarps() const { return warpgroups * kWarpsPerGroup; }
+  int64_t getThreads() const {
+    return (warpgroups + getProducerGroups()) * kWarpgroupThreads;
+  }
+
+  /// How often this thread has been here before, for `ring`. Fills are counted
+  /// apart from acquisitions.
+  Expr advance(Emitter &e, Value ring, bool filling) const;
+
+  /// The address of the slot that the ring's use number `count` gets.
+  Expr slotAddress(Value ring, Expr count) const;
 
   gpu::GPUFuncOp function;
-  int64_t warpgroups;
+  int64_t warpgroups, sharedBytes;
 
   /// All i32. `warp` counts from the first that computes, and `shared` is the
   /// address of shared memory.
   Value thread, lane, warp, shared;
 
-  /// For each ring, where a thread counts the slots that it has filled or
-  /// taken.
-  DenseMap<Value, Value> cursors;
-  llvm::MapVector<TensorMapKey, Value> tensorMaps;
+private:
+  DenseMap<Value, std::array<Value, 2>> cursors;
 };
 
+std::unique_ptr<Kernel> createAmpereKernel(gpu::GPUFuncOp function);
+std::unique_ptr<Kernel> createHopperKernel(gpu::GPUFuncOp function);
+
 /// A pattern of one kernel. A tile in registers is converted to one value for
-/// each register, a shared one to its address and that of its `empty` barrier,
-/// and a ring to nothing.
-template <typename Op>
+/// each register, a shared one to its address and to what releases it, and a
+/// ring to nothing.
+template <typename Op, typename Generation = Kernel>
 struct KernelPattern : OpConversionPattern<Op> {
   using Adaptor = typename OpConversionPattern<Op>::OneToNOpAdaptor;
   using Lowered = SmallVector<SmallVector<Value>>;
 
-  KernelPattern(const TypeConverter &converter, Kernel &kernel)
+  KernelPattern(const TypeConverter &converter, Generation &kernel)
       : OpConversionPattern<Op>(converter, kernel.function.getContext()),
         kernel(kernel) {}
+
+  virtual bool takes(Op op) const { return true; }
 
   /// Returns the values of each result.
   virtual Lowered lower(Emitter &e, Op op, Adaptor operands) const = 0;
@@ -59,43 +91,21 @@ struct KernelPattern : OpConversionPattern<Op> {
   LogicalResult
   matchAndRewrite(Op op, Adaptor operands,
                   ConversionPatternRewriter &rewriter) const final {
+    if (!takes(op))
+      return failure();
     Emitter e(op.getLoc(), rewriter);
     rewriter.replaceOpWithMultiple(op, lower(e, op, operands));
     return success();
   }
 
-  Kernel &kernel;
+  Generation &kernel;
 };
 
-/// Exchanges `value` with the lane whose number differs by `bits`.
-Expr exchange(Expr value, int64_t bits);
-
-/// Lane 0's `value`. It also tells ptxas that the warp agrees on it.
-Expr uniform(Expr value);
-
-/// Ends code in which the lanes of a warp branch apart. If they might reach the
-/// head of a loop that way, ptxas uses no uniform register in all of the loop.
-void reconverge(Emitter &e);
-
-/// True in one lane of the warp, in a way that lets ptxas see it is only one.
-Expr isElected(Emitter &e);
-
-Value sharedPointer(Expr address);
-
-/// Maps, reductions and whatever else touches only registers.
+/// What every generation shares: work in registers, and stores from them.
 void populateFragmentPatterns(RewritePatternSet &patterns,
                               const TypeConverter &converter, Kernel &kernel);
-void populateProductPatterns(RewritePatternSet &patterns,
-                             const TypeConverter &converter, Kernel &kernel);
-void populateRingPatterns(RewritePatternSet &patterns,
-                          const TypeConverter &converter, Kernel &kernel);
-void populateRolePatterns(RewritePatternSet &patterns,
-                          const TypeConverter &converter, Kernel &kernel);
 void populateStorePatterns(RewritePatternSet &patterns,
                            const TypeConverter &converter, Kernel &kernel);
-
-/// Sets up the cursors and barriers of every ring, before the roles.
-void initializeRings(Kernel &kernel, RolesOp roles);
 
 } // namespace mlir::attn::tile
 

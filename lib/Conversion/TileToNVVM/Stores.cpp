@@ -1,64 +1,11 @@
 //===- Stores.cpp - Tiles from registers to global memory -----------------===//
 
 #include "Fragment.h"
+#include "Warp.h"
 
-#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 namespace mlir::attn::tile {
-
-static constexpr int64_t kChunkBytes = 16, kChunkColumns = 8;
-
-/// Each warp writes its own rows to the ring and copies them out, so that no
-/// warp waits for another.
-static void storeThroughRing(Emitter &e, Kernel &kernel, StoreOp op,
-                             ValueRange registers) {
-  auto ring = op.getThrough().getDefiningOp<RingOp>();
-  auto type = cast<SharedType>(ring.getType().getSlot());
-  Expr lane = e(kernel.lane), firstRow = e(kernel.warp) * kRowsPerWarp;
-  Expr rows = e(kernel.shared) + static_cast<int64_t>(*ring.getSlots()) +
-              firstRow * SharedType::kRowBytes;
-
-  // The last copy must have read the slot. Only one lane has any to wait for.
-  NVVM::CpAsyncBulkWaitGroupOp::create(e, 0, /*read=*/e.getUnitAttr());
-  reconverge(e);
-
-  // One stmatrix writes 16 columns, and each lane names 8 of them in one row.
-  // The swizzle moves chunk c of row r to chunk c ^ (r % 8).
-  int64_t chunksPerRow = SharedType::kRowBytes / kChunkBytes;
-  for (int64_t first = 0; first < type.getColumns() / kChunkColumns;
-       first += 2) {
-    Expr chunk = (lane / kRowsPerWarp + first % chunksPerRow) ^ lane % 8;
-    Expr address = rows + lane % kRowsPerWarp * SharedType::kRowBytes +
-                   chunk * kChunkBytes +
-                   first / chunksPerRow * type.getPanelBytes();
-    NVVM::StMatrixOp::create(
-        e, sharedPointer(address), registers.slice(2 * first, 4),
-        NVVM::MMALayout::row,
-        NVVM::LdStMatrixShapeAttr::get(e.getContext(), 8, 8),
-        NVVM::LdStMatrixEltType::B16);
-  }
-  NVVM::FenceProxyOp::create(
-      e, NVVM::ProxyKind::async_shared,
-      NVVM::SharedSpaceAttr::get(e.getContext(),
-                                 NVVM::SharedSpace::shared_cta));
-  reconverge(e);
-
-  Value map = kernel.getTensorMap(op.getTarget(), kRowsPerWarp);
-  e.when(isElected(e), [&] {
-    for (int64_t panel : llvm::seq(type.getNumPanels())) {
-      SmallVector<Value> corner =
-          llvm::to_vector_of<Value>(llvm::reverse(op.getIndices()));
-      corner[0] = e(corner[0]) + panel * type.getPanelColumns();
-      corner[1] = e(corner[1]) + firstRow;
-      NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
-          e, map, sharedPointer(rows + panel * type.getPanelBytes()), corner,
-          /*l2CacheHint=*/Value(), NVVM::TMAStoreMode::TILE,
-          /*predicate=*/Value());
-    }
-    NVVM::CpAsyncBulkCommitGroupOp::create(e);
-  });
-}
 
 /// Transposes four registers among the four lanes of a row, so that each lane
 /// ends with all 8 columns of one chunk.
@@ -74,62 +21,53 @@ static void transposeAmongLanes(Expr lane, MutableArrayRef<Expr> pairs) {
   }
 }
 
-static void storeFromRegisters(Emitter &e, const Kernel &kernel, StoreOp op,
-                               ValueRange registers) {
-  Value target = op.getTarget();
-  int64_t rank = op.getTarget().getType().getRank();
-  auto layout = memref::ExtractStridedMetadataOp::create(e, target);
-  Expr base = e(memref::ExtractAlignedPointerAsIndexOp::create(e, target));
-  auto chunkType = VectorType::get(4, e.getI32Type());
-  Fragment fragment(op.getValue().getType());
-  Expr lane = e(kernel.lane);
-
-  auto chunks = static_cast<int64_t>(registers.size() / 2);
-  for (int64_t half : {0, 1}) {
-    Exprs at = e.all(op.getIndices());
-    at[rank - 2] = fragment.row(kernel, at[rank - 2], 2 * half);
-    Expr offset = e(layout.getOffset());
-    for (int64_t axis : llvm::seq(rank - 1))
-      offset = offset + at[axis].toIndex() * layout.getStrides()[axis];
-
-    for (int64_t first = 0; first < chunks; first += 4) {
-      Exprs pairs;
-      for (int64_t chunk : llvm::seq(first, first + 4))
-        pairs.push_back(chunk < chunks ? e(registers[2 * chunk + half])
-                                       : e.i32(0));
-      transposeAmongLanes(lane, pairs);
-      Expr chunk = lane % 4 + first, column = at.back() + chunk * kChunkColumns;
-      Expr inside = chunk < chunks &&
-                    column < e.dim(target, rank - 1).toI32() &&
-                    at[rank - 2] < e.dim(target, rank - 2).toI32();
-      e.when(inside, [&] {
-        Value data = LLVM::PoisonOp::create(e, chunkType);
-        for (int64_t n : llvm::seq(4))
-          data = LLVM::InsertElementOp::create(e, data, pairs[n], e.i32(n));
-        Value address =
-            (base + (offset + column.toIndex()) * 2).to(e.getI64Type());
-        auto global = LLVM::LLVMPointerType::get(
-            e.getContext(),
-            static_cast<unsigned>(NVVM::NVVMMemorySpace::Global));
-        LLVM::StoreOp::create(
-            e, data, LLVM::IntToPtrOp::create(e, global, address), kChunkBytes);
-      });
-    }
-  }
-}
-
 namespace {
 
+/// A lane stores 16 bytes at a time, so that a row's four fill whole sectors.
 struct LowerStore : KernelPattern<StoreOp> {
   using KernelPattern::KernelPattern;
 
+  bool takes(StoreOp op) const override { return !op.getThrough(); }
+
   Lowered lower(Emitter &e, StoreOp op, Adaptor operands) const override {
-    if (op.getThrough())
-      storeThroughRing(e, kernel, op, operands.getValue());
-    else
-      storeFromRegisters(e, kernel, op, operands.getValue());
+    Fragment fragment(kernel, op.getValue().getType());
+    Value target = op.getTarget();
+    int64_t rowAxis = op.getTarget().getType().getRank() - 2;
+    int64_t chunks = op.getValue().getType().getColumns() / kChunkColumns;
+    Expr lane = e(kernel.lane);
+
+    for (int64_t row : llvm::seq(2 * fragment.getBands())) {
+      int64_t firstElement = row / 2 * fragment.perBand() + row % 2 * 2;
+      Exprs at = e.all(op.getIndices());
+      Offset place = fragment.row(at[rowAxis], firstElement);
+      at[rowAxis] = place.base + place.constant;
+      at.back() = at.back() + lane % 4 * kChunkColumns;
+      Expr address = globalAddress(e, target, at);
+      Expr columnsLeft = e.dim(target, rowAxis + 1).toI32() - at.back();
+
+      for (int64_t first = 0; first < chunks; first += 4) {
+        Exprs pairs;
+        for (int64_t chunk : llvm::seq(first, first + 4))
+          pairs.push_back(
+              chunk < chunks
+                  ? e(operands.getValue()[firstElement / 2 + 2 * chunk])
+                  : e.i32(0));
+        transposeAmongLanes(lane, pairs);
+        e.when(lane % 4 < chunks - first &&
+                   columnsLeft > first * kChunkColumns &&
+                   at[rowAxis] < e.dim(target, rowAxis).toI32(),
+               [&] { storeChunk(e, pairs, address + first * kChunkBytes); });
+      }
+    }
     reconverge(e);
     return {};
+  }
+
+  static void storeChunk(Emitter &e, ArrayRef<Expr> pairs, Expr address) {
+    Value data = LLVM::PoisonOp::create(e, VectorType::get(4, e.getI32Type()));
+    for (int64_t n : llvm::seq(4))
+      data = LLVM::InsertElementOp::create(e, data, pairs[n], e.i32(n));
+    LLVM::StoreOp::create(e, data, globalPointer(address), kChunkBytes);
   }
 };
 

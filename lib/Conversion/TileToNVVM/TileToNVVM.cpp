@@ -4,6 +4,7 @@
 #include "attn/Conversion/Passes.h"
 #include "attn/Dialect/Ptx/IR/Ptx.h"
 #include "attn/Support/Simplify.h"
+#include "attn/Target/Target.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -17,12 +18,10 @@ namespace mlir::attn {
 
 using namespace tile;
 
-static constexpr StringLiteral kSharedSymbol = "shared_memory";
-
 /// The most rows of a TMA box, and the most columns of a product.
 static constexpr int64_t kLargestSide = 256;
 
-static bool isSupported(Type type, int64_t warpgroups) {
+static bool hasLayout(Type type, const Kernel &kernel) {
   if (auto ring = dyn_cast<RingType>(type))
     type = ring.getSlot();
   if (auto pending = dyn_cast<PendingType>(type))
@@ -34,8 +33,8 @@ static bool isSupported(Type type, int64_t warpgroups) {
   if (!regs)
     return true;
   bool isF32 = regs.getElement().isF32();
-  return regs.getSplit() == Split::Rows &&
-         regs.getRows() == warpgroups * kRowsPerWarpgroup &&
+  return regs.getSplit() == Split::Rows && regs.getRows() <= kLargestSide &&
+         regs.getRows() % (kernel.getWarps() * kBandRows) == 0 &&
          regs.getColumns() <= kLargestSide &&
          (regs.getColumns() % (isF32 ? 8 : 16) == 0 ||
           (isF32 && regs.getColumns() == 1));
@@ -61,55 +60,36 @@ static bool isSupported(Operation *op) {
            isCopyable(store.getTarget());
   if (auto start = dyn_cast<StartOp>(op))
     return !start.getTransposeA();
-  return !isa<ItemsOp, LoadOp, MatmulOp, ShareOp>(op);
+  if (auto matmul = dyn_cast<MatmulOp>(op))
+    return !matmul.getTransposeA();
+  return !isa<ItemsOp, LoadOp, MultiprocessorsOp, ShareOp>(op);
 }
 
 /// The dialect can say more than this lowering takes.
-static LogicalResult verifySupported(gpu::GPUFuncOp function) {
-  int64_t warpgroups =
-      function->getAttrOfType<IntegerAttr>(kWarpgroupsAttr).getInt();
-  if (warpgroups != 2 && warpgroups != 3)
-    return function.emitError("needs 2 or 3 warpgroups, not ") << warpgroups;
-  if (!function->hasAttrOfType<IntegerAttr>(kSharedBytesAttr) ||
-      !llvm::hasSingleElement(function.getOps<RolesOp>()))
-    return function.emitError("must be specialised and allocated first");
-  WalkResult walk = function.walk([&](Operation *op) -> WalkResult {
+static LogicalResult verifySupported(const Kernel &kernel) {
+  WalkResult walk = kernel.function->walk([&](Operation *op) -> WalkResult {
     for (Type type : op->getResultTypes())
-      if (!isSupported(type, warpgroups))
+      if (!hasLayout(type, kernel))
         return op->emitOpError(
                    "gives a tile that has no layout on this target: ")
                << type;
-    if (!isSupported(op))
-      return op->emitOpError("has no lowering in this form");
+    if (isa_and_nonnull<TileDialect>(op->getDialect()) &&
+        !(isSupported(op) && kernel.supports(op)))
+      return op->emitOpError("has no lowering in this form on this target");
     return WalkResult::advance();
   });
   return failure(walk.wasInterrupted());
 }
 
-/// The address of dynamic shared memory, at the start of `function`.
-static Value addressOfShared(gpu::GPUFuncOp function) {
-  auto module = function->getParentOfType<gpu::GPUModuleOp>();
-  auto global = module.lookupSymbol<LLVM::GlobalOp>(kSharedSymbol);
-  auto builder =
-      ImplicitLocOpBuilder::atBlockBegin(function.getLoc(), module.getBody());
-  if (!global)
-    global = LLVM::GlobalOp::create(
-        builder, LLVM::LLVMArrayType::get(builder.getI8Type(), 0),
-        /*isConstant=*/false, LLVM::Linkage::External, kSharedSymbol,
-        Attribute(), /*alignment=*/8 * SharedType::kRowBytes,
-        static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared));
-  builder.setInsertionPointToStart(&function.front());
-  return LLVM::AddressOfOp::create(builder, global);
-}
-
-static LogicalResult convertType(Type type, SmallVectorImpl<Type> &parts) {
+static LogicalResult convertType(const Kernel &kernel, Type type,
+                                 SmallVectorImpl<Type> &parts) {
   Type i32 = IntegerType::get(type.getContext(), 32);
   if (auto pending = dyn_cast<PendingType>(type))
     type = pending.getResult();
   if (auto regs = dyn_cast<RegsType>(type); regs && regs.getElement().isF32())
-    parts.append(Fragment(regs).size(), regs.getElement());
+    parts.append(Fragment(kernel, regs).size(), regs.getElement());
   else if (regs)
-    parts.append(Fragment(regs).size() / 2, i32);
+    parts.append(Fragment(kernel, regs).size() / 2, i32);
   else if (isa<SharedType>(type))
     parts.append(2, i32);
   else if (!isa<RingType>(type))
@@ -117,67 +97,74 @@ static LogicalResult convertType(Type type, SmallVectorImpl<Type> &parts) {
   return success();
 }
 
+namespace {
+
+struct LowerRing : KernelPattern<RingOp> {
+  using KernelPattern::KernelPattern;
+
+  Lowered lower(Emitter &, RingOp, Adaptor) const override {
+    return Lowered(1);
+  }
+};
+
+} // namespace
+
 static LogicalResult convertBody(Kernel &kernel) {
   MLIRContext *context = kernel.function.getContext();
   TypeConverter converter;
-  converter.addConversion(convertType);
+  converter.addConversion([&](Type type, SmallVectorImpl<Type> &parts) {
+    return convertType(kernel, type, parts);
+  });
   ConversionTarget target(*context);
   target.addIllegalDialect<TileDialect>();
   target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
   RewritePatternSet patterns(context);
   scf::populateSCFStructuralTypeConversionsAndLegality(converter, patterns,
                                                        target);
-  for (auto populate :
-       {populateFragmentPatterns, populateProductPatterns, populateRingPatterns,
-        populateRolePatterns, populateStorePatterns})
-    populate(patterns, converter, kernel);
+  patterns.add<LowerRing>(converter, kernel);
+  populateFragmentPatterns(patterns, converter, kernel);
+  populateStorePatterns(patterns, converter, kernel);
+  kernel.populate(patterns, converter);
   return applyPartialConversion(kernel.function, target, std::move(patterns));
 }
 
-static void updateLaunch(gpu::LaunchFuncOp launch, const Kernel &kernel,
-                         int64_t sharedBytes) {
-  Emitter e(launch);
-  for (auto [key, argument] : kernel.tensorMaps) {
-    auto memory =
-        cast<TypedValue<MemRefType>>(launch.getKernelOperand(key.first));
-    SmallVector<int64_t> box(memory.getType().getRank() - 2, 1);
-    box.append({key.second, SharedType::kRowBytes / 2});
-    launch.getKernelOperandsMutable().append(
-        ptx::TensorMapOp::create(e, argument.getType(), memory, box)
-            .getResult());
-  }
-  launch.getBlockSizeXMutable().assign(e.index(kernel.getThreads()));
-  launch.getDynamicSharedMemorySizeMutable().assign(e.i32(sharedBytes));
-}
-
-static LogicalResult convertKernel(gpu::GPUFuncOp function, ModuleOp module) {
-  if (failed(verifySupported(function)))
+static LogicalResult convertKernel(gpu::GPUFuncOp function,
+                                   const Target &target, ModuleOp module) {
+  if (!function->hasAttrOfType<IntegerAttr>(kSharedBytesAttr))
+    return function.emitError("must be allocated first");
+  std::unique_ptr<Kernel> kernel = target.generation == Generation::Hopper
+                                       ? createHopperKernel(function)
+                                       : createAmpereKernel(function);
+  if (kernel->warpgroups < 1 || kernel->warpgroups > 3)
+    return function.emitError("needs 1 to 3 warpgroups, not ")
+           << kernel->warpgroups;
+  if (failed(verifySupported(*kernel)))
     return failure();
-  Kernel kernel(function, addressOfShared(function));
-  initializeRings(kernel, *function.getOps<RolesOp>().begin());
-  if (failed(convertBody(kernel)))
+  kernel->begin();
+  if (failed(convertBody(*kernel)))
     return failure();
   eliminateCommonSubexpressions(function);
 
   Builder b(function);
-  int64_t sharedBytes =
-      function->getAttrOfType<IntegerAttr>(kSharedBytesAttr).getInt();
-  for (StringRef name : {kWarpgroupsAttr, kTakeTurnsAttr, kSharedBytesAttr})
+  for (StringRef name :
+       {kWarpgroupsAttr, kTakeTurnsAttr, kLateWaitsAttr, kSharedBytesAttr})
     function->removeAttr(name);
   function.setType(b.getFunctionType(function.front().getArgumentTypes(), {}));
-  function->setAttr(
-      ptx::kTensorMapsAttr,
-      b.getI64IntegerAttr(static_cast<int64_t>(kernel.tensorMaps.size())));
-  // Without both of these, ptxas ignores setmaxnreg.
+  // These set ptxas's budget of registers. Without both, it ignores setmaxnreg.
   function->setAttr(NVVM::NVVMDialect::getReqntidAttrName(),
                     b.getDenseI32ArrayAttr(
-                        {static_cast<int32_t>(kernel.getThreads()), 1, 1}));
+                        {static_cast<int32_t>(kernel->getThreads()), 1, 1}));
   function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
                     b.getI32IntegerAttr(1));
 
   module.walk([&](gpu::LaunchFuncOp launch) {
-    if (SymbolTable::lookupSymbolIn(module, launch.getKernel()) == function)
-      updateLaunch(launch, kernel, sharedBytes);
+    if (SymbolTable::lookupSymbolIn(module, launch.getKernel()) != function)
+      return;
+    Emitter e(launch);
+    launch.getBlockSizeXMutable().assign(e.index(kernel->getThreads()));
+    launch.getDynamicSharedMemorySizeMutable().assign(
+        e.i32(kernel->sharedBytes));
+    kernel->extend(launch);
   });
   return success();
 }
@@ -185,11 +172,16 @@ static LogicalResult convertKernel(gpu::GPUFuncOp function, ModuleOp module) {
 namespace {
 
 struct ConvertTileToNVVM : impl::ConvertTileToNVVMPassBase<ConvertTileToNVVM> {
+  using ConvertTileToNVVMPassBase::ConvertTileToNVVMPassBase;
+
   void runOnOperation() override {
+    const Target *gpu = findGpuTarget(target, getOperation().getLoc());
+    if (!gpu)
+      return signalPassFailure();
     for (auto kernels : getOperation().getOps<gpu::GPUModuleOp>())
       for (auto function : kernels.getOps<gpu::GPUFuncOp>())
         if (isTileProgram(function) &&
-            failed(convertKernel(function, getOperation())))
+            failed(convertKernel(function, *gpu, getOperation())))
           return signalPassFailure();
   }
 };

@@ -54,7 +54,12 @@ static LogicalResult verifyEntry(func::FuncOp entry) {
       return entry.emitError(
                  "an entry returns tensors of rank 8 or less, but result ")
              << n << " is " << type;
-  return success();
+  WalkResult walk = entry.walk([](func::CallOp call) -> WalkResult {
+    return emitError(call.getLoc(),
+                     "an entry may call only what can be inlined, and ")
+           << call.getCalleeAttr() << " cannot";
+  });
+  return failure(walk.wasInterrupted());
 }
 
 /// Moves the entry's assertions to a function that also returns its sizes.

@@ -1,6 +1,7 @@
 //===- CheckShapes.cpp - Assert shape rules at run time -------------------===//
 
 #include "attn/Dialect/Attn/IR/Attn.h"
+#include "attn/Dialect/Attn/Transforms/OnlineSemantics.h"
 #include "attn/Dialect/Attn/Transforms/Passes.h"
 #include "attn/Support/Expr.h"
 
@@ -30,6 +31,35 @@ static Expr holds(Emitter &e, const ShapeRule &rule) {
   llvm_unreachable("unknown kind of rule");
 }
 
+/// A tile's rules depend on its origin, which only a run can know.
+static void checkOrigin(Emitter &e, OnlineOp op) {
+  Origin origin = getOrigin(e, op);
+  auto covers = [&](Value array, int64_t axis, Expr first, Expr unit) {
+    Expr count = e.dim(op.getQuery(), axis);
+    return count == 0 ||
+           e.dim(array, axis) > (first + count - 1) / unit - first / unit;
+  };
+  Expr inRange = e(op.getOrigin().back()) >= 1;
+  for (Expr first : {origin.batch, origin.head, origin.query})
+    inRange = inRange && first >= 0 && first <= kMaxLength;
+  cf::AssertOp::create(e, inRange,
+                       "attn.online: origin must hold three positions from 0 "
+                       "to 2^29, and a positive group size");
+  cf::AssertOp::create(
+      e, covers(op.getKey(), kHead, origin.head, origin.group),
+      "attn.online: k must hold the key head of each head of the tile");
+  for (Value array : {Value(op.getTable()), op.getVotes()})
+    if (array)
+      cf::AssertOp::create(
+          e,
+          e.dim(array, kBatch) == e.dim(op.getQuery(), kBatch) &&
+              e.dim(array, kHead) == e.dim(op.getQuery(), kHead) &&
+              covers(array, kToken, origin.query,
+                     e.index(op.getTileShape().queries)),
+          "attn.online: table and votes must hold the row of each query of the "
+          "tile");
+}
+
 namespace {
 
 struct CheckShapes : impl::CheckShapesPassBase<CheckShapes> {
@@ -41,6 +71,9 @@ struct CheckShapes : impl::CheckShapesPassBase<CheckShapes> {
           cf::AssertOp::create(e, holds(e, rule),
                                op->getName().getStringRef().str() + ": " +
                                    rule.text);
+      if (auto online = dyn_cast<OnlineOp>(*op);
+          online && !online.getOrigin().empty())
+        checkOrigin(e, online);
     });
   }
 };

@@ -13,7 +13,7 @@ namespace mlir::attn {
 
 Origin getOrigin(Emitter &e, OnlineOp op) {
   if (Exprs given = e.all(op.getOrigin()); !given.empty())
-    return {given[0], given[1], given[2], given[3]};
+    return {given[0], given[1], given[2], max(given[3], 1)};
   Expr zero = e.index(0);
   Expr keyHeads = max(e.dim(op.getKey(), kHead), 1);
   return {zero, zero, zero, max(e.dim(op.getQuery(), kHead) / keyHeads, 1)};
@@ -106,11 +106,10 @@ Expr KeyWalk::score(Expr scaledProduct, Expr query, Expr key) {
 }
 
 Expr KeyWalk::isVisible(Expr query, Expr key) {
-  Expr real = key < numKeys;
   if (op.getMask().empty())
-    return real;
-  return real && inlineRegion(e, op.getMask(),
-                              {queries.batch, queries.head, query, key})[0];
+    return e.i1(true);
+  return inlineRegion(e, op.getMask(),
+                      {queries.batch, queries.head, query, key})[0];
 }
 
 std::pair<Expr, Expr> KeyWalk::initialMaxAndSum(Expr query) {

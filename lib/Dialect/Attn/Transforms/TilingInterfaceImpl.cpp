@@ -38,10 +38,16 @@ public:
   SmallVector<Range> partOf(OpOperand &operand) {
     Value array = operand.get();
     SmallVector<Range> ranges;
-    OpFoldResult zero = e.getIndexAttr(0), one = e.getIndexAttr(1);
-    for (int64_t axis : llvm::seq(cast<ShapedType>(array.getType()).getRank()))
-      ranges.push_back(
-          {zero, linalg::createFoldedDimOp(e, e.getLoc(), array, axis), one});
+    for (auto [axis, size] :
+         llvm::enumerate(cast<ShapedType>(array.getType()).getShape())) {
+      // A static offset of 0 would not verify on an empty axis.
+      OpFoldResult zero =
+          size == 0 ? OpFoldResult(e.index(0)) : e.getIndexAttr(0);
+      ranges.push_back({zero,
+                        linalg::createFoldedDimOp(e, e.getLoc(), array,
+                                                  static_cast<int64_t>(axis)),
+                        e.getIndexAttr(1)});
+    }
 
     bool isKeys =
         &operand == &op.getKeyMutable() || &operand == &op.getValueMutable();

@@ -32,8 +32,9 @@ static void printMatrix(AsmPrinter &printer, int64_t rows, int64_t columns,
 
 LogicalResult RingType::verify(function_ref<InFlightDiagnostic()> emitError,
                                int64_t depth, Type slot) {
-  if (depth < 1 || !(isa<SharedType>(slot) || slot.isSignlessInteger(32)))
-    return emitError() << "a ring holds one or more shared tiles or i32s, not "
+  if (depth < 1 || depth > 8 ||
+      !(isa<SharedType>(slot) || slot.isSignlessInteger(32)))
+    return emitError() << "a ring holds 1 to 8 shared tiles or i32s, not "
                        << depth << " of " << slot;
   return success();
 }

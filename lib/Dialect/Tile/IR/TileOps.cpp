@@ -185,8 +185,16 @@ LogicalResult ConvertOp::verify() {
   return success();
 }
 
-OpFoldResult ScaleRowsOp::fold(FoldAdaptor) {
-  return getInput().getDefiningOp<ZerosOp>() ? getInput() : Value();
+LogicalResult AdjustRowsOp::verify() {
+  if (getCombiner() == Combiner::Max || !getType().getElement().isF32())
+    return emitOpError("adds to or multiplies an f32 tile");
+  return success();
+}
+
+OpFoldResult AdjustRowsOp::fold(FoldAdaptor) {
+  bool staysZero =
+      getCombiner() == Combiner::Mul && getInput().getDefiningOp<ZerosOp>();
+  return staysZero ? getInput() : Value();
 }
 
 LogicalResult RolesOp::verifyRegions() {

@@ -13,34 +13,6 @@ namespace mlir::attn::tile {
 #define GEN_PASS_DEF_PIPELINEPASS
 #include "attn/Dialect/Tile/Transforms/Passes.h.inc"
 
-template <typename Op>
-static SmallVector<Op> collect(Operation *root) {
-  SmallVector<Op> ops;
-  root->walk([&](Op op) { ops.push_back(op); });
-  return ops;
-}
-
-static LogicalResult loadThroughRing(LoadOp load) {
-  Operation *lastUse = load;
-  for (Operation *user : load->getUsers()) {
-    if (!isa<MatmulOp>(user))
-      return user->emitOpError(
-          "uses a loaded tile, which only tile.matmul may");
-    user = load->getBlock()->findAncestorOpInBlock(*user);
-    if (lastUse->isBeforeInBlock(user))
-      lastUse = user;
-  }
-  Value ring = createRing(load, load.getStages(), load.getType());
-  ImplicitLocOpBuilder builder(load.getLoc(), load);
-  FillOp::create(builder, ring, load.getSource(), load.getIndices());
-  Value tile = AcquireOp::create(builder, load.getType(), ring);
-  builder.setInsertionPointAfter(lastUse);
-  ReleaseOp::create(builder, tile);
-  load.replaceAllUsesWith(tile);
-  load.erase();
-  return success();
-}
-
 static void storeThroughRing(StoreOp store) {
   RegsType tile = store.getValue().getType();
   store.getThroughMutable().assign(

@@ -8,12 +8,17 @@
 namespace mlir::attn::tile {
 
 /// A new ring for `user`, after the others at the start of its kernel.
-inline Value createRing(Operation *user, int64_t depth, Type slot) {
-  Block &entry = user->getParentOfType<gpu::GPUFuncOp>().front();
-  OpBuilder builder(&*llvm::find_if_not(entry, llvm::IsaPred<RingOp>));
-  return RingOp::create(builder, user->getLoc(),
-                        RingType::get(user->getContext(), depth, slot),
-                        /*slots=*/IntegerAttr(), /*barriers=*/IntegerAttr());
+Value createRing(Operation *user, int64_t depth, Type slot);
+
+/// Replaces `load` by a fill of a ring of its own, an acquisition right after
+/// it, and a release after the tile's last use. Returns the fill.
+FailureOr<FillOp> loadThroughRing(LoadOp load);
+
+template <typename Op>
+SmallVector<Op> collect(Operation *root) {
+  SmallVector<Op> ops;
+  root->walk([&](Op op) { ops.push_back(op); });
+  return ops;
 }
 
 } // namespace mlir::attn::tile

@@ -124,7 +124,7 @@ static void overlap(OpBuilder &builder, const Half &early,
   cloneAll(builder, late.after, lateValues);
 }
 
-static bool runsAtLeastOnce(scf::ForOp loop) {
+bool runsAtLeastOnce(scf::ForOp loop) {
   auto isPositive = [](Value x) {
     return getConstantIntValue(x).value_or(0) > 0;
   };

@@ -14,6 +14,9 @@
 
 namespace mlir::attn::tile {
 
+/// Whether `loop` counts from 0 to a bound that is plainly positive.
+bool runsAtLeastOnce(scf::ForOp loop);
+
 /// Rotates `loop`, and returns the new one; or null if it does not qualify.
 scf::ForOp rotateLoop(scf::ForOp loop);
 

@@ -137,8 +137,8 @@ def Attn_MergeOp : Attn_Op<"merge"> {
     outputs are out and, optionally, lse.
 
     ```mlir
-    %out, %lse = attn.merge parts(%a, %b : !tokens, !tokens)
-        lses(%lseA, %lseB : !rows, !rows)
+    %out, %lse = attn.merge parts(%first, %second : !tokens, !tokens)
+        lses(%firstLse, %secondLse : !rows, !rows)
         outs(%empty, %emptyLse : !tokens, !rows) -> !tokens, !rows
     ```
   }];

@@ -1,5 +1,4 @@
-//===- OnlineSemantics.h - What attn.online means, as expressions -*- C++
-//-*-===//
+//===- OnlineSemantics.h - What attn.online means ---------------*- C++ -*-===//
 //
 // Every lowering of attn.online asks the same questions: which keys come next,
 // do they need a mask, what is this pair's score. They are answered here, once.
@@ -56,7 +55,14 @@ public:
   Expr getNumSteps() const { return numSteps; }
   KeyBlock at(Expr step);
 
-  /// Whether any pair of the block may be hidden, or lie past the last key.
+  Expr isReal(Expr key) const { return key < numKeys; }
+
+  /// Whether some key of the block is not real.
+  Expr isRagged(const KeyBlock &block) const {
+    return block.first + blockKeys > numKeys;
+  }
+
+  /// Whether the block is ragged, or some pair of it may be hidden.
   Expr needsMask(const KeyBlock &block);
 
   /// These inline their region, or give what its absence means.

@@ -23,7 +23,7 @@ def Ptx_Dialect : Dialect {
 class Ptx_Op<string mnemonic, list<Trait> traits = []> :
     Op<Ptx_Dialect, mnemonic, traits>;
 
-def Ptx_Register : AnyTypeOf<[F32, I32]>;
+def Ptx_Register : AnyTypeOf<[F32, I32, I64]>;
 
 class Ptx_Tied<string from> : RangedTypesMatchWith<
     "the results are the " # from, from, "results",
@@ -52,7 +52,7 @@ def Ptx_WgmmaFenceOp : Ptx_Op<"wgmma_fence", [Ptx_Tied<"registers">]> {
   let summary = "`wgmma.fence`, after the writes of the registers";
   let arguments = (ins Variadic<Ptx_Register>:$registers);
   let results = (outs Variadic<Ptx_Register>:$results);
-  let assemblyFormat = "attr-dict ($registers^ `:` type($registers))?";
+  let assemblyFormat = "attr-dict (`(` $registers^ `:` type($registers) `)`)?";
 }
 
 def Ptx_WgmmaWaitOp : Ptx_Op<"wgmma_wait", [Ptx_Tied<"registers">]> {
@@ -67,15 +67,6 @@ def Ptx_PinOp : Ptx_Op<"pin", [Ptx_Tied<"registers">]> {
   let arguments = (ins Variadic<Ptx_Register>:$registers);
   let results = (outs Variadic<Ptx_Register>:$results);
   let assemblyFormat = "attr-dict $registers `:` type($registers)";
-}
-
-def Ptx_BlockBoundaryOp : Ptx_Op<"block_boundary"> {
-  let summary = "Ends ptxas's basic block, with a branch that is never taken";
-  let description = [{
-    ptxas moves a `wgmma.wait_group` to the top of its block, above the work that
-    should run while the product does. The kernel must have dynamic shared memory.
-  }];
-  let assemblyFormat = "attr-dict";
 }
 
 def Ptx_ArriveIfOp : Ptx_Op<"arrive_if"> {

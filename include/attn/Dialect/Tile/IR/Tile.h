@@ -29,6 +29,7 @@ inline constexpr int64_t kWarpgroupThreads = 128;
 /// The attributes of a tile program's function.
 inline constexpr StringLiteral kWarpgroupsAttr = "tile.warpgroups";
 inline constexpr StringLiteral kTakeTurnsAttr = "tile.take_turns";
+inline constexpr StringLiteral kLateWaitsAttr = "tile.late_waits";
 inline constexpr StringLiteral kSharedBytesAttr = "tile.shared_bytes";
 
 inline bool isTileProgram(gpu::GPUFuncOp kernel) {

@@ -20,8 +20,9 @@ def Tile_Dialect : Dialect {
     to a row and a column.
 
     On the function, `tile.warpgroups` is the number of warpgroups that compute,
-    `tile.take_turns` makes them issue their products in turn, and
-    `tile.shared_bytes` is what `--tile-allocate` used.
+    `tile.take_turns` makes them issue their products in turn,
+    `tile.late_waits` stops the assembler from moving a wait above the work before
+    it, and `tile.shared_bytes` is what `--tile-allocate` used.
   }];
   let useDefaultTypePrinterParser = 1;
 }
@@ -34,7 +35,8 @@ def Tile_Split : I32EnumAttr<"Split", "the axis that warpgroups divide", [
 
 def Tile_Combiner : I32EnumAttr<"Combiner", "how elements are combined", [
     I32EnumAttrCase<"Max", 0, "max">,
-    I32EnumAttrCase<"Add", 1, "add">]> {
+    I32EnumAttrCase<"Add", 1, "add">,
+    I32EnumAttrCase<"Mul", 2, "mul">]> {
   let cppNamespace = "::mlir::attn::tile";
 }
 

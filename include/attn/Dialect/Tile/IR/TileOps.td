@@ -61,7 +61,8 @@ def Tile_LoadOp : Tile_Op<"load"> {
     executions of the op may hold their tiles at once.
   }];
   let arguments = (ins Arg<AnyMemRef, "", [MemRead]>:$source, Variadic<I32>:$indices,
-                       DefaultValuedAttr<ConfinedAttr<I64Attr, [IntPositive]>, "1">:$stages);
+                       DefaultValuedAttr<ConfinedAttr<I64Attr,
+                           [IntPositive, IntMaxValue<8>]>, "1">:$stages);
   let results = (outs Tile_Shared:$result);
   let assemblyFormat = [{
     $source `[` $indices `]` (`stages` $stages^)? attr-dict `:` type($source) `->`
@@ -168,18 +169,20 @@ def Tile_ConvertOp : Tile_Op<"convert", [Pure]> {
   let hasVerifier = 1;
 }
 
-def Tile_ScaleRowsOp : Tile_Op<"scale_rows",
+def Tile_AdjustRowsOp : Tile_Op<"adjust_rows",
     [Pure, AllTypesMatch<["input", "result"]>,
-     TypesMatchWith<"there is a factor for each row", "input", "factors",
+     TypesMatchWith<"there is an amount for each row", "input", "amounts",
                     "::llvm::cast<RegsType>($_self).withColumns(1)">]> {
-  let summary = "Multiplies each row by a finite factor that is usually 1";
-  let description = [{ Rows whose factor is 1 cost next to nothing. }];
-  let arguments = (ins Tile_Regs:$input, Tile_Regs:$factors);
+  let summary = "Adds to or multiplies each row, by an amount that seldom changes it";
+  let description = [{
+    The amounts are finite. Rows whose amount is 0 for `add`, or 1 for `mul`, cost
+    next to nothing.
+  }];
+  let arguments = (ins Tile_Combiner:$combiner, Tile_Regs:$input, Tile_Regs:$amounts);
   let results = (outs Tile_Regs:$result);
-  let builders = [OpBuilder<(ins "Value":$input, "Value":$factors), [{
-    build($_builder, $_state, input.getType(), input, factors);
-  }]>];
-  let assemblyFormat = "$input `,` $factors attr-dict `:` qualified(type($input))";
+  let assemblyFormat =
+    "$combiner $input `,` $amounts attr-dict `:` qualified(type($input))";
+  let hasVerifier = 1;
   let hasFolder = 1;
 }
 
@@ -211,9 +214,16 @@ def Tile_FillOp : Tile_Op<"fill"> {
 
 def Tile_AcquireOp : Tile_Op<"acquire", [Tile_SlotOf<"ring", "tile">]> {
   let summary = "Waits for the ring's next tile";
-  let arguments = (ins Tile_Ring:$ring);
+  let description = [{
+    Outside `tile.roles`, every warp helps to fill a ring. There this waits for all
+    fills but the last `leaving`, and for all warps, and only then is the slot of a
+    tile that was released before it free.
+  }];
+  let arguments = (ins Tile_Ring:$ring,
+                       OptionalAttr<ConfinedAttr<I32Attr, [IntNonNegative]>>:$leaving);
   let results = (outs Tile_Shared:$tile);
-  let assemblyFormat = "$ring attr-dict `:` qualified(type($ring))";
+  let assemblyFormat =
+    "$ring (`leaving` $leaving^)? attr-dict `:` qualified(type($ring))";
 }
 
 def Tile_ReleaseOp : Tile_Op<"release"> {

@@ -22,6 +22,17 @@ def PipelinePass : Pass<"tile-pipeline"> {
     "scf::SCFDialect"];
 }
 
+def PrefetchPass : Pass<"tile-prefetch"> {
+  let summary = "Internal: load tiles ahead, where all warps are alike";
+  let description = [{
+    The counterpart of `--tile-pipeline` for targets without a producer. Each
+    `tile.load` becomes a ring. In a loop, each acquisition is followed by the fill
+    that its barrier has made room for, so a step has one barrier for each load and
+    no other.
+  }];
+  let dependentDialects = ["arith::ArithDialect"];
+}
+
 def SpecializeWarpsPass : Pass<"tile-specialize-warps"> {
   let summary = "Internal: split a tile program into a producer and consumers";
   let description = [{

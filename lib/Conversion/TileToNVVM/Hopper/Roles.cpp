@@ -1,6 +1,6 @@
 //===- Roles.cpp - Roles as branches on the warpgroup ---------------------===//
 
-#include "Kernel.h"
+#include "Hopper.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -103,7 +103,8 @@ struct LowerRoles : OpConversionPattern<RolesOp> {
 } // namespace
 
 void populateRolePatterns(RewritePatternSet &patterns,
-                          const TypeConverter &converter, Kernel &kernel) {
+                          const TypeConverter &converter,
+                          HopperKernel &kernel) {
   patterns.add<LowerPassTurn, LowerRoles, LowerTakeTurn>(converter, kernel);
 }
 

@@ -1,14 +1,12 @@
 //===- Products.cpp - Products as wgmma -----------------------------------===//
 
-#include "Fragment.h"
+#include "../Fragment.h"
+#include "Hopper.h"
 
 #include "attn/Dialect/Ptx/IR/Ptx.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
 namespace mlir::attn::tile {
-
-/// The inner size of one instruction.
-static constexpr int64_t kStep = 16;
 
 namespace {
 
@@ -21,7 +19,7 @@ public:
         innerIsRows(innerIsRows) {}
 
   Value at(int64_t step) const {
-    int64_t inner = step * kStep, panelColumns = type.getPanelColumns();
+    int64_t inner = step * kInnerStep, panelColumns = type.getPanelColumns();
     int64_t offset = innerIsRows ? inner * SharedType::kRowBytes
                                  : inner / panelColumns * type.getPanelBytes() +
                                        inner % panelColumns * 2;
@@ -43,7 +41,7 @@ private:
   bool innerIsRows;
 };
 
-struct LowerStart : KernelPattern<StartOp> {
+struct LowerStart : HopperPattern<StartOp> {
   using KernelPattern::KernelPattern;
 
   Lowered lower(Emitter &e, StartOp op, Adaptor operands) const override {
@@ -52,7 +50,8 @@ struct LowerStart : KernelPattern<StartOp> {
     std::optional<Descriptors> a;
     SmallVector<Value> registers = operands.getAccumulator();
     if (auto shared = dyn_cast<SharedType>(op.getA().getType())) {
-      Expr firstRow = e(kernel.warp) / kWarpsPerGroup * kRowsPerWarpgroup;
+      Expr firstRow =
+          e(kernel.warp) / kWarpsPerGroup * (kWarpsPerGroup * kBandRows);
       a.emplace(shared,
                 firstRow * SharedType::kRowBytes + operands.getA().front(),
                 false);
@@ -66,10 +65,10 @@ struct LowerStart : KernelPattern<StartOp> {
     ValueRange accumulator =
         fenced.take_front(operands.getAccumulator().size());
     ValueRange aRegisters = fenced.drop_front(accumulator.size());
-    SmallVector<Type> types(Fragment(op.getType().getResult()).size(),
+    SmallVector<Type> types(Fragment(kernel, op.getType().getResult()).size(),
                             e.getF32Type());
     int64_t inner = op.getTransposeB() ? bType.getColumns() : bType.getRows();
-    for (int64_t step : llvm::seq(inner / kStep)) {
+    for (int64_t step : llvm::seq(inner / kInnerStep)) {
       SmallVector<Value> left =
           a ? SmallVector<Value>{a->at(step)}
             : SmallVector<Value>(aRegisters.slice(4 * step, 4));
@@ -84,7 +83,7 @@ struct LowerStart : KernelPattern<StartOp> {
   }
 };
 
-struct LowerWait : KernelPattern<WaitOp> {
+struct LowerWait : HopperPattern<WaitOp> {
   using KernelPattern::KernelPattern;
 
   Lowered lower(Emitter &e, WaitOp op, Adaptor operands) const override {
@@ -92,9 +91,12 @@ struct LowerWait : KernelPattern<WaitOp> {
     int64_t later =
         std::count_if(++start->getIterator(), op->getIterator(),
                       [](Operation &between) { return isa<StartOp>(between); });
-    if (std::any_of(start->getIterator(), op->getIterator(),
+    // ptxas moves a wait to the top of its block, above the work that should
+    // run while the product does.
+    if (kernel.function->hasAttr(kLateWaitsAttr) &&
+        std::any_of(start->getIterator(), op->getIterator(),
                     [](Operation &between) { return isa<MapOp>(between); }))
-      ptx::BlockBoundaryOp::create(e);
+      kernel.endBlock(e);
     ValueRange registers = operands.getProduct();
     return {SmallVector<Value>(
         ptx::WgmmaWaitOp::create(e, registers.getTypes(), later, registers)
@@ -105,7 +107,8 @@ struct LowerWait : KernelPattern<WaitOp> {
 } // namespace
 
 void populateProductPatterns(RewritePatternSet &patterns,
-                             const TypeConverter &converter, Kernel &kernel) {
+                             const TypeConverter &converter,
+                             HopperKernel &kernel) {
   patterns.add<LowerStart, LowerWait>(converter, kernel);
 }
 

@@ -1,0 +1,99 @@
+//===- Hopper.cpp - Kernels of TMA, mbarriers and wgmma -------------------===//
+
+#include "Hopper.h"
+#include "../Warp.h"
+
+#include "attn/Dialect/Ptx/IR/Ptx.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
+namespace mlir::attn::tile {
+
+/// How long a waiting thread may sleep before it looks again, in nanoseconds.
+static constexpr int64_t kWaitHint = 10'000'000;
+
+std::unique_ptr<Kernel> createHopperKernel(gpu::GPUFuncOp function) {
+  return std::make_unique<HopperKernel>(function);
+}
+
+Expr isElected(Emitter &e) {
+  return e(NVVM::ElectSyncOp::create(e, e.getI1Type(), /*membermask=*/Value()));
+}
+
+void waitFor(Expr barrier, Expr parity) {
+  Emitter &e = barrier.getEmitter();
+  NVVM::MBarrierTryWaitParityOp::create(e, sharedPointer(barrier), parity,
+                                        e.i32(kWaitHint));
+}
+
+void initializeBarrier(Expr barrier, int64_t arrivals) {
+  Emitter &e = barrier.getEmitter();
+  NVVM::MBarrierInitOp::create(e, sharedPointer(barrier), e.i32(arrivals),
+                               /*predicate=*/Value());
+}
+
+bool HopperKernel::supports(Operation *op) const {
+  if (isa<RingOp>(op))
+    return true;
+  if (isa<RolesOp>(op))
+    return warpgroups == 2 || warpgroups == 3;
+  auto hasOneBand = [&](Type type) {
+    if (auto pending = dyn_cast<PendingType>(type))
+      type = pending.getResult();
+    auto regs = dyn_cast<RegsType>(type);
+    return !regs || regs.getRows() == getWarps() * kBandRows;
+  };
+  return op->getParentOfType<RolesOp>() && !isa<MatmulOp>(op) &&
+         llvm::all_of(op->getResultTypes(), hasOneBand);
+}
+
+void HopperKernel::surround(Emitter &e) {
+  idleBarrier = e(shared) + sharedBytes;
+  sharedBytes += kBarrierBytes;
+  e.when(e(thread) == 0, [&] {
+    for (RingOp ring : function.getOps<RingOp>())
+      initializeRing(e, *this, ring);
+    initializeBarrier(e(idleBarrier), 1);
+    NVVM::FenceMbarrierInitOp::create(e);
+  });
+  NVVM::Barrier0Op::create(e);
+}
+
+// ptxas removes an empty branch, and lays out any other so that the usual way
+// is the taken one. Only for an mbarrier does it move the slow way aside.
+void HopperKernel::endBlock(Emitter &e) const {
+  waitFor(e(idleBarrier), e.i32(1));
+}
+
+void HopperKernel::populate(RewritePatternSet &patterns,
+                            const TypeConverter &converter) {
+  populateProductPatterns(patterns, converter, *this);
+  populateRingPatterns(patterns, converter, *this);
+  populateRolePatterns(patterns, converter, *this);
+}
+
+Value HopperKernel::getTensorMap(Value memory, int64_t rows) {
+  Value &map = tensorMaps[{cast<BlockArgument>(memory).getArgNumber(), rows}];
+  if (!map) {
+    map = function.front().addArgument(
+        LLVM::LLVMPointerType::get(function.getContext()), memory.getLoc());
+    function->setAttr(ptx::kTensorMapsAttr,
+                      Builder(function).getI64IntegerAttr(
+                          static_cast<int64_t>(tensorMaps.size())));
+  }
+  return map;
+}
+
+void HopperKernel::extend(gpu::LaunchFuncOp launch) const {
+  Emitter e(launch);
+  for (auto [key, argument] : tensorMaps) {
+    auto memory =
+        cast<TypedValue<MemRefType>>(launch.getKernelOperand(key.first));
+    SmallVector<int64_t> box(memory.getType().getRank() - 2, 1);
+    box.append({key.second, SharedType::kRowBytes / 2});
+    launch.getKernelOperandsMutable().append(
+        ptx::TensorMapOp::create(e, argument.getType(), memory, box)
+            .getResult());
+  }
+}
+
+} // namespace mlir::attn::tile

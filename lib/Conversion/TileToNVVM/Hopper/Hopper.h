@@ -1,0 +1,63 @@
+//===- Hopper.h - Kernels of TMA, mbarriers and wgmma -----------*- C++ -*-===//
+//
+// The first warpgroup of a block is the producer's, and the rest compute.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ATTN_CONVERSION_TILETONVVM_HOPPER_HOPPER_H
+#define ATTN_CONVERSION_TILETONVVM_HOPPER_HOPPER_H
+
+#include "../Kernel.h"
+
+namespace mlir::attn::tile {
+
+inline constexpr int64_t kBarrierBytes = 8;
+
+class HopperKernel final : public Kernel {
+public:
+  using Kernel::Kernel;
+
+  bool supports(Operation *op) const override;
+  int64_t getProducerGroups() const override { return 1; }
+  void surround(Emitter &e) override;
+  void populate(RewritePatternSet &patterns,
+                const TypeConverter &converter) override;
+  void extend(gpu::LaunchFuncOp launch) const override;
+
+  /// The argument for a tensor map of `memory`, which is an argument too, in
+  /// boxes of `rows` rows and one panel.
+  Value getTensorMap(Value memory, int64_t rows);
+
+  /// Ends ptxas's basic block, at the cost of a branch that is not taken.
+  void endBlock(Emitter &e) const;
+
+private:
+  llvm::MapVector<std::pair<unsigned, int64_t>, Value> tensorMaps;
+  /// A barrier at which nothing arrives.
+  Value idleBarrier;
+};
+
+template <typename Op>
+using HopperPattern = KernelPattern<Op, HopperKernel>;
+
+/// True in one lane of the warp, in a way that lets ptxas see it is only one.
+Expr isElected(Emitter &e);
+
+/// Waits until the barrier's phase of this parity is complete. A new barrier
+/// counts the phase before its first as complete.
+void waitFor(Expr barrier, Expr parity);
+
+void initializeBarrier(Expr barrier, int64_t arrivals);
+void initializeRing(Emitter &e, const Kernel &kernel, RingOp ring);
+
+void populateProductPatterns(RewritePatternSet &patterns,
+                             const TypeConverter &converter,
+                             HopperKernel &kernel);
+void populateRingPatterns(RewritePatternSet &patterns,
+                          const TypeConverter &converter, HopperKernel &kernel);
+void populateRolePatterns(RewritePatternSet &patterns,
+                          const TypeConverter &converter, HopperKernel &kernel);
+
+} // namespace mlir::attn::tile
+
+#endif // ATTN_CONVERSION_TILETONVVM_HOPPER_HOPPER_H

@@ -1,0 +1,195 @@
+//===- Rings.cpp - Rings as TMA copies and mbarriers ----------------------===//
+//
+// A slot's `full` barrier completes a phase when the producer's data has
+// landed, and its `empty` barrier when every warp that computes has released
+// it.
+//
+//===----------------------------------------------------------------------===//
+
+#include "../Warp.h"
+#include "Hopper.h"
+
+#include "attn/Dialect/Ptx/IR/Ptx.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
+namespace mlir::attn::tile {
+namespace {
+
+/// The addresses of one slot, and the parity of the lap that reaches it.
+struct Slot {
+  Slot(const Kernel &kernel, Value ring, Expr count)
+      : data(kernel.slotAddress(ring, count)) {
+    auto op = ring.getDefiningOp<RingOp>();
+    int64_t depth = op.getType().getDepth();
+    full = count.getEmitter()(kernel.shared) + op.getBarriersAttr().getInt() +
+           count % depth * kBarrierBytes;
+    empty = full + depth * kBarrierBytes;
+    lap = count / depth % 2;
+  }
+
+  Expr data, full, empty, lap;
+};
+
+} // namespace
+
+void initializeRing(Emitter &e, const Kernel &kernel, RingOp ring) {
+  for (int64_t index : llvm::seq(ring.getType().getDepth())) {
+    Slot slot(kernel, ring, e.i32(index));
+    initializeBarrier(slot.full, 1);
+    initializeBarrier(slot.empty, kernel.getWarps());
+  }
+}
+
+static Slot nextFreeSlot(Emitter &e, const Kernel &kernel, Value ring) {
+  Slot slot(kernel, ring, kernel.advance(e, ring, /*filling=*/true));
+  waitFor(slot.empty, slot.lap ^ 1);
+  return slot;
+}
+
+static Slot nextFullSlot(Emitter &e, const Kernel &kernel, Value ring) {
+  Slot slot(kernel, ring, kernel.advance(e, ring, /*filling=*/false));
+  waitFor(slot.full, slot.lap);
+  return slot;
+}
+
+static void release(Emitter &e, const Kernel &kernel, Value empty) {
+  ptx::ArriveIfOp::create(e, e(kernel.lane) == 0, empty);
+}
+
+/// Calls `copy` with the address and the coordinates, innermost first, of each
+/// panel of a tile.
+static void forEachPanel(SharedType type, Expr address, ArrayRef<Expr> corner,
+                         function_ref<void(Value, ValueRange)> copy) {
+  for (int64_t panel : llvm::seq(type.getNumPanels())) {
+    SmallVector<Value> coordinates(corner.rbegin(), corner.rend());
+    coordinates.front() = corner.back() + panel * type.getPanelColumns();
+    copy(sharedPointer(address + panel * type.getPanelBytes()), coordinates);
+  }
+}
+
+namespace {
+
+struct LowerFill : HopperPattern<FillOp> {
+  using KernelPattern::KernelPattern;
+
+  Lowered lower(Emitter &e, FillOp op, Adaptor) const override {
+    auto type = cast<SharedType>(op.getRing().getType().getSlot());
+    Value map = kernel.getTensorMap(op.getSource(), type.getRows());
+    Slot slot = nextFreeSlot(e, kernel, op.getRing());
+    Value full = sharedPointer(slot.full);
+    NVVM::MBarrierArriveExpectTxOp::create(
+        e, Type(), full, e.i32(type.getBytes()), NVVM::MemScopeKind::CTA,
+        /*relaxed=*/false, /*predicate=*/Value());
+    forEachPanel(type, slot.data, e.all(op.getIndices()),
+                 [&](Value panel, ValueRange at) {
+                   NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
+                       e, panel, map, at, full, /*im2colOffsets=*/ValueRange(),
+                       /*multicastMask=*/Value(),
+                       /*l2CacheHint=*/Value(), NVVM::TMALoadMode::TILE,
+                       /*isCTAOnly=*/true, /*group=*/nullptr,
+                       /*predicate=*/Value());
+                 });
+    return {};
+  }
+};
+
+struct LowerAcquire : HopperPattern<AcquireOp> {
+  using KernelPattern::KernelPattern;
+
+  Lowered lower(Emitter &e, AcquireOp op, Adaptor) const override {
+    Slot slot = nextFullSlot(e, kernel, op.getRing());
+    return {{slot.data, slot.empty}};
+  }
+};
+
+struct LowerRelease : HopperPattern<ReleaseOp> {
+  using KernelPattern::KernelPattern;
+
+  Lowered lower(Emitter &e, ReleaseOp, Adaptor operands) const override {
+    release(e, kernel, operands.getTile().back());
+    return {};
+  }
+};
+
+struct LowerSend : HopperPattern<SendOp> {
+  using KernelPattern::KernelPattern;
+
+  Lowered lower(Emitter &e, SendOp op, Adaptor) const override {
+    Slot slot = nextFreeSlot(e, kernel, op.getRing());
+    LLVM::StoreOp::create(e, op.getValue(), sharedPointer(slot.data));
+    ptx::ArriveIfOp::create(e, e.i1(true), slot.full);
+    return {};
+  }
+};
+
+struct LowerReceive : HopperPattern<ReceiveOp> {
+  using KernelPattern::KernelPattern;
+
+  Lowered lower(Emitter &e, ReceiveOp op, Adaptor) const override {
+    Slot slot = nextFullSlot(e, kernel, op.getRing());
+    // The lane that releases the slot is the one whose read is used.
+    Expr value = uniform(
+        e(LLVM::LoadOp::create(e, e.getI32Type(), sharedPointer(slot.data))));
+    release(e, kernel, slot.empty);
+    return {{value}};
+  }
+};
+
+/// Each warp writes its own rows to the ring and copies them out, so that no
+/// warp waits for another.
+struct LowerStoreThroughRing : HopperPattern<StoreOp> {
+  using KernelPattern::KernelPattern;
+
+  bool takes(StoreOp op) const override { return op.getThrough() != nullptr; }
+
+  Lowered lower(Emitter &e, StoreOp op, Adaptor operands) const override {
+    auto type = cast<SharedType>(op.getThrough().getType().getSlot());
+    Expr lane = e(kernel.lane), firstRow = e(kernel.warp) * kBandRows;
+    Expr rows = kernel.slotAddress(op.getThrough(), e.i32(0)) +
+                firstRow * SharedType::kRowBytes;
+
+    // The last copy must have read the slot. Only one lane has any to wait for.
+    NVVM::CpAsyncBulkWaitGroupOp::create(e, 0, /*read=*/e.getUnitAttr());
+    reconverge(e);
+    // One stmatrix writes 16 columns, and each lane names 8 of them in one row.
+    for (int64_t chunks = 0; chunks < type.getColumns() / kChunkColumns;
+         chunks += 2)
+      NVVM::StMatrixOp::create(
+          e,
+          sharedPointer(rows + swizzledOffset(type, lane % kBandRows,
+                                              lane / kBandRows, 0, chunks)),
+          operands.getValue().slice(2 * chunks, 4), NVVM::MMALayout::row,
+          NVVM::LdStMatrixShapeAttr::get(e.getContext(), 8, 8),
+          NVVM::LdStMatrixEltType::B16);
+    NVVM::FenceProxyOp::create(
+        e, NVVM::ProxyKind::async_shared,
+        NVVM::SharedSpaceAttr::get(e.getContext(),
+                                   NVVM::SharedSpace::shared_cta));
+    reconverge(e);
+
+    Value map = kernel.getTensorMap(op.getTarget(), kBandRows);
+    Exprs corner = e.all(op.getIndices());
+    corner.end()[-2] = corner.end()[-2] + firstRow;
+    e.when(isElected(e), [&] {
+      forEachPanel(type, rows, corner, [&](Value panel, ValueRange at) {
+        NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
+            e, map, panel, at, /*l2CacheHint=*/Value(),
+            NVVM::TMAStoreMode::TILE, /*predicate=*/Value());
+      });
+      NVVM::CpAsyncBulkCommitGroupOp::create(e);
+    });
+    reconverge(e);
+    return {};
+  }
+};
+
+} // namespace
+
+void populateRingPatterns(RewritePatternSet &patterns,
+                          const TypeConverter &converter,
+                          HopperKernel &kernel) {
+  patterns.add<LowerAcquire, LowerFill, LowerReceive, LowerRelease, LowerSend,
+               LowerStoreThroughRing>(converter, kernel);
+}
+
+} // namespace mlir::attn::tile

@@ -1,0 +1,85 @@
+//===- Unroller.cpp - The body of a map, once for each register -----------===//
+
+#include "Unroller.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/IRMapping.h"
+
+namespace mlir::attn::tile {
+namespace {
+
+class Unroller {
+public:
+  explicit Unroller(Emitter &e) : e(e) {}
+
+  void bind(Value original, Offset offset) {
+    offsets[original] = offset;
+    values.map(original, Value(offset.base + offset.constant));
+  }
+
+  void emit(Operation &op) {
+    bool onOffsets = llvm::any_of(op.getOperands(),
+                                  [&](Value x) { return offsets.contains(x); });
+    auto compare = dyn_cast<arith::CmpIOp>(op);
+    if (onOffsets && isa<arith::AddIOp, arith::SubIOp>(op)) {
+      Offset a = operand(op, 0), b = operand(op, 1);
+      bind(op.getResult(0),
+           isa<arith::AddIOp>(op)
+               ? Offset{a.base + b.base, a.constant + b.constant}
+               : Offset{a.base - b.base, a.constant - b.constant});
+    } else if (onOffsets && isa<arith::SIToFPOp>(op) &&
+               op.getResult(0).getType().isF32()) {
+      Offset x = operand(op, 0);
+      values.map(op.getResult(0), Value(x.base.toF32() + x.constant));
+    } else if (onOffsets && compare && isSigned(compare.getPredicate())) {
+      Offset a = operand(op, 0), b = operand(op, 1);
+      values.map(op.getResult(0),
+                 arith::CmpIOp::create(e, compare.getPredicate(),
+                                       saturatedDifference(a.base, b.base),
+                                       e.i32(b.constant - a.constant))
+                     .getResult());
+    } else {
+      e.clone(op, values);
+    }
+  }
+
+  IRMapping values;
+
+private:
+  Offset operand(Operation &op, unsigned n) {
+    Value x = op.getOperand(n);
+    return offsets.contains(x) ? offsets.at(x)
+                               : Offset{e(values.lookupOrDefault(x))};
+  }
+
+  static bool isSigned(arith::CmpIPredicate is) {
+    using Is = arith::CmpIPredicate;
+    return llvm::is_contained(
+        {Is::eq, Is::ne, Is::slt, Is::sle, Is::sgt, Is::sge}, is);
+  }
+
+  Expr saturatedDifference(Expr a, Expr b) {
+    Type i64 = e.getI64Type();
+    return clamp(a.to(i64) - b.to(i64), INT32_MIN, INT32_MAX).toI32();
+  }
+
+  Emitter &e;
+  DenseMap<Value, Offset> offsets;
+};
+
+} // namespace
+
+SmallVector<Value> unrollElement(Emitter &e, Block &body, Offset row,
+                                 Offset column, ValueRange elements) {
+  Unroller unroller(e);
+  unroller.bind(body.getArgument(0), row);
+  unroller.bind(body.getArgument(1), column);
+  unroller.values.map(body.getArguments().drop_front(2), elements);
+  for (Operation &op : body.without_terminator())
+    unroller.emit(op);
+  return llvm::map_to_vector(body.getTerminator()->getOperands(), [&](Value x) {
+    return unroller.values.lookupOrDefault(x);
+  });
+}
+
+} // namespace mlir::attn::tile

@@ -1,0 +1,39 @@
+//===- Rings.cpp - Creating rings -----------------------------------------===//
+
+#include "Rings.h"
+
+namespace mlir::attn::tile {
+
+Value createRing(Operation *user, int64_t depth, Type slot) {
+  Block &entry = user->getParentOfType<gpu::GPUFuncOp>().front();
+  OpBuilder builder(&*llvm::find_if_not(entry, llvm::IsaPred<RingOp>));
+  return RingOp::create(builder, user->getLoc(),
+                        RingType::get(user->getContext(), depth, slot),
+                        /*slots=*/IntegerAttr(), /*barriers=*/IntegerAttr());
+}
+
+FailureOr<FillOp> loadThroughRing(LoadOp load) {
+  Operation *lastUse = load;
+  for (Operation *user : load->getUsers()) {
+    if (!isa<MatmulOp>(user))
+      return user->emitOpError(
+          "uses a loaded tile, which only tile.matmul may");
+    user = load->getBlock()->findAncestorOpInBlock(*user);
+    if (lastUse->isBeforeInBlock(user))
+      lastUse = user;
+  }
+  Value ring =
+      createRing(load, static_cast<int64_t>(load.getStages()), load.getType());
+  ImplicitLocOpBuilder builder(load.getLoc(), load);
+  auto fill =
+      FillOp::create(builder, ring, load.getSource(), load.getIndices());
+  Value tile = AcquireOp::create(builder, load.getType(), ring,
+                                 /*leaving=*/IntegerAttr());
+  builder.setInsertionPointAfter(lastUse);
+  ReleaseOp::create(builder, tile);
+  load.replaceAllUsesWith(tile);
+  load.erase();
+  return fill;
+}
+
+} // namespace mlir::attn::tile
