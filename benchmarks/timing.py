@@ -1,8 +1,10 @@
 """Times functions side by side.
 
-A GPU's clock drifts as it warms, so functions take turns, and each gets the median of its turns.
+A GPU's clock depends on what it has just run, so functions take turns in a shuffled order, and each
+gets the median of its turns.
 """
 
+import random
 import statistics
 import time
 from collections.abc import Callable, Mapping
@@ -78,8 +80,9 @@ def _host_turn(function: Callable[[], Any]) -> float:
 def _take_turns(turns: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, float]:
     samples: dict[str, list[float]] = {name: [] for name in turns}
     order = list(turns)
+    shuffler = random.Random(0)
     for _ in range(rounds):
         for name in order:
             samples[name].append(turns[name]())
-        order.reverse()
+        shuffler.shuffle(order)
     return {name: statistics.median(values) for name, values in samples.items()}
