@@ -9,6 +9,7 @@
 #include "runtime/ThreadPool.h"
 #include "runtime/Types.h"
 #include "runtime/cuda/TensorMap.h"
+#include "runtime/emulator/TensorMap.h"
 
 #include <utility>
 
@@ -59,6 +60,8 @@ void attnRtParallel(int64_t count, abi::LoopBody body, const int64_t *slots) {
 }
 
 int64_t attnRtMultiprocessors() {
+  if (current->emulated)
+    return emulator::kMultiprocessors;
   // Not 0 after a failure, since compiled code goes on and may divide by it.
   int64_t count = 1;
   current->attempt([&] {
@@ -73,8 +76,9 @@ int64_t attnRtMultiprocessors() {
 
 void attnRtTensorMap(void *map, void *data, int64_t rank, const int64_t *sizes,
                      const int64_t *strides, const int64_t *box) {
-  current->attempt(
-      [&] { cuda::encodeTensorMap(map, data, rank, sizes, strides, box); });
+  auto encode =
+      current->emulated ? emulator::encodeTensorMap : cuda::encodeTensorMap;
+  current->attempt([&] { encode(map, data, rank, sizes, strides, box); });
 }
 
 void attnRtLaunch(int64_t kernel, int64_t blocks, void **parameters) {
@@ -84,5 +88,18 @@ void attnRtLaunch(int64_t kernel, int64_t blocks, void **parameters) {
       fail(AttnErrorModule, "the module is damaged: it launches kernel ",
            kernel, ", which its record lacks");
     (*kernels)[kernel].launch(blocks, parameters, current->call.stream);
+  });
+}
+
+void attnRtEmulate(const char *kernel, int64_t blocks, int64_t threads,
+                   int64_t sharedBytes, abi::ThreadBody body,
+                   const int64_t *slots) {
+  current->attempt([&] {
+    if (!current->emulatedGpu)
+      fail(AttnErrorModule, "the module is damaged: it emulates ", kernel,
+           ", but its record does not say so");
+    current->emulatedGpu->launch({kernel, body, static_cast<int32_t>(threads),
+                                  static_cast<uint32_t>(sharedBytes)},
+                                 blocks, slots);
   });
 }

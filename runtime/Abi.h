@@ -20,6 +20,9 @@
 // image holds all the kernels, and PTX is zero-terminated. There is no cubin if
 // ptxas was not found, and no image if there is no kernel.
 //
+// With "emulated": true, the kernels are host code, which calls the functions
+// of emulator/Instructions.h. The record then lists no kernel and no image.
+//
 // A module with several targets has a table like this for each, with the same
 // entries. It exports a table whose record is {"format": 1, "parts": n}, and
 // whose other n pointers are those tables.
@@ -50,6 +53,10 @@
 
 #include "attn-c/Runtime.h"
 
+namespace attn::emulator {
+struct Thread;
+} // namespace attn::emulator
+
 namespace attn::abi {
 
 inline constexpr int64_t kFormat = 1;
@@ -57,6 +64,8 @@ inline constexpr const char *kDefaultSymbol = "attn_module";
 
 using EntryFunction = void (*)(const int64_t *slots, int64_t *results);
 using LoopBody = void (*)(int64_t begin, int64_t end, const int64_t *slots);
+using ThreadBody = void (*)(emulator::Thread *self, int64_t blocks,
+                            const int64_t *slots);
 
 } // namespace attn::abi
 
@@ -85,6 +94,12 @@ ATTN_EXPORT void attnRtTensorMap(void *map, void *data, int64_t rank,
 /// be 0. `parameters` points to each of its arguments.
 ATTN_EXPORT void attnRtLaunch(int64_t kernel, int64_t blocks,
                               void **parameters);
+
+/// Runs `body` as each thread of a grid in the emulator, to the end.
+ATTN_EXPORT void attnRtEmulate(const char *kernel, int64_t blocks,
+                               int64_t threads, int64_t sharedBytes,
+                               attn::abi::ThreadBody body,
+                               const int64_t *slots);
 }
 
 #endif // ATTN_RUNTIME_ABI_H

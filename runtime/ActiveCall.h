@@ -5,6 +5,7 @@
 
 #include "runtime/Abi.h"
 #include "runtime/cuda/Kernels.h"
+#include "runtime/emulator/Launch.h"
 
 #include <atomic>
 #include <exception>
@@ -34,8 +35,12 @@ public:
   }
 
   const AttnCall &call;
+  /// Whether the entry is one of an emulated module.
+  bool emulated = false;
   /// Set for the launch of a module that has kernels.
   const cuda::LoadedKernels *kernels = nullptr;
+  /// Set for the launch of an emulated module.
+  const emulator::Device *emulatedGpu = nullptr;
 
 private:
   /// Atomic, since the bodies of a parallel loop share their call.

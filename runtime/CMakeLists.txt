@@ -1,5 +1,7 @@
 find_package(Threads REQUIRED)
 find_package(nlohmann_json 3.9 REQUIRED)
+set(Boost_USE_STATIC_LIBS ON)
+find_package(Boost REQUIRED CONFIG COMPONENTS context)
 find_path(ATTN_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 
 # What the tools share with the runtime. Each links its own copy, so that none
@@ -26,10 +28,22 @@ add_library(attn_runtime SHARED
   ThreadPool.cpp
   cuda/Kernels.cpp
   cuda/TensorMap.cpp
+  emulator/Arithmetic.cpp
+  emulator/Barriers.cpp
+  emulator/Block.cpp
+  emulator/Copies.cpp
+  emulator/Fiber.cpp
+  emulator/GlobalMemory.cpp
+  emulator/Lanes.cpp
+  emulator/Launch.cpp
+  emulator/Products.cpp
+  emulator/SharedMemory.cpp
+  emulator/TensorMap.cpp
 )
 target_include_directories(attn_runtime PUBLIC
   $<TARGET_PROPERTY:attn_support,INTERFACE_INCLUDE_DIRECTORIES>)
-target_link_libraries(attn_runtime PRIVATE attn_support nlohmann_json::nlohmann_json)
+target_link_libraries(attn_runtime PRIVATE
+  attn_support Boost::context nlohmann_json::nlohmann_json)
 
 # nodelete: the pool's threads run this library's code until the process ends.
 target_link_options(attn_runtime PRIVATE

@@ -44,6 +44,7 @@ public:
   size_t planWorkspace() {
     arguments.addOutputs(outputSizes.data());
     part = &choosePart();
+    active.emulated = part->record.emulated;
     active.run(code().workspace, arguments.slots(), &entryBytes);
     if (entryBytes < 0)
       fail(AttnErrorValue, "the workspace must be smaller than 2^63 bytes; ",
@@ -54,12 +55,17 @@ public:
 
   void launch(size_t workspaceBytes) {
     const Record &record = part->record;
-    DLDevice device = checkMemory(call, *record.target);
+    DLDevice device = checkMemory(call, record);
     checkWorkspace(call, workspaceBytes);
     arguments.addWorkspace(call.workspace, entryBytes);
     if (arguments.hasEmptyTensor())
       arguments.pointEmptyTensorsAt(static_cast<char *>(call.workspace) +
                                     emptyOffset());
+    if (record.emulated) {
+      emulator::Device gpu(call, workspaceBytes);
+      active.emulatedGpu = &gpu;
+      return active.run(code().launch, arguments.slots(), nullptr);
+    }
     if (device.device_type == kDLCPU)
       return active.run(code().launch, arguments.slots(), nullptr);
 

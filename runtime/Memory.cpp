@@ -31,12 +31,14 @@ DLDevice attn::firstDevice(const AttnCall &call) {
 }
 
 static void checkDevice(const DLTensor &tensor, Place place, DLDevice first,
-                        const Target &target) {
+                        const Record &record) {
   DLDevice device = owningDevice(tensor.device);
-  if (device.device_type != target.deviceType)
+  DLDeviceType wanted = record.emulated ? kDLCPU : record.target->deviceType;
+  if (device.device_type != wanted)
     fail(AttnErrorValue, place, " must be on ",
-         target.deviceType == kDLCPU ? "the CPU" : "a CUDA device",
-         " for target ", target.name, ", but is on ", spell(device));
+         wanted == kDLCPU ? "the CPU" : "a CUDA device", " for target ",
+         record.target->name, record.emulated ? " in the emulator" : "",
+         ", but is on ", spell(device));
   if (device.device_id != first.device_id)
     fail(AttnErrorValue, "all tensors must be on one device, but the first is ",
          "on ", spell(first), " and ", place, " is on ", spell(device));
@@ -86,10 +88,10 @@ static void checkOverlap(const AttnCall &call, const DLTensor &output,
   });
 }
 
-DLDevice attn::checkMemory(const AttnCall &call, const Target &target) {
+DLDevice attn::checkMemory(const AttnCall &call, const Record &record) {
   DLDevice device = firstDevice(call);
   forEachTensor(call, [&](const DLTensor &tensor, Place place) {
-    checkDevice(tensor, place, device, target);
+    checkDevice(tensor, place, device, record);
     if (!isEmpty(tensor))
       checkAddress(tensor, place);
   });

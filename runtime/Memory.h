@@ -10,7 +10,7 @@ namespace attn {
 /// Checks what only a launch needs of well-typed tensors: that they are on a
 /// device of the target, are aligned, and that outputs do not overlap. Returns
 /// the device.
-DLDevice checkMemory(const AttnCall &call, const Target &target);
+DLDevice checkMemory(const AttnCall &call, const Record &record);
 
 void checkWorkspace(const AttnCall &call, size_t neededBytes);
 

@@ -10,7 +10,8 @@ has_cuda_toolkit() {
 }
 
 packages=(ccache cmake g++ git ninja-build xz-utils python3-dev python3-venv
-  libcli11-dev libdlpack-dev libzstd-dev nlohmann-json3-dev zlib1g-dev)
+  libboost-context-dev libcli11-dev libdlpack-dev libzstd-dev
+  nlohmann-json3-dev zlib1g-dev)
 clang_suffix=-22
 if [[ -z ${MLIR_DIR-} ]]; then
   MLIR_DIR=/usr/lib/llvm-22/lib/cmake/mlir

@@ -55,13 +55,15 @@ class Compilation {
 public:
   Compilation(ModuleOp source, const AttnCompileOptions &given)
       : source(source),
-        symbol(given.symbol ? given.symbol : ::attn::abi::kDefaultSymbol) {}
+        symbol(given.symbol ? given.symbol : ::attn::abi::kDefaultSymbol),
+        emulate(given.emulate != 0) {}
 
   LogicalResult addTarget(const Target &target) {
     OwningOpRef<ModuleOp> module = source.clone();
     LowerOptions options;
     options.target = target.name.str();
     options.symbol = symbol;
+    options.emulate = emulate;
     PassManager passes(source.getContext());
     buildLowerPipeline(passes, options);
     if (failed(passes.run(*module)))
@@ -80,7 +82,8 @@ public:
     auto joined = joinParts(std::move(parts), symbol);
     if (!joined)
       return joined.takeError();
-    llvm::Expected<std::string> object = emitHostObject(**joined, *hostTarget);
+    llvm::Expected<std::string> object =
+        emitHostObject(**joined, *hostTarget, emulate);
     if (!object)
       return object.takeError();
     return AttnArtifact{std::move(*object), std::move(ptx),
@@ -98,6 +101,7 @@ private:
 
   ModuleOp source;
   std::string symbol;
+  bool emulate;
   llvm::LLVMContext llvmContext;
   HostModules parts;
   const Target *hostTarget = nullptr;
@@ -114,8 +118,9 @@ static LogicalResult compile(MLIRContext &context, llvm::SourceMgr &sources,
   SmallVector<const Target *> targets = parseTargets(given.target, nowhere);
   if (targets.empty())
     return failure();
-  if (given.emulate)
-    return emitError(nowhere, "this build has no emulator");
+  if (given.emulate && (targets.size() > 1 || !targets.front()->isGpu()))
+    return emitError(nowhere, "the emulator runs one GPU target, but the ")
+           << "target is '" << given.target << "'";
   OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
   if (!module)
     return failure();

@@ -38,8 +38,8 @@ static std::string assembler() {
 }
 
 const char *attnCompilerFingerprint() {
-  static const std::string kFingerprint =
-      llvm::formatv("{0} {1} ptxas:{2}", buildNotes(),
-                    getHostLevel(*lookUpTarget("cpu")), assembler());
+  static const std::string kFingerprint = llvm::formatv(
+      "{0} {1} ptxas:{2}", buildNotes(),
+      getHostLevel(*lookUpTarget("cpu"), /*emulated=*/false), assembler());
   return kFingerprint.c_str();
 }

@@ -4,8 +4,10 @@
 #include "attn/Target/CodeGen.h"
 #include "runtime/Abi.h"
 
-#include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
+#include "llvm/ExecutionEngine/Orc/ExecutionUtils.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
+
+#include <dlfcn.h>
 
 using namespace llvm;
 using namespace llvm::orc;
@@ -13,17 +15,15 @@ using namespace llvm::orc;
 /// Python loads the runtime privately, so a search of the process would miss
 /// it.
 static Error defineRuntime(LLJIT &jit) {
-  SymbolMap symbols;
-  auto define = [&](StringRef name, auto *function) {
-    symbols[jit.mangleAndIntern(name)] = {ExecutorAddr::fromPtr(function),
-                                          JITSymbolFlags::Exported};
-  };
-  define("attnRtCheck", &attnRtCheck);
-  define("attnRtLaunch", &attnRtLaunch);
-  define("attnRtMultiprocessors", &attnRtMultiprocessors);
-  define("attnRtParallel", &attnRtParallel);
-  define("attnRtTensorMap", &attnRtTensorMap);
-  return jit.getMainJITDylib().define(absoluteSymbols(std::move(symbols)));
+  Dl_info runtime;
+  if (!dladdr(reinterpret_cast<void *>(&attnRtCheck), &runtime))
+    return createStringError("libattn_runtime is not to be found");
+  auto symbols = DynamicLibrarySearchGenerator::Load(
+      runtime.dli_fname, jit.getDataLayout().getGlobalPrefix());
+  if (!symbols)
+    return symbols.takeError();
+  jit.getMainJITDylib().addGenerator(std::move(*symbols));
+  return Error::success();
 }
 
 static Expected<ExecutorAddr> link(LLJIT &jit, StringRef object) {

@@ -11,6 +11,12 @@ attn_library(AttnConversion
   KernelsToLLVM/KernelsToLLVM.cpp
   KernelsToLLVM/PtxToLLVM.cpp
   LoopsToTasks/LoopsToTasks.cpp
+  NVVMToEmulator/Accesses.cpp
+  NVVMToEmulator/Copies.cpp
+  NVVMToEmulator/NVVMToEmulator.cpp
+  NVVMToEmulator/Products.cpp
+  NVVMToEmulator/Rewriter.cpp
+  NVVMToEmulator/Threads.cpp
   TileToNVVM/Ampere/Ampere.cpp
   TileToNVVM/Fragments.cpp
   TileToNVVM/Hopper/Hopper.cpp

@@ -49,11 +49,13 @@ void buildLowerPipeline(OpPassManager &passes, const LowerOptions &options) {
     passes.addPass(tile::createAllocatePass({target.sharedBytes}));
     passes.addPass(createConvertTileToNVVMPass({name}));
   }
+  if (options.emulate)
+    passes.addPass(createConvertNVVMToEmulatorPass());
 
   passes.addPass(memref::createExpandStridedMetadataPass());
   passes.addPass(createLowerAffinePass());
   passes.addPass(createSCFToControlFlowPass());
-  if (target.isGpu()) {
+  if (target.isGpu() && !options.emulate) {
     passes.addNestedPass<gpu::GPUModuleOp>(createConvertKernelsToLLVMPass());
     passes.addNestedPass<gpu::GPUModuleOp>(
         createReconcileUnrealizedCastsPass());

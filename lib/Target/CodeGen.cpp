@@ -27,7 +27,7 @@ const char attnLibdeviceBegin[],
 
 namespace mlir::attn {
 
-StringRef getHostLevel(const Target &target) {
+StringRef getHostLevel(const Target &target, bool emulated) {
 #ifdef __x86_64__
   static const llvm::StringMap<bool> kFeatures =
       llvm::sys::getHostCPUFeatures();
@@ -35,7 +35,7 @@ StringRef getHostLevel(const Target &target) {
     return llvm::all_of(names,
                         [](StringRef name) { return kFeatures.lookup(name); });
   };
-  if (target.isGpu() ||
+  if ((target.isGpu() && !emulated) ||
       !has({"avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe"}))
     return "x86-64";
   return has({"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"})
@@ -110,13 +110,28 @@ static void defineRoundingToBFloat(llvm::Module &module) {
                       b.getBFloatTy()));
 }
 
-llvm::Expected<std::string> emitHostObject(llvm::Module &module,
-                                           const Target &target) {
-  if (!target.isGpu())
+/// A kernel for the tensor cores is unrolled into thousands of instructions,
+/// and spends its time in the emulator: optimising it would cost more than it
+/// saves.
+static void leaveUnrolledKernelsAlone(llvm::Module &module) {
+  constexpr unsigned kUnrolled = 2000;
+  for (llvm::Function &function : module) {
+    if (function.getInstructionCount() < kUnrolled)
+      continue;
+    function.addFnAttr(llvm::Attribute::NoInline);
+    function.addFnAttr(llvm::Attribute::OptimizeNone);
+  }
+}
+
+llvm::Expected<std::string>
+emitHostObject(llvm::Module &module, const Target &target, bool emulated) {
+  if (emulated)
+    leaveUnrolledKernelsAlone(module);
+  if (emulated || !target.isGpu())
     defineRoundingToBFloat(module);
   // The host code of a GPU module only checks sizes and launches.
   return emit(module, llvm::Triple(llvm::sys::getProcessTriple()),
-              getHostLevel(target), "", target.isGpu() ? 1 : 3,
+              getHostLevel(target, emulated), "", target.isGpu() ? 1 : 3,
               llvm::CodeGenFileType::ObjectFile);
 }
 

@@ -82,6 +82,18 @@ def ConvertKernelsToBinaryPass : Pass<"convert-kernels-to-binary", "ModuleOp"> {
   let dependentDialects = ["NVVM::NVVMDialect"];
 }
 
+def ConvertNVVMToEmulatorPass : Pass<"convert-nvvm-to-emulator", "ModuleOp"> {
+  let summary = "Internal: turn kernels into host functions that the emulator runs";
+  let description = [{
+    Each `nvvm` and `ptx` op becomes a call of the emulator, and each access to
+    global or shared memory is checked by one. A launch becomes a call of its
+    kernel's function. An op that the emulator does not know is an error.
+  }];
+  let dependentDialects = [
+    "arith::ArithDialect", "func::FuncDialect", "LLVM::LLVMDialect",
+    "memref::MemRefDialect", "scf::SCFDialect"];
+}
+
 def ConvertHostToLLVMPass : Pass<"convert-host-to-llvm", "ModuleOp"> {
   let summary = "Internal: lower host code to a module that the runtime loads";
   let description = [{

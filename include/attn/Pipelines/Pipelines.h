@@ -15,6 +15,9 @@ struct LowerOptions : PassPipelineOptions<LowerOptions> {
   Option<std::string> symbol{*this, "symbol",
                              llvm::cl::desc("The symbol to export"),
                              llvm::cl::init("attn_module")};
+  Option<bool> emulate{*this, "emulate",
+                       llvm::cl::desc("Run a GPU target's code on the CPU"),
+                       llvm::cl::init(false)};
 };
 
 /// Adds the passes of --attn-lower, which leave only the llvm dialect.

@@ -25,6 +25,16 @@ inline constexpr StringLiteral kParallelAttr = "attn.parallel";
 /// On a launch: the queries and keys of the kernel's tile, for the report.
 inline constexpr StringLiteral kTileAttr = "attn.tile";
 
+/// On a module whose kernels are host functions, for the emulator.
+inline constexpr StringLiteral kEmulatedAttr = "attn.emulated";
+
+/// After a kernel's name, this names that function.
+inline constexpr StringLiteral kThreadSuffix = ".thread";
+
+/// On a call of one, which stands for a launch: a block's threads, and its
+/// bytes of shared memory. The second operand is the number of blocks.
+inline constexpr StringLiteral kBlockAttr = "attn.block";
+
 /// Null if `function` is not an entry.
 inline FunctionType getEntryType(Operation *function) {
   auto attr = function->getAttrOfType<TypeAttr>(kEntryAttr);

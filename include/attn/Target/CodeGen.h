@@ -16,14 +16,15 @@ class Module;
 namespace mlir::attn {
 
 /// The instruction set that a target's host code may use, such as "x86-64-v3".
-/// Only the cpu target goes past the baseline, to the level of this machine.
-StringRef getHostLevel(const Target &target);
+/// Only the cpu target and emulated code go past the baseline, to the level of
+/// this machine.
+StringRef getHostLevel(const Target &target, bool emulated);
 
 /// Registers the host's and the GPU's back ends with LLVM, once.
 void initializeBackEnds();
 
 llvm::Expected<std::string> emitHostObject(llvm::Module &module,
-                                           const Target &target);
+                                           const Target &target, bool emulated);
 
 /// Links in what the module needs of libdevice.
 llvm::Expected<std::string> emitPtx(llvm::Module &module, const Target &target);

@@ -14,17 +14,23 @@
 
 namespace mlir::attn {
 
+struct BlockSize {
+  int64_t threads, sharedBytes;
+};
+
+/// Fails, with an error, if the runtime cannot make such a launch.
+FailureOr<BlockSize> getBlockSize(gpu::LaunchFuncOp launch);
+
 /// Collects a module's record, and the table of pointers that it refers to.
 class Record {
 public:
-  Record(ModuleOp module, StringRef target, StringRef hostLevel);
+  Record(ModuleOp module, StringRef target, StringRef hostLevel, bool emulated);
 
   /// Makes `binary` part of the module, and erases it.
   void addImages(gpu::BinaryOp binary);
 
   /// Returns the number by which the runtime knows the launch's kernel.
-  int64_t addKernel(gpu::LaunchFuncOp launch, int64_t threads,
-                    int64_t sharedBytes);
+  int64_t addKernel(gpu::LaunchFuncOp launch, BlockSize size);
 
   /// The functions have the runtime's calling convention.
   void addEntry(StringRef name, FunctionType type, LLVM::LLVMFuncOp shapes,
@@ -66,6 +72,9 @@ void populateRuntimeCallPatterns(
 /// Gives entries and parallel loops the runtime's calling convention.
 LogicalResult wrapEntries(ModuleOp module, Record &record);
 void wrapParallelCalls(ModuleOp module, const DenseSet<StringAttr> &bodies);
+
+/// Makes each call of an emulated kernel a launch.
+void wrapEmulatedLaunches(ModuleOp module);
 
 } // namespace mlir::attn
 

@@ -28,11 +28,27 @@ namespace mlir::attn {
 static void expandOps(ModuleOp module) {
   RewritePatternSet patterns(module.getContext());
   populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
-    return llvm::is_contained({"math.erf", "math.exp", "math.tanh"}, name);
+    return llvm::is_contained(
+        {"math.cbrt", "math.erf", "math.erfc", "math.exp", "math.tanh"}, name);
   });
+  math::populateExpansionPatterns(patterns,
+                                  {"acosh", "asinh", "atanh", "clampf"});
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
   arith::populateExpandBFloat16Patterns(patterns);
   (void)applyPatternsGreedily(module, std::move(patterns));
+}
+
+FailureOr<BlockSize> getBlockSize(gpu::LaunchFuncOp launch) {
+  Value shared = launch.getDynamicSharedMemorySize();
+  std::optional<int64_t> threads = getConstantIntValue(launch.getBlockSizeX());
+  std::optional<int64_t> bytes = shared ? getConstantIntValue(shared) : 0;
+  SmallVector<OpFoldResult> others{launch.getGridSizeY(), launch.getGridSizeZ(),
+                                   launch.getBlockSizeY(),
+                                   launch.getBlockSizeZ()};
+  if (!threads || !bytes || !areAllConstantIntValue(others, 1))
+    return launch.emitOpError(
+        "must have one axis, and constant threads and shared memory");
+  return BlockSize{*threads, *bytes};
 }
 
 static FailureOr<DenseMap<Operation *, int64_t>> recordKernels(ModuleOp module,
@@ -46,17 +62,10 @@ static FailureOr<DenseMap<Operation *, int64_t>> recordKernels(ModuleOp module,
 
   DenseMap<Operation *, int64_t> numbers;
   WalkResult walk = module.walk([&](gpu::LaunchFuncOp launch) -> WalkResult {
-    Value shared = launch.getDynamicSharedMemorySize();
-    std::optional<int64_t> threads =
-        getConstantIntValue(launch.getBlockSizeX());
-    std::optional<int64_t> bytes = shared ? getConstantIntValue(shared) : 0;
-    SmallVector<OpFoldResult> others{
-        launch.getGridSizeY(), launch.getGridSizeZ(), launch.getBlockSizeY(),
-        launch.getBlockSizeZ()};
-    if (!threads || !bytes || !areAllConstantIntValue(others, 1))
-      return launch.emitOpError(
-          "must have one axis, and constant threads and shared memory");
-    numbers[launch] = record.addKernel(launch, *threads, *bytes);
+    FailureOr<BlockSize> size = getBlockSize(launch);
+    if (failed(size))
+      return WalkResult::interrupt();
+    numbers[launch] = record.addKernel(launch, *size);
     return WalkResult::advance();
   });
   if (walk.wasInterrupted())
@@ -88,7 +97,9 @@ struct ConvertHostToLLVM : impl::ConvertHostToLLVMPassBase<ConvertHostToLLVM> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    const Target *found = findTarget(target, module.getLoc());
+    bool emulated = module->removeAttr(kEmulatedAttr) != nullptr;
+    const Target *found = emulated ? findGpuTarget(target, module.getLoc())
+                                   : findTarget(target, module.getLoc());
     if (!found)
       return signalPassFailure();
     expandOps(module);
@@ -105,12 +116,14 @@ struct ConvertHostToLLVM : impl::ConvertHostToLLVMPassBase<ConvertHostToLLVM> {
         parallelBodies.insert(call.getCalleeAttr().getAttr());
     });
 
-    Record record(module, found->name, getHostLevel(*found));
+    Record record(module, found->name, getHostLevel(*found, emulated),
+                  emulated);
     auto kernels = recordKernels(module, record);
     if (failed(kernels) || failed(convertBodies(module, *kernels)) ||
         failed(wrapEntries(module, record)))
       return signalPassFailure();
     wrapParallelCalls(module, parallelBodies);
+    wrapEmulatedLaunches(module);
     for (auto function : module.getOps<LLVM::LLVMFuncOp>())
       if (!function.isExternal())
         function.setLinkage(LLVM::Linkage::Internal);

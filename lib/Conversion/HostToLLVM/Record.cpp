@@ -41,11 +41,15 @@ static json::Array describe(TypeRange types) {
   return described;
 }
 
-Record::Record(ModuleOp module, StringRef target, StringRef hostLevel)
+Record::Record(ModuleOp module, StringRef target, StringRef hostLevel,
+               bool emulated)
     : module(module), header{{"format", ::attn::abi::kFormat},
                              {"target", target},
                              {"cpu", hostLevel}},
-      table{kRecordSymbol.str()} {}
+      table{kRecordSymbol.str()} {
+  if (emulated)
+    header["emulated"] = true;
+}
 
 int64_t Record::addToTable(StringRef symbol) {
   table.push_back(symbol.str());
@@ -67,11 +71,11 @@ void Record::addImages(gpu::BinaryOp binary) {
   binary.erase();
 }
 
-int64_t Record::addKernel(gpu::LaunchFuncOp launch, int64_t threads,
-                          int64_t sharedBytes) {
+int64_t Record::addKernel(gpu::LaunchFuncOp launch, BlockSize size) {
   StringRef name = launch.getKernelName();
-  json::Object kernel{
-      {"name", name}, {"threads", threads}, {"shared_bytes", sharedBytes}};
+  json::Object kernel{{"name", name},
+                      {"threads", size.threads},
+                      {"shared_bytes", size.sharedBytes}};
   if (auto tile = launch->getAttrOfType<DenseI64ArrayAttr>(kTileAttr))
     kernel["tile"] = json::Array(tile.asArrayRef());
   if (auto report = reports ? reports.getAs<DictionaryAttr>(name) : nullptr) {

@@ -72,29 +72,64 @@ LogicalResult wrapEntries(ModuleOp module, Record &record) {
   return success();
 }
 
-void wrapParallelCalls(ModuleOp module, const DenseSet<StringAttr> &bodies) {
+/// For the runtime to make `call`: a function that takes its first two operands
+/// and slots that hold the others, and those slots.
+static std::pair<Value, Value> wrapCall(ImplicitLocOpBuilder &b,
+                                        LLVM::CallOp call) {
+  auto callee = SymbolTable::lookupNearestSymbolFrom<LLVM::LLVMFuncOp>(
+      call, call.getCalleeAttr());
+  ArrayRef<Type> types = callee.getArgumentTypes();
+  LLVM::LLVMFuncOp body = createWrapper(
+      b, callee,
+      {types[0], types[1], LLVM::LLVMPointerType::get(b.getContext())});
+  SmallVector<Value> arguments{body.getArgument(0), body.getArgument(1)};
+  llvm::append_range(arguments,
+                     unpack(b, body.getArgument(2), types.drop_front(2)));
+  LLVM::CallOp::create(b, callee, arguments);
+  LLVM::ReturnOp::create(b, ValueRange());
+
+  b.setInsertionPoint(call);
+  return {LLVM::AddressOfOp::create(b, body),
+          packIntoSlots(b, call.getOperands().drop_front(2))};
+}
+
+static SmallVector<LLVM::CallOp>
+findCalls(ModuleOp module, function_ref<bool(LLVM::CallOp)> isWanted) {
   SmallVector<LLVM::CallOp> calls;
   module.walk([&](LLVM::CallOp call) {
-    if (call.getCalleeAttr() && bodies.contains(call.getCalleeAttr().getAttr()))
+    if (call.getCalleeAttr() && isWanted(call))
       calls.push_back(call);
   });
-  for (LLVM::CallOp call : calls) {
-    auto callee = module.lookupSymbol<LLVM::LLVMFuncOp>(call.getCalleeAttr());
-    ImplicitLocOpBuilder b(call.getLoc(), call.getContext());
-    Type i64 = b.getI64Type();
-    LLVM::LLVMFuncOp body = createWrapper(
-        b, callee, {i64, i64, LLVM::LLVMPointerType::get(b.getContext())});
-    SmallVector<Value> arguments{body.getArgument(0), body.getArgument(1)};
-    llvm::append_range(arguments,
-                       unpack(b, body.getArgument(2),
-                              callee.getArgumentTypes().drop_front(2)));
-    LLVM::CallOp::create(b, callee, arguments);
-    LLVM::ReturnOp::create(b, ValueRange());
+  return calls;
+}
 
-    b.setInsertionPoint(call);
-    callRuntime(b, "attnRtParallel",
-                {call.getOperand(1), LLVM::AddressOfOp::create(b, body),
-                 packIntoSlots(b, call.getOperands().drop_front(2))});
+void wrapParallelCalls(ModuleOp module, const DenseSet<StringAttr> &bodies) {
+  for (LLVM::CallOp call : findCalls(module, [&](LLVM::CallOp call) {
+         return bodies.contains(call.getCalleeAttr().getAttr());
+       })) {
+    ImplicitLocOpBuilder b(call.getLoc(), call.getContext());
+    auto [body, slots] = wrapCall(b, call);
+    callRuntime(b, "attnRtParallel", {call.getOperand(1), body, slots});
+    call.erase();
+  }
+}
+
+void wrapEmulatedLaunches(ModuleOp module) {
+  for (LLVM::CallOp call : findCalls(module, [](LLVM::CallOp call) {
+         return call->hasAttrOfType<DenseI64ArrayAttr>(kBlockAttr);
+       })) {
+    ImplicitLocOpBuilder b(call.getLoc(), call.getContext());
+    auto [body, slots] = wrapCall(b, call);
+    StringRef name = *call.getCallee();
+    name.consume_back(kThreadSuffix);
+    SmallVector<Value> arguments{
+        LLVM::AddressOfOp::create(b, createBytes(module, "attn.kernel", name)),
+        call.getOperand(1)};
+    for (int64_t size :
+         call->getAttrOfType<DenseI64ArrayAttr>(kBlockAttr).asArrayRef())
+      arguments.push_back(LLVM::ConstantOp::create(b, b.getI64Type(), size));
+    arguments.append({body, slots});
+    callRuntime(b, "attnRtEmulate", arguments);
     call.erase();
   }
 }

@@ -1,0 +1,128 @@
+//===- Products.cpp - mma.sync, wgmma and their conversions ---------------===//
+//
+// A wgmma writes its registers later than it returns, which SSA cannot say. So
+// its accumulator lives on the thread's stack, and its results are poison that
+// stands for that memory. Another wgmma that takes them works on the same
+// memory, and a wait that takes them reads it. Any other use sees NaN.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Rewriter.h"
+
+#include "attn/Dialect/Ptx/IR/Ptx.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <limits>
+
+namespace mlir::attn {
+
+static Value elementOf(Rewriter &r, bool isBF16) {
+  return r.constant(isBF16 ? emulator::Element::BF16 : emulator::Element::F16);
+}
+
+template <typename Op>
+static LogicalResult roundPair(Rewriter &r, Op op) {
+  if (op.getRnd() != NVVM::FPRoundingMode::RN ||
+      op.getSat() != NVVM::SaturationMode::NONE || op.getRelu())
+    return r.refuse("to the nearest, with no clamping");
+  Value bits = r.call("RoundPair",
+                      {elementOf(r, op.getType().getElementType().isBF16()),
+                       op.getSrcHi(), op.getSrcLo()},
+                      r.getI32Type());
+  return r.replaceBy(r.bitcast(bits, op.getType()));
+}
+
+static LogicalResult rewrite(Rewriter &r, NVVM::MmaOp op) {
+  NVVM::MMAShapeAttr shape = op.getShape();
+  std::optional<NVVM::MMATypes> element = op.getMultiplicandAPtxType();
+  if (shape.getM() != 16 || shape.getN() != 8 || shape.getK() != 16 ||
+      op.getLayoutA() != NVVM::MMALayout::row ||
+      op.getLayoutB() != NVVM::MMALayout::col ||
+      (element != NVVM::MMATypes::f16 && element != NVVM::MMATypes::bf16) ||
+      op.accumPtxType() != NVVM::MMATypes::f32 ||
+      op.resultPtxType() != NVVM::MMATypes::f32)
+    return r.refuse("as m16n8k16.row.col, from f16 or bf16 into f32");
+  SmallVector<Value> operands;
+  for (Value pair : llvm::concat<Value>(op.getOperandA(), op.getOperandB()))
+    operands.push_back(r.bitcast(pair, r.getI32Type()));
+  size_t firstSum = operands.size();
+  llvm::append_range(operands, op.getOperandC());
+  Value registers = r.pass(operands);
+  r.call("Mma", {elementOf(r, element == NVVM::MMATypes::bf16), registers});
+  return r.replaceBy(r.loadAll(op.getType(), registers, firstSum));
+}
+
+/// The memory of the wgmma in flight whose results are `values`, if any.
+static Value findAccumulator(Rewriter &r, ValueRange values) {
+  Value memory;
+  for (auto [n, value] : llvm::enumerate(values)) {
+    Rewriter::Register found = r.inFlight.lookup(value);
+    if (found.index != n || (n > 0 && found.accumulator != memory))
+      return {};
+    memory = found.accumulator;
+  }
+  return memory;
+}
+
+static LogicalResult rewrite(Rewriter &r, ptx::WgmmaOp op) {
+  size_t count = op.getNumResults();
+  Value accumulator = findAccumulator(r, op.getAccumulator());
+  if (!accumulator) {
+    accumulator = r.allocate(count);
+    r.call("UseAccumulator", accumulator);
+    r.store(op.getAccumulator(), accumulator);
+  }
+  bool aIsShared = op.getA().size() == 1;
+  r.call(
+      "Wgmma",
+      {elementOf(r, op.getElement().isBF16()), r.constant(2 * count),
+       accumulator, r.constant(!op.getAccumulator().empty()),
+       aIsShared ? LLVM::ZeroOp::create(r, r.pointerType()) : r.pass(op.getA()),
+       aIsShared ? op.getA().front() : r.i64(0), op.getB(),
+       r.constant(op.getTransposeB() ? emulator::Major::MN
+                                     : emulator::Major::K)});
+  SmallVector<Value> poison;
+  for (size_t n : llvm::seq(count)) {
+    poison.push_back(r.f32(std::numeric_limits<double>::quiet_NaN()));
+    r.inFlight[poison.back()] = {accumulator, n};
+  }
+  return r.replaceBy(poison);
+}
+
+static LogicalResult rewrite(Rewriter &r, ptx::WgmmaFenceOp op) {
+  r.call("WgmmaFence");
+  return r.replaceBy(op.getRegisters());
+}
+
+static LogicalResult rewrite(Rewriter &r, NVVM::WgmmaGroupSyncAlignedOp) {
+  r.call("WgmmaCommit");
+  return r.replaceBy();
+}
+
+static LogicalResult rewrite(Rewriter &r, ptx::WgmmaWaitOp op) {
+  r.call("WgmmaWait", r.constant(op.getPending()));
+  SmallVector<Value> registers = op.getRegisters();
+  DenseSet<Value> checked;
+  for (Value &value : registers) {
+    auto [accumulator, index] = r.inFlight.lookup(value);
+    if (!accumulator)
+      continue;
+    if (checked.insert(accumulator).second)
+      r.call("UseAccumulator", accumulator);
+    value = r.load(value.getType(), accumulator, index);
+  }
+  return r.replaceBy(registers);
+}
+
+Rewritten rewriteProduct(Rewriter &r, Operation *op) {
+  return TypeSwitch<Operation *, Rewritten>(op)
+      .Case<NVVM::ConvertF32x2ToBF16x2Op, NVVM::ConvertF32x2ToF16x2Op>(
+          [&](auto op) { return roundPair(r, op); })
+      .Case<NVVM::MmaOp, NVVM::WgmmaGroupSyncAlignedOp, ptx::WgmmaFenceOp,
+            ptx::WgmmaOp, ptx::WgmmaWaitOp>(
+          [&](auto op) { return rewrite(r, op); })
+      .Default(std::nullopt);
+}
+
+} // namespace mlir::attn

@@ -1,0 +1,67 @@
+//===- Barriers.h - Named barriers and mbarriers ----------------*- C++ -*-===//
+
+#ifndef ATTN_RUNTIME_EMULATOR_BARRIERS_H
+#define ATTN_RUNTIME_EMULATOR_BARRIERS_H
+
+#include "runtime/emulator/InFlight.h"
+
+#include <map>
+#include <string>
+
+namespace attn::emulator {
+
+class Block;
+
+struct Mbarrier {
+  uint32_t address = 0;
+  int32_t count = 0;
+  /// The current phase, and the arrivals and bytes that it still needs.
+  uint32_t phase = 0;
+  int32_t arrivals = 0;
+  int64_t bytes = 0;
+  std::vector<Thread *> waiters;
+  /// The TMA loads in flight that report to it.
+  std::vector<std::vector<ChunkCopy>> loads;
+
+  std::string describe() const;
+};
+
+/// All those of one block.
+class Barriers {
+public:
+  explicit Barriers(Block &block) : block(block) {}
+
+  /// `self` arrives for its warp at the named barrier `id`.
+  void arrive(Thread &self, uint32_t id, uint32_t threads, bool waits);
+
+  /// A barrier of the whole block does not wait for a warp that has exited.
+  void noteExit();
+
+  void initialize(Thread &self, uint32_t address, int32_t count);
+  Mbarrier &find(uint32_t address);
+  void arrive(Mbarrier &mbarrier, int32_t bytes);
+
+  /// Lands one of the loads that a thread waits for, if there is any.
+  bool landAwaitedLoad(size_t draw);
+  bool hasLoadInFlight() const;
+
+private:
+  struct Named {
+    uint32_t threads = 0;
+    /// A bit for each warp.
+    uint32_t arrived = 0;
+    std::vector<Thread *> waiters;
+  };
+
+  bool openIfComplete(Named &barrier);
+  void advanceIfComplete(Mbarrier &mbarrier);
+  void wakeAll(std::vector<Thread *> &waiters);
+
+  Block &block;
+  std::array<Named, 16> named;
+  std::map<uint32_t, Mbarrier> mbarriers;
+};
+
+} // namespace attn::emulator
+
+#endif // ATTN_RUNTIME_EMULATOR_BARRIERS_H

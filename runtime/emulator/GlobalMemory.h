@@ -1,0 +1,52 @@
+//===- GlobalMemory.h - The memory that a call may touch --------*- C++ -*-===//
+
+#ifndef ATTN_RUNTIME_EMULATOR_GLOBALMEMORY_H
+#define ATTN_RUNTIME_EMULATOR_GLOBALMEMORY_H
+
+#include "runtime/emulator/Instructions.h"
+
+#include <string>
+#include <vector>
+
+namespace attn::emulator {
+
+/// Bytes of this value are a NaN in every float type.
+inline constexpr int kPoison = 0xFF;
+
+class GlobalMemory {
+public:
+  /// Poisons the outputs, and the `workspaceBytes` that the call needs.
+  GlobalMemory(const AttnCall &call, size_t workspaceBytes);
+
+  /// Faults unless the bytes lie in one tensor, or in the workspace, and that
+  /// is no input if they are written.
+  Window check(uintptr_t address, size_t bytes, Access access) const {
+    for (const Region &region : regions)
+      if (region.holds(address, bytes) &&
+          (region.writable || access == Access::Read))
+        return {region.begin, region.end - region.begin - bytes + 1};
+    refuse(address, bytes, access);
+  }
+
+private:
+  /// From a tensor's first byte to its last, with any gaps between its rows.
+  struct Region {
+    uintptr_t begin, end;
+    bool writable;
+    std::string name;
+
+    bool holds(uintptr_t address, size_t bytes) const {
+      return address >= begin && address < end && bytes <= end - address;
+    }
+  };
+
+  void add(const DLTensor &tensor, bool writable, std::string name);
+  [[noreturn]] void refuse(uintptr_t address, size_t bytes,
+                           Access access) const;
+
+  std::vector<Region> regions;
+};
+
+} // namespace attn::emulator
+
+#endif // ATTN_RUNTIME_EMULATOR_GLOBALMEMORY_H

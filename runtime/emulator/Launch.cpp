@@ -1,0 +1,56 @@
+//===- Launch.cpp - Running a kernel on the CPU ---------------------------===//
+
+#include "runtime/emulator/Launch.h"
+
+#include "runtime/ThreadPool.h"
+#include "runtime/emulator/Block.h"
+
+#include <atomic>
+#include <charconv>
+#include <cstdlib>
+#include <cstring>
+
+using namespace attn;
+using namespace attn::emulator;
+
+static uint64_t readSeed() {
+  const char *text = std::getenv("ATTN_EMULATOR_SEED");
+  if (!text || !*text)
+    return 0;
+  uint64_t seed = 0;
+  const char *end = text + std::strlen(text);
+  auto [stop, error] = std::from_chars(text, end, seed);
+  if (error != std::errc() || stop != end)
+    fail(AttnErrorValue, "ATTN_EMULATOR_SEED must be a whole number from 0 to ",
+         "below 2^64, but is '", text, "'");
+  return seed;
+}
+
+Device::Device(const AttnCall &call, size_t workspaceBytes)
+    : seed(readSeed()), hostThreads(call.numThreads),
+      memory(call, workspaceBytes) {}
+
+void Device::launch(const Kernel &kernel, int64_t blocks,
+                    const int64_t *slots) const {
+  if (blocks < 0 || blocks > INT32_MAX)
+    fail(AttnErrorValue, "a grid has at most ", INT32_MAX, " blocks, but ",
+         kernel.name, " needs ", blocks);
+  if (kernel.threads < 1 || kernel.threads > kMaxThreads)
+    fault("a block has 1 to ", kMaxThreads, " threads, but ", kernel.name,
+          " needs ", kernel.threads);
+
+  Grid grid{kernel, blocks, slots, memory, seed};
+  std::atomic<bool> failed = false;
+  std::exception_ptr failure;
+  parallelFor(blocks, hostThreads, [&](int64_t begin, int64_t end) {
+    try {
+      for (int64_t index = begin; index < end && !failed; ++index)
+        Block(grid, index).run();
+    } catch (...) {
+      if (!failed.exchange(true))
+        failure = std::current_exception();
+    }
+  });
+  if (failure)
+    std::rethrow_exception(failure);
+}
