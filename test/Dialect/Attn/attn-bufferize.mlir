@@ -110,3 +110,12 @@ func.func @size_from_contents(%size: tensor<index>) -> tensor<?xf32> {
   %empty = tensor.empty(%n) : tensor<?xf32>
   return %empty : tensor<?xf32>
 }
+
+// -----
+
+func.func private @elsewhere()
+func.func @caller() {
+  // expected-error @below {{an entry may call only what can be inlined, and @elsewhere cannot}}
+  call @elsewhere() : () -> ()
+  return
+}

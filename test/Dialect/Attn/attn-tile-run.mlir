@@ -5,6 +5,11 @@
 // RUN: attn-opt %s --attn-generalize --attn-tile=queries=7 | %{same}
 // RUN: attn-opt %s --attn-generalize --attn-tile=queries=100 --attn-tile=queries=33 | %{same}
 
+// Tiles that vote, each on two rows of a list, with dynamic sizes.
+// RUN: attn-opt %examples/skip_list.mlir --attn-generalize --attn-tile=queries=256 \
+// RUN:   | attn-run - --target cpu --check --reference %examples/skip_list.mlir \
+// RUN:       --input 1x2x600x128 _ _ _ 1.75
+
 // The comparison notices a tile that forgets where it lies.
 // RUN: attn-opt %s --attn-generalize --attn-tile=queries=100 | sed "s/origin([^)]*)//" \
 // RUN:   | not %{same} --entry options | FileCheck %s

@@ -1,0 +1,65 @@
+// RUN: attn-opt %s --split-input-file --verify-diagnostics \
+// RUN:     --pass-pipeline="builtin.module(gpu.module(convert-kernels-to-llvm))" | FileCheck %s
+
+gpu.module @kernels {
+  // CHECK-LABEL: llvm.func @tensor_maps(
+  // CHECK-SAME: %arg0: !llvm.ptr,
+  // CHECK-SAME: %arg1: !llvm.ptr {llvm.align = 64 : i64, llvm.byval = !llvm.array<128 x i8>, nvvm.grid_constant})
+  // CHECK-NOT:  ptx.tensor_maps
+  // CHECK:      llvm.return
+  gpu.func @tensor_maps(%plain: !llvm.ptr, %map: !llvm.ptr) kernel attributes {ptx.tensor_maps = 1} {
+    gpu.return
+  }
+
+  // Without an accumulator the product overwrites. With one, that is tied to the results.
+  // CHECK-LABEL: llvm.func @products(
+  // CHECK:      "wgmma.mma_async.sync.aligned.m64n8k16.f32.bf16.bf16 {$0, $1, $2, $3}, $4, $5, 0, 1, 1, 0, 0;"
+  // CHECK-SAME: "=f,=f,=f,=f,l,l" %arg0, %arg1
+  // CHECK:      "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {$0, $1, $2, $3}, {$8, $9, $10, $11}, $12, 1, 1, 1, 1;"
+  // CHECK-SAME: "=f,=f,=f,=f,0,1,2,3,r,r,r,r,l"
+  gpu.func @products(%a: i64, %b: i64, %r: i32) kernel {
+    %first:4 = ptx.wgmma bf16 [%a : i64], %b, [] -> f32, f32, f32, f32
+    %second:4 = ptx.wgmma f16 [%r, %r, %r, %r : i32, i32, i32, i32], %b transposed,
+        [%first#0, %first#1, %first#2, %first#3] -> f32, f32, f32, f32
+    gpu.return
+  }
+
+  // CHECK-LABEL: llvm.func @ties(
+  // CHECK: llvm.inline_asm has_side_effects {{.*}}"wgmma.fence.sync.aligned;", "=f,=r,0,1" %arg0, %arg1
+  // CHECK: llvm.inline_asm has_side_effects {{.*}}"wgmma.wait_group.sync.aligned 1;", "=f,0"
+  // CHECK: llvm.inline_asm has_side_effects {{.*}}"", "=r,0"
+  // CHECK: llvm.inline_asm has_side_effects {{.*}}"@$0 mbarrier.arrive.shared::cta.b64 _, [$1];", "b,r" %arg2,
+  gpu.func @ties(%x: f32, %n: i32, %elected: i1) kernel {
+    %fenced:2 = ptx.wgmma_fence(%x, %n : f32, i32)
+    %ready = ptx.wgmma_wait 1, %fenced#0 : f32
+    %pinned = ptx.pin %fenced#1 : i32
+    ptx.arrive_if %elected, %pinned
+    gpu.return
+  }
+
+  // Only an exponential that asks to be approximate is.
+  // CHECK-LABEL: llvm.func @math(
+  // CHECK-NEXT: llvm.call_intrinsic "llvm.nvvm.ex2.approx.ftz.f32"
+  // CHECK-NEXT: llvm.call @__nv_exp2f
+  // CHECK-NEXT: llvm.intr.maxnum
+  // CHECK-NEXT: llvm.intr.fabs
+  // CHECK-NEXT: llvm.intr.fma
+  gpu.func @math(%x: f32) kernel {
+    %fast = math.exp2 %x fastmath<afn> : f32
+    %exact = math.exp2 %x : f32
+    %max = arith.maxnumf %fast, %exact : f32
+    %size = math.absf %max : f32
+    %sum = math.fma %size, %x, %x : f32
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @kernels {
+  gpu.func @still_on_tiles() kernel {
+    // expected-error @below {{failed to legalize operation 'tile.take_turn'}}
+    tile.take_turn
+    gpu.return
+  }
+}

@@ -1,0 +1,62 @@
+// RUN: attn-opt %s --convert-loops-to-tasks --canonicalize --cse \
+// RUN:   | FileCheck %s --check-prefixes=CHECK,CPU --implicit-check-not=linalg. --implicit-check-not=scf.forall
+// RUN: attn-opt %s --convert-loops-to-tasks=target=sm_90a --canonicalize --cse \
+// RUN:   | FileCheck %s --check-prefixes=CHECK,GPU --implicit-check-not=linalg. --implicit-check-not=scf.forall
+
+// The CPU's threads share 100 rows. A GPU has a thread for each of 1000 elements.
+// CHECK-LABEL: func.func @elementwise(
+// CPU: call @attn_elementwise_loop(%c0, %c100, %arg0, %arg1) {attn.parallel}
+// GPU: gpu.launch_func @kernels::@attn_elementwise_copy blocks in (%c4, %c1, %c1) threads in (%c256, %c1, %c1)
+func.func @elementwise(%from: memref<100x10xf32>, %to: memref<100x10xf32>) {
+  memref.copy %from, %to : memref<100x10xf32> to memref<100x10xf32>
+  return
+}
+
+// 5 x 20 steps are numbered as one range.
+// CHECK-LABEL: func.func @nest(
+// CPU: call @attn_nest_loop(%c0, %c100, %arg0) {attn.parallel}
+// GPU: gpu.launch_func @kernels::@attn_nest_forall blocks in (%c4, %c1, %c1) threads in (%c32, %c1, %c1)
+func.func @nest(%to: memref<5x64x7xf32>) {
+  %zero = arith.constant 0.0 : f32
+  scf.forall (%i, %j) = (0, 4) to (5, 64) step (1, 3) {
+    scf.forall (%k) in (7) {
+      memref.store %zero, %to[%i, %j, %k] : memref<5x64x7xf32>
+    }
+  }
+  return
+}
+
+// A sum has no parallel loop, and so is one step.
+// CHECK-LABEL: func.func @sum(
+// CPU: call @attn_sum_loop(%c0, %c1,
+// GPU: gpu.launch_func @kernels::@attn_sum_dot blocks in (%c1, %c1, %c1)
+func.func @sum(%x: memref<5000xf32>, %sum: memref<f32>) {
+  linalg.dot ins(%x, %x : memref<5000xf32>, memref<5000xf32>) outs(%sum : memref<f32>)
+  return
+}
+
+// The last axis stays a loop, which LLVM can vectorise.
+// CPU-LABEL: func.func private @attn_elementwise_loop(
+// CPU:   scf.for %[[ROW:.*]] = %arg0 to %arg1
+// CPU:     scf.for %[[COLUMN:.*]] = %c0 to %c10
+// CPU:       memref.load %arg2[%[[ROW]], %[[COLUMN]]]
+
+// The inner loop is sequential.
+// CPU-LABEL: func.func private @attn_nest_loop(
+// CPU:   scf.for %[[STEP:.*]] = %arg0 to %arg1
+// CPU:     arith.remui %[[STEP]], %c20
+// CPU:     scf.for %{{.*}} = %c0 to %c7
+
+// The last block's spare threads do nothing.
+// GPU-LABEL: gpu.func @attn_elementwise_copy(
+// GPU:   %[[REAL:.*]] = arith.cmpi slt, %{{.*}}, %c1000
+// GPU:   scf.if %[[REAL]]
+// GPU-NOT: scf.for
+// GPU:     memref.load
+
+// GPU-LABEL: gpu.func @attn_nest_forall(
+// GPU:   arith.cmpi slt, %{{.*}}, %c100
+// GPU:     scf.for %{{.*}} = %c0 to %c7
+
+// GPU-LABEL: gpu.func @attn_sum_dot(
+// GPU:   scf.for %{{.*}} = %c0 to %c5000

@@ -1,0 +1,75 @@
+// The dialect can say more than a target takes.
+
+// RUN: attn-opt %s --split-input-file --verify-diagnostics --convert-tile-to-nvvm=target=sm_89
+// RUN: attn-opt %s --split-input-file --verify-diagnostics --convert-tile-to-nvvm=target=sm_90a
+
+gpu.module @kernels {
+  // expected-error @below {{must be allocated first}}
+  gpu.func @not_allocated() kernel attributes {tile.warpgroups = 2} {
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @kernels {
+  // expected-error @below {{needs 1 to 3 warpgroups, not 4}}
+  gpu.func @too_many_threads() kernel attributes {tile.warpgroups = 4, tile.shared_bytes = 0} {
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @kernels {
+  gpu.func @split_by_columns() kernel attributes {tile.warpgroups = 2, tile.shared_bytes = 0} {
+    // expected-error @below {{gives a tile that has no layout on this target: '!tile.regs<128x64xf32, columns>'}}
+    %0 = tile.zeros : !tile.regs<128x64xf32, columns>
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @kernels {
+  gpu.func @rows_for_one_warpgroup() kernel attributes {tile.warpgroups = 2, tile.shared_bytes = 0} {
+    // expected-error @below {{gives a tile that has no layout on this target}}
+    %0 = tile.zeros : !tile.regs<64x64xf32, rows>
+    gpu.return
+  }
+}
+
+// -----
+
+!tiles = !tile.ring<2 x !tile.shared<128x64xbf16>>
+gpu.module @kernels {
+  gpu.func @ring_without_a_place() kernel attributes {tile.warpgroups = 2, tile.shared_bytes = 0} {
+    // expected-error @below {{has no lowering in this form on this target}}
+    %0 = tile.ring : !tiles
+    gpu.return
+  }
+}
+
+// -----
+
+!memory = memref<?x64xbf16>
+!shared = !tile.shared<128x64xbf16>
+gpu.module @kernels {
+  gpu.func @load_without_a_ring(%memory: !memory, %n: i32) kernel attributes {tile.warpgroups = 2, tile.shared_bytes = 0} {
+    // expected-error @below {{has no lowering in this form on this target}}
+    %0 = tile.load %memory[%n, %n] : !memory -> !shared
+    gpu.return
+  }
+}
+
+// -----
+
+!memory = memref<?x64xbf16>
+!halves = !tile.regs<128x64xbf16, rows>
+gpu.module @kernels {
+  gpu.func @atomic_store(%x: !halves, %memory: !memory, %n: i32) kernel attributes {tile.warpgroups = 2, tile.shared_bytes = 0} {
+    // expected-error @below {{has no lowering in this form on this target}}
+    tile.store add %x, %memory[%n, %n] : !halves, !memory
+    gpu.return
+  }
+}

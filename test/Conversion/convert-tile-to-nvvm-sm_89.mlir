@@ -1,0 +1,66 @@
+// RUN: attn-opt %s --convert-tile-to-nvvm=target=sm_89 --canonicalize --cse \
+// RUN:   | FileCheck %s --implicit-check-not=tile. --implicit-check-not=mbarrier \
+// RUN:       --implicit-check-not=tensor_map --implicit-check-not=nvvm.barrier \
+// RUN:       --implicit-check-not=nvvm.cp.async --implicit-check-not=nvvm.ldmatrix \
+// RUN:       --implicit-check-not=nvvm.mma.sync
+
+!memory = memref<?x16xbf16>
+!shared = !tile.shared<32x16xbf16>
+!ring = !tile.ring<2 x !shared>
+!scores = !tile.regs<128x32xf32, rows>
+!column = !tile.regs<128x1xf32, rows>
+
+module attributes {gpu.container_module} {
+  // CHECK-LABEL: func.func @host(
+  // CHECK: threads in (%c128, %c1, %c1) dynamic_shared_memory_size %c8224_i32
+  func.func @host(%memory: !memory, %maxima: memref<?xf32>, %n: i32) {
+    %c1 = arith.constant 1 : index
+    %c128 = arith.constant 128 : index
+    gpu.launch_func @kernels::@kernel blocks in (%c1, %c1, %c1) threads in (%c128, %c1, %c1)
+        args(%memory : !memory, %maxima : memref<?xf32>, %n : i32)
+    return
+  }
+
+  gpu.module @kernels {
+    // CHECK-LABEL: gpu.func @kernel(
+    // CHECK-SAME: nvvm.reqntid = array<i32: 128, 1, 1>
+    gpu.func @kernel(%memory: !memory, %maxima: memref<?xf32>, %n: i32) kernel
+        attributes {tile.warpgroups = 1, tile.shared_bytes = 8224} {
+      %ring = tile.ring slots 0 barriers 8192 : !ring
+
+      // 128 threads copy 16 rows at once.
+      // CHECK-COUNT-2: nvvm.cp.async.shared.global %{{.*}}, 16, cache = cg, %
+      // CHECK:      nvvm.cp.async.commit.group
+      tile.fill %ring, %memory[%n, %n] : !ring, !memory
+
+      // CHECK:      nvvm.cp.async.wait.group 1
+      // CHECK-NEXT: nvvm.barrier0
+      %b = tile.acquire %ring leaving 1 : !ring
+
+      // A warp has two bands of 16 rows, and reads each square of B once for both.
+      // CHECK:         nvvm.ldmatrix {{.*}}#nvvm.mma_layout<row>
+      // CHECK-COUNT-4: nvvm.mma.sync {{.*}}m = 16, n = 8, k = 16
+      // CHECK:         nvvm.ldmatrix
+      // CHECK-COUNT-4: nvvm.mma.sync
+      %a = tile.zeros : !tile.regs<128x16xbf16, rows>
+      %scores = tile.matmul %a, %b transposed : !tile.regs<128x16xbf16, rows>, !shared -> !scores
+      tile.release %b : !shared
+
+      // Each of a thread's four rows takes two exchanges, and one lane in four writes.
+      // CHECK-COUNT-8: nvvm.shfl.sync bfly {{.*}} f32
+      // CHECK:         scf.if
+      // CHECK-COUNT-4:   memref.store
+      %max = tile.reduce max %scores : !scores -> !column
+      tile.map %max : (!column) -> () {
+      ^bb0(%row: i32, %column: i32, %x: f32):
+        %at = arith.index_cast %row : i32 to index
+        memref.store %x, %maxima[%at] : memref<?xf32>
+      }
+
+      // No copy outlives the block.
+      // CHECK:      nvvm.cp.async.wait.group 0
+      // CHECK-NEXT: gpu.return
+      gpu.return
+    }
+  }
+}

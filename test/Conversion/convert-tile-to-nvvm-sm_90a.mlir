@@ -1,0 +1,87 @@
+// RUN: attn-opt %s --convert-tile-to-nvvm=target=sm_90a --canonicalize --cse \
+// RUN:   | FileCheck %s --implicit-check-not=tile. --implicit-check-not="ptx.wgmma bf16"
+
+!memory = memref<?x32xbf16>
+!shared = !tile.shared<128x32xbf16>
+!in = !tile.ring<2 x !shared>
+!out = !tile.ring<1 x !shared>
+!scores = !tile.regs<128x128xf32, rows>
+!halves = !tile.regs<128x32xbf16, rows>
+
+module attributes {gpu.container_module} {
+  // The launch gains the producer's warpgroup, shared memory and a map for each
+  // shape of copy: the whole tile in, and a warp's 16 rows out.
+  // CHECK-LABEL: func.func @host(
+  // CHECK-DAG:  %[[IN:.*]] = ptx.tensor_map %arg0 box [128, 64]
+  // CHECK-DAG:  %[[OUT:.*]] = ptx.tensor_map %arg0 box [16, 64]
+  // CHECK:      threads in (%c384, %c1, %c1) dynamic_shared_memory_size %c492{{[0-9][0-9]}}_i32
+  // CHECK-SAME: %[[IN]] : !llvm.ptr, %[[OUT]] : !llvm.ptr)
+  func.func @host(%memory: !memory, %n: i32) {
+    %c1 = arith.constant 1 : index
+    %c256 = arith.constant 256 : index
+    gpu.launch_func @kernels::@kernel blocks in (%c1, %c1, %c1) threads in (%c256, %c1, %c1)
+        args(%memory : !memory, %n : i32)
+    return
+  }
+
+  gpu.module @kernels {
+    // CHECK-LABEL: gpu.func @kernel(
+    // CHECK-SAME: nvvm.minctasm = 1 : i32, nvvm.reqntid = array<i32: 384, 1, 1>, ptx.tensor_maps = 2
+    gpu.func @kernel(%memory: !memory, %n: i32) kernel
+        attributes {tile.warpgroups = 2, tile.shared_bytes = 49200} {
+      // A slot is full after one arrival, and empty after one from each of 8 warps.
+      // CHECK:      nvvm.mbarrier.init %{{.*}}, %c1_i32
+      // CHECK:      nvvm.mbarrier.init %{{.*}}, %c8_i32
+      // CHECK:      nvvm.fence.mbarrier.init
+      // CHECK:      nvvm.barrier0
+      %in = tile.ring slots 0 barriers 49152 : !in
+      %out = tile.ring slots 32768 barriers 49184 : !out
+      tile.roles producer {
+        // One thread copies. It expects the whole panel, though half is padding.
+        // CHECK:    nvvm.setmaxregister decrease 24
+        // CHECK:    nvvm.elect.sync
+        // CHECK:    nvvm.mbarrier.try_wait.parity
+        // CHECK:    nvvm.mbarrier.arrive.expect_tx %{{.*}}, %c16384_i32
+        // CHECK:    nvvm.cp.async.bulk.tensor.shared.cluster.global
+        tile.fill %in, %memory[%n, %n] : !in, !memory
+      } consumers {
+        // CHECK:    nvvm.setmaxregister increase 240
+        // CHECK:    nvvm.mbarrier.try_wait.parity
+        %a = tile.acquire %in : !in
+
+        // 32 channels are two instructions, of which the first overwrites.
+        // CHECK:    nvvm.barrier id = %{{.*}} number_of_threads = %c256_i32
+        // CHECK:    ptx.wgmma_fence
+        // CHECK:    %[[FIRST:.*]]:64 = ptx.wgmma bf16{{ ?}}[%{{.*}} : i64], %{{[0-9]+}}, [] ->
+        // CHECK:    ptx.wgmma bf16{{ ?}}[%{{.*}} : i64], %{{[0-9]+}}, [%[[FIRST]]#0,
+        // CHECK:    nvvm.wgmma.commit.group.sync.aligned
+        tile.take_turn
+        %first = tile.start %a, %a transposed : !shared, !shared -> !tile.pending<!scores>
+
+        // CHECK-COUNT-2: ptx.wgmma bf16{{ ?}}[{{.*}} : i32, i32, i32, i32]
+        // CHECK:    nvvm.barrier.arrive
+        %zeros = tile.zeros : !halves
+        %second = tile.start %zeros, %a transposed : !halves, !shared -> !tile.pending<!scores>
+        tile.pass_turn
+
+        // A wait leaves later products in flight.
+        // CHECK:    ptx.wgmma_wait 1,
+        // CHECK:    ptx.wgmma_wait 0,
+        // CHECK:    ptx.arrive_if
+        %x = tile.wait %first : !tile.pending<!scores>
+        %y = tile.wait %second : !tile.pending<!scores>
+        tile.release %a : !shared
+
+        // The slot is written once its last copy has left, and fenced before the next.
+        // CHECK:    nvvm.cp.async.bulk.wait_group 0 {read}
+        // CHECK-COUNT-2: nvvm.stmatrix
+        // CHECK:    nvvm.fence.proxy
+        // CHECK:    nvvm.cp.async.bulk.tensor.global.shared.cta
+        // CHECK:    nvvm.cp.async.bulk.commit.group
+        // CHECK:    nvvm.cp.async.bulk.wait_group 0 {read}
+        tile.store %zeros, %memory[%n, %n] through %out : !out : !halves, !memory
+      }
+      gpu.return
+    }
+  }
+}

@@ -1,0 +1,42 @@
+// RUN: attn-opt %s --split-input-file --verify-diagnostics --tile-allocate=capacity=65536 | FileCheck %s
+
+gpu.module @kernels {
+  // Tiles come first, then scalars, then every ring's barriers. 72 columns take
+  // two panels, so a slot of the last ring is 2 * 64 * 128 bytes.
+  // CHECK-LABEL: @three_rings(
+  // CHECK-SAME: tile.shared_bytes = 49264
+  // CHECK-NEXT: tile.ring slots 49152 barriers 49232 : !tile.ring<2 x i32>
+  // CHECK-NEXT: tile.ring slots 0 barriers 49168 :
+  // CHECK-NEXT: tile.ring slots 16384 barriers 49200 :
+  gpu.func @three_rings() kernel attributes {tile.warpgroups = 2} {
+    %numbers = tile.ring : !tile.ring<2 x i32>
+    %narrow = tile.ring : !tile.ring<2 x !tile.shared<64x64xf16>>
+    %wide = tile.ring : !tile.ring<2 x !tile.shared<64x72xf16>>
+    gpu.return
+  }
+
+  // The swizzle needs a ring to start at a multiple of 1024 bytes.
+  // CHECK-LABEL: @alignment(
+  // CHECK-NEXT: tile.ring slots 0
+  // CHECK-NEXT: tile.ring slots 1024
+  gpu.func @alignment() kernel attributes {tile.warpgroups = 2} {
+    %row = tile.ring : !tile.ring<1 x !tile.shared<1x64xf16>>
+    %next = tile.ring : !tile.ring<1 x !tile.shared<64x64xf16>>
+    gpu.return
+  }
+
+  // CHECK-LABEL: @not_a_tile_program() kernel {
+  gpu.func @not_a_tile_program() kernel {
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @kernels {
+  // expected-error @below {{needs 65568 bytes of shared memory, but a block has 65536}}
+  gpu.func @no_room_for_barriers() kernel attributes {tile.warpgroups = 2} {
+    %full = tile.ring : !tile.ring<2 x !tile.shared<128x128xf16>>
+    gpu.return
+  }
+}

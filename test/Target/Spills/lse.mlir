@@ -1,0 +1,21 @@
+// The lse keeps the maximum alive to the end, where the light schedules are fullest.
+
+// REQUIRES: ptxas
+// RUN: %fits %s sm_90a 64xf16 256xbf16
+// RUN: %fits %s sm_89 64xf16 256xbf16
+
+!t = tensor<?x?x?x128xbf16>
+!lse = tensor<?x?x?xf32>
+func.func @lse(%q: !t, %k: !t, %v: !t, %scale: f32) -> (!t, !lse) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c2 = arith.constant 2 : index
+  %batch = tensor.dim %q, %c0 : !t
+  %heads = tensor.dim %q, %c1 : !t
+  %length = tensor.dim %q, %c2 : !t
+  %o = tensor.empty(%batch, %heads, %length) : !t
+  %l = tensor.empty(%batch, %heads, %length) : !lse
+  %out, %lse = attn.dense ins(%q, %k, %v : !t, !t, !t) scale(%scale)
+      outs(%o, %l : !t, !lse) -> !t, !lse
+  return %out, %lse : !t, !lse
+}
