@@ -67,18 +67,22 @@ def timed(call: Callable[[], Result], device: str) -> tuple[Result, float]:
 
 
 def main() -> None:
+    capability = torch.cuda.get_device_capability() if torch.cuda.is_available() else (0, 0)
+    has_gpu = capability >= (8, 0)
+    target = "sm_89" if has_gpu and capability != (9, 0) else "sm_90a"
+
     source = Path(__file__).with_name("skip_list.mlir").read_text()
     start = time.perf_counter()
-    attend = attn_mlir.compile(source, target="sm_90a")
-    print(f"Compiled skip_list.mlir for the GPU (sm_90a) in {time.perf_counter() - start:.2f} s.")
+    attend = attn_mlir.compile(source, target)
+    print(f"Compiled skip_list.mlir for the GPU ({target}) in {time.perf_counter() - start:.2f} s.")
 
-    if torch.cuda.is_available() and torch.cuda.get_device_capability() == (9, 0):
+    if has_gpu:
         device, grid, heads, frames_reach = "cuda", (21, 30, 52), 12, 3.0
         print(f"Running it on the {torch.cuda.get_device_name()}.")
     else:
         device, grid, heads, frames_reach = "cpu", (16, 8, 16), 2, 2.0
-        print("There is no Hopper GPU here, so the same module runs on the CPU, at a small size.")
-        attend = attn_mlir.compile(source, target="cpu")
+        print(f"There is no GPU for it here, so {target} runs in the emulator, on a small input.")
+        print("The times are the emulator's, and say nothing of a GPU's.")
 
     tokens = math.prod(grid)
     print(f"Synthetic video: {grid[0]} frames, {tokens} tokens, {heads} heads of {HEAD_SIZE}.\n")
@@ -93,7 +97,8 @@ def main() -> None:
         descending = step % 2 == 1
         sparse = partial(attend, q, k, v, read_list, THRESHOLD, descending)
         (out, write_list), sparse_ms = timed(sparse, device)
-        exact, dense_ms = timed(partial(attn_mlir.dense, q, k, v), device)
+        with attn_mlir.target(target):
+            exact, dense_ms = timed(partial(attn_mlir.dense, q, k, v), device)
         error = (out.float() - exact.float()).norm() / exact.float().norm()
         skipped = share_skipped(read_list)
         print(f"{step + 1:4}  {skipped:7.1%}  {error:19.1e}  {sparse_ms:13.2f}  {dense_ms:9.2f}")

@@ -2,7 +2,7 @@
 # usage: run <command> [arguments]
 #
 #   test         integration, then pytest
-#   integration  each test/Integration/*.mlir on the GPU, against the cpu target
+#   integration  each test/Integration/*.mlir on the GPU, for each target, against cpu
 #   pytest       the Python tests that use the GPU; arguments go to pytest
 #   memcheck     tests of each kind of kernel under compute-sanitizer; likewise
 #   bench        the benchmark; see `run bench --help`
@@ -20,26 +20,32 @@ export PYTHONPATH=$root/python:$root${PYTHONPATH:+:$PYTHONPATH}
 export PYTHONUNBUFFERED=1
 export ATTN_CACHE_DIR=${ATTN_CACHE_DIR:-$root/cache}
 
-# Without one the GPU tests skip, and a run that checked nothing would pass.
+# Sets $targets to those that the first GPU runs. With none the GPU tests skip,
+# and a run that checked nothing would pass.
 need_gpu() {
-  nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | grep -x 9.0 >/dev/null ||
-    { echo "error: nvidia-smi shows no Hopper GPU" >&2 && exit 1; }
+  case $(nvidia-smi --query-gpu=compute_cap --format=csv,noheader --id=0 2>/dev/null) in
+  9.0) targets=(sm_89 sm_90a) ;;
+  [89].? | [1-9]?.?) targets=(sm_89) ;;
+  *) echo "error: nvidia-smi shows no GPU of compute capability 8.0 or later" >&2 && exit 1 ;;
+  esac
 }
 
+# check_file <file> <target>
 check_file() {
   local output
-  if output=$(attn-run "$1" --target sm_90a --check 2>&1); then
-    echo "PASS $1"
+  if output=$(attn-run "$1" --target "$2" --check 2>&1) && [[ $output == *'on the GPU'* ]]; then
+    echo "PASS $*"
   else
-    printf 'FAIL %s\n%s\n' "$1" "$output"
+    printf 'FAIL %s\n%s\n' "$*" "$output"
     return 1
   fi
 }
 export -f check_file
 
 integration() (
-  cd "$root" && find test/Integration -name '*.mlir' -print0 | sort -z |
-    xargs -0 -n 1 -P "$jobs" bash -c 'check_file "$1"' -
+  cd "$root" && for file in test/Integration/*.mlir; do
+    for target in "${targets[@]}"; do printf '%s\0' "$file" "$target"; done
+  done | xargs -0 -n 2 -P "$jobs" bash -c 'check_file "$@"' -
 )
 
 # gpu_tests <workers> [pytest's arguments], behind the command in $launcher.

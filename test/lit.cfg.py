@@ -20,11 +20,20 @@ def cached(name):
     return next(line.split("=", 1)[1] for line in lines if line.startswith(f"{name}:"))
 
 
-def has_hopper():
+def gpu_runs(target):
     runtime = ctypes.CDLL(str(build / "lib" / "libattn_runtime.so"))
     first_cuda_device = ctypes.c_int64(2)  # a DLDevice, passed in one register
-    runtime.attnDeviceTarget.restype = ctypes.c_void_p
-    return not runtime.attnDeviceTarget(first_cuda_device, ctypes.byref(ctypes.c_char_p()))
+    return runtime.attnDeviceRuns(first_cuda_device, target.encode())
+
+
+def check_everywhere():
+    """What an integration test does with its file. The cpu target is the others' reference."""
+    yield "attn-run %s --target cpu | FileCheck %s --check-prefix=CPU --implicit-check-not=NaN"
+    for target in ("sm_89", "sm_90a"):
+        yield f"attn-compile %s --target {target} --report | FileCheck %s --check-prefix=GPU"
+        yield f"attn-run %s --target {target} --check --emulate"
+        if gpu_runs(target):
+            yield f"attn-run %s --target {target} --check"
 
 
 def has_ptxas():
@@ -49,13 +58,12 @@ for name in ("ATTN_PTXAS", "CUDA_HOME", "CUDA_VISIBLE_DEVICES", "HOME"):
         config.environment[name] = os.environ[name]
 
 config.substitutions += [
+    ("%check_everywhere", " && ".join(check_everywhere())),
     ("%python", sys.executable),
     ("%cc", shutil.which("cc")),
     ("%attn_include", str(root / "include")),
     ("%attn_lib", str(build / "lib")),
     ("%examples", str(root / "examples")),
 ]
-if has_hopper():
-    config.available_features.add("gpu")
 if has_ptxas():
     config.available_features.add("ptxas")

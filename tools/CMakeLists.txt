@@ -23,6 +23,7 @@ add_executable(attn-run
   attn-run/Inputs.cpp
   attn-run/Main.cpp
   attn-run/Npy.cpp
+  attn-run/Program.cpp
   attn-run/Run.cpp
   attn-run/Tensor.cpp
 )

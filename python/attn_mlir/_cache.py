@@ -14,6 +14,7 @@ import uuid
 from pathlib import Path
 
 from attn_mlir import _native
+from attn_mlir._target import Target
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
@@ -23,12 +24,13 @@ _ABANDONED_SECONDS = 3600
 _log = logging.getLogger("attn_mlir")
 
 
-def object_code(source: bytes, target: str) -> bytes:
+def object_code(source: bytes, target: Target) -> bytes:
     """The object file for `source`, from the cache or else from the compiler."""
-    key = hashlib.sha256(b"\0".join([_native.fingerprint(), target.encode(), source])).hexdigest()
+    parts = [_native.fingerprint(), repr(target).encode(), source]
+    key = hashlib.sha256(b"\0".join(parts)).hexdigest()
     code = _read(key)
     if code is None:
-        code = _native.compile(source, target)
+        code = _native.compile(source, target.name, target.emulated)
         try:
             _write(key, code)
         except OSError as error:

@@ -8,7 +8,7 @@ from typing import Any
 from attn_mlir import _native
 from attn_mlir._arrays import Arrays, NumPyArrays, arrays_like, dtype_name
 from attn_mlir._loader import load
-from attn_mlir._target import check_target, device_target, environment_target, scope
+from attn_mlir._target import Target, check_target, device_target, environment_target, scope
 
 
 class Module:
@@ -18,7 +18,7 @@ class Module:
         self._source = source
         self._target = target
         # With no target yet, `cpu` finds the entries and any errors, since it takes every module.
-        self.entries = tuple(load(source, target or "cpu"))
+        self.entries = tuple(load(source, Target(target or "cpu")))
         if not self.entries:
             raise ValueError("text must hold a public function, got a module with none")
 

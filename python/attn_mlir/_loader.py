@@ -6,14 +6,15 @@ import threading
 from collections.abc import Mapping
 
 from attn_mlir import _cache, _native
+from attn_mlir._target import Target
 
-_modules: dict[tuple[bytes, str], Mapping[str, _native.Handle]] = {}
+_modules: dict[tuple[bytes, Target], Mapping[str, _native.Handle]] = {}
 
 # A lock for each module: threads that want the same one wait, and others compile side by side.
-_locks: dict[tuple[bytes, str], threading.Lock] = {}
+_locks: dict[tuple[bytes, Target], threading.Lock] = {}
 
 
-def load(source: bytes, target: str) -> Mapping[str, _native.Handle]:
+def load(source: bytes, target: Target) -> Mapping[str, _native.Handle]:
     """The entries of `source`, compiled for `target`, by name."""
     key = (source, target)
     if key not in _modules:

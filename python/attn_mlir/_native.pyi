@@ -12,7 +12,7 @@ DataType: TypeAlias = tuple[int, int]  # DLPack's type code and width in bits
 def fingerprint() -> bytes:
     """Everything besides the source and the target that decides what `compile` returns."""
 
-def compile(source: bytes, target: str, /) -> bytes:
+def compile(source: bytes, target: str, emulate: bool, /) -> bytes:
     """The object file for an MLIR module."""
 
 def load(code: bytes, /) -> tuple[tuple[str, Handle], ...]:

@@ -44,7 +44,8 @@ static PyObject *compile(PyObject *, PyObject *args) {
   Py_ssize_t length = 0;
   AttnCompileOptions options = {};
   options.size = sizeof(options);
-  if (!PyArg_ParseTuple(args, "y#s", &source, &length, &options.target))
+  if (!PyArg_ParseTuple(args, "y#sp", &source, &length, &options.target,
+                        &options.emulate))
     return nullptr;
 
   AttnArtifact *artifact = nullptr;

@@ -1,17 +1,15 @@
 // Each option of attn.dense.
 
-// RUN: attn-run %s --target cpu | FileCheck %s --check-prefix=CPU --implicit-check-not=NaN
-// RUN: attn-compile %s --target sm_90a --report | FileCheck %s --check-prefix=HOPPER
-// RUN: %if gpu %{ attn-run %s --check %}
+// RUN: %check_everywhere
 
 // CPU: sliding_window(
 // CPU: capped_with_slopes_and_sink(
 // CPU: biased_and_masked(
 // CPU: empty_rows(
-// HOPPER-DAG: sliding_window{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
-// HOPPER-DAG: capped_with_slopes_and_sink{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
-// HOPPER-DAG: biased_and_masked{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
-// HOPPER-DAG: empty_rows{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
+// GPU-DAG: sliding_window{{[^ ]* +sm_[^ ]+ +[0-9]+x[0-9]+}}
+// GPU-DAG: capped_with_slopes_and_sink{{[^ ]* +sm_[^ ]+ +[0-9]+x[0-9]+}}
+// GPU-DAG: biased_and_masked{{[^ ]* +sm_[^ ]+ +[0-9]+x[0-9]+}}
+// GPU-DAG: empty_rows{{[^ ]* +sm_[^ ]+ +[0-9]+x[0-9]+}}
 
 func.func @sliding_window(
     %q: tensor<1x4x256x128xbf16>, %k: tensor<1x2x500x128xbf16>, %v: tensor<1x2x500x128xbf16>)

@@ -1,8 +1,6 @@
 // Lengths, head counts and head sizes on both sides of the tiles' edges.
 
-// RUN: attn-run %s --target cpu | FileCheck %s --check-prefix=CPU --implicit-check-not=NaN
-// RUN: attn-compile %s --target sm_90a --report | FileCheck %s --check-prefix=HOPPER
-// RUN: %if gpu %{ attn-run %s --check %}
+// RUN: %check_everywhere
 
 // CPU: one_token(
 // CPU: short_of_a_tile(
@@ -11,13 +9,13 @@
 // CPU: grouped_heads(
 // CPU: many_tiles(
 // CPU: narrower_values(
-// HOPPER-DAG: one_token{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
-// HOPPER-DAG: short_of_a_tile{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
-// HOPPER-DAG: one_tile{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
-// HOPPER-DAG: widest_heads{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
-// HOPPER-DAG: grouped_heads{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
-// HOPPER-DAG: many_tiles{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
-// HOPPER-DAG: narrower_values{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
+// GPU-DAG: one_token{{[^ ]* +sm_[^ ]+ +[0-9]+x[0-9]+}}
+// GPU-DAG: short_of_a_tile{{[^ ]* +sm_[^ ]+ +[0-9]+x[0-9]+}}
+// GPU-DAG: one_tile{{[^ ]* +sm_[^ ]+ +[0-9]+x[0-9]+}}
+// GPU-DAG: widest_heads{{[^ ]* +sm_[^ ]+ +[0-9]+x[0-9]+}}
+// GPU-DAG: grouped_heads{{[^ ]* +sm_[^ ]+ +[0-9]+x[0-9]+}}
+// GPU-DAG: many_tiles{{[^ ]* +sm_[^ ]+ +[0-9]+x[0-9]+}}
+// GPU-DAG: narrower_values{{[^ ]* +sm_[^ ]+ +[0-9]+x[0-9]+}}
 
 func.func @one_token(
     %q: tensor<1x1x1x64xbf16>, %k: tensor<1x1x1x64xbf16>, %v: tensor<1x1x1x64xbf16>)

@@ -1,13 +1,11 @@
 // fp32, which takes the plain lowering instead of the tensor cores.
 
-// RUN: attn-run %s --target cpu | FileCheck %s --check-prefix=CPU --implicit-check-not=NaN
-// RUN: attn-compile %s --target sm_90a --report | FileCheck %s --check-prefix=HOPPER
-// RUN: %if gpu %{ attn-run %s --check %}
+// RUN: %check_everywhere
 
 // CPU: dense_fp32(
 // CPU: skip_list_fp32(
-// HOPPER-DAG: dense_fp32{{[^ ]* +sm_90a +-}}
-// HOPPER-DAG: skip_list_fp32{{[^ ]* +sm_90a +-}}
+// GPU-DAG: dense_fp32{{[^ ]* +sm_[^ ]+ +-}}
+// GPU-DAG: skip_list_fp32{{[^ ]* +sm_[^ ]+ +-}}
 
 func.func @dense_fp32(
     %q: tensor<2x4x127x48xf32>, %k: tensor<2x2x256x48xf32>, %v: tensor<2x2x256x48xf32>,

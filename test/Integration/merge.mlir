@@ -1,11 +1,9 @@
 // Joining results over disjoint keys.
 
-// RUN: attn-run %s --target cpu | FileCheck %s --check-prefix=CPU --implicit-check-not=NaN
-// RUN: attn-compile %s --target sm_90a --report | FileCheck %s --check-prefix=HOPPER
-// RUN: %if gpu %{ attn-run %s --check %}
+// RUN: %check_everywhere
 
 // CPU: three_parts(
-// HOPPER-DAG: three_parts{{[^ ]* +sm_90a +-}}
+// GPU-DAG: three_parts{{[^ ]* +sm_[^ ]+ +-}}
 
 !out = tensor<2x4x127x72xbf16>
 !lse = tensor<2x4x127xf32>

@@ -1,12 +1,10 @@
 // A variant that the compiler does not know: each query sees itself and the 300
 // keys before it, with a penalty on the square of the distance.
 
-// RUN: attn-run %s --target cpu | FileCheck %s --check-prefix=CPU --implicit-check-not=NaN
-// RUN: attn-compile %s --target sm_90a --report | FileCheck %s --check-prefix=HOPPER
-// RUN: %if gpu %{ attn-run %s --check %}
+// RUN: %check_everywhere
 
 // CPU: penalized_band(
-// HOPPER-DAG: penalized_band{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
+// GPU-DAG: penalized_band{{[^ ]* +sm_[^ ]+ +[0-9]+x[0-9]+}}
 
 !qkv = tensor<1x4x1024x128xbf16>
 func.func @penalized_band(%q: !qkv, %k: !qkv, %v: !qkv) -> !qkv {

@@ -4,9 +4,7 @@
 // No tile of unit-normal data is negligible. It takes a threshold near 1.75 to
 // drop about half of those that have 128 rows.
 
-// RUN: attn-run %s --target cpu | FileCheck %s --check-prefix=CPU --implicit-check-not=NaN
-// RUN: attn-compile %s --target sm_90a --report | FileCheck %s --check-prefix=HOPPER
-// RUN: %if gpu %{ attn-run %s --check %}
+// RUN: %check_everywhere
 
 // Tiles really are dropped: some row of this write list has three ranges.
 // RUN: attn-run %s --target cpu --entry upward --output _ %t.npy
@@ -17,11 +15,11 @@
 // CPU: causal_wide_heads(
 // CPU: one_real_row(
 // CPU: two_steps(
-// HOPPER-DAG: upward{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
-// HOPPER-DAG: downward_over_ranges{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
-// HOPPER-DAG: causal_wide_heads{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
-// HOPPER-DAG: one_real_row{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
-// HOPPER-DAG: two_steps{{[^ ]* +sm_90a +[0-9]+x[0-9]+}}
+// GPU-DAG: upward{{[^ ]* +sm_[^ ]+ +[0-9]+x[0-9]+}}
+// GPU-DAG: downward_over_ranges{{[^ ]* +sm_[^ ]+ +[0-9]+x[0-9]+}}
+// GPU-DAG: causal_wide_heads{{[^ ]* +sm_[^ ]+ +[0-9]+x[0-9]+}}
+// GPU-DAG: one_real_row{{[^ ]* +sm_[^ ]+ +[0-9]+x[0-9]+}}
+// GPU-DAG: two_steps{{[^ ]* +sm_[^ ]+ +[0-9]+x[0-9]+}}
 
 func.func @upward(
     %q: tensor<1x4x1024x128xbf16>, %k: tensor<1x4x1024x128xbf16>, %v: tensor<1x4x1024x128xbf16>)

@@ -1,4 +1,4 @@
-"""Devices, markers and the kernel cache that all the Python tests share."""
+"""The places where tests run, their markers, and the kernel cache that they share."""
 
 import os
 import shutil
@@ -7,12 +7,19 @@ import tempfile
 import pytest
 import torch
 
+import attn_mlir
+from places import PLACES, skip_unless_gpu_runs
+
 pytest.register_assert_rewrite("checks")
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "gpu: needs a Hopper GPU; `-k cuda` selects these too")
-    config.addinivalue_line("markers", "memcheck: a few tests that reach every kind of kernel")
+    for marker in (
+        "gpu(target): needs a GPU that runs the target; `-k cuda` selects these too",
+        "memcheck: a few tests that reach every kind of kernel",
+        "too_large_to_emulate: skipped in the emulator",
+    ):
+        config.addinivalue_line("markers", marker)
 
     # The workers of pytest-xdist start later, and so inherit the folder.
     if "ATTN_CACHE_DIR" not in os.environ:
@@ -29,16 +36,27 @@ def pytest_itemcollected(item):
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu"):
-        if not torch.cuda.is_available():
-            pytest.skip("no GPU")
-        if torch.cuda.get_device_capability() != (9, 0):
-            pytest.skip(f"{torch.cuda.get_device_name()} is not a Hopper GPU")
+    for marker in item.iter_markers("gpu"):
+        skip_unless_gpu_runs(*marker.args)
 
 
-@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def pytest_terminal_summary(terminalreporter):
+    """Prints what tests have measured with `record_property`."""
+    for outcome in ("passed", "failed"):
+        for report in terminalreporter.getreports(outcome):
+            if report.user_properties:
+                figures = ", ".join(f"{name} {value}" for name, value in report.user_properties)
+                terminalreporter.write_line(f"{report.head_line}: {figures}")
+
+
+@pytest.fixture(params=PLACES)
 def device(request):
-    return request.param
+    """The device for a test's tensors. The test runs once in each place, under its target."""
+    place = request.param
+    if place.is_emulated and request.node.get_closest_marker("too_large_to_emulate"):
+        pytest.skip("too large for the emulator")
+    with attn_mlir.target(place.target):
+        yield place.device
 
 
 @pytest.fixture(autouse=True)

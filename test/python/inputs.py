@@ -30,10 +30,16 @@ def coin_flips(device, *shape):
     return (torch.rand(shape) < 0.5).to(device)
 
 
+def usual_head_size(dtype):
+    """float32 takes no tensor core, so its code is the same at any size, and slow to emulate."""
+    return 24 if dtype == torch.float32 else 128
+
+
 def qkv(
-    device, dtype, queries, keys=None, *, batch=2, heads=2, key_heads=None, dim=128, value_dim=None
+    device, dtype, queries, keys=None, *, batch=2, heads=2, key_heads=None, dim=None, value_dim=None
 ):
     """Unit-normal q, k and v. A size that is left out equals its counterpart."""
+    dim = dim or usual_head_size(dtype)
     keys = queries if keys is None else keys
     key_heads, value_dim = key_heads or heads, value_dim or dim
     return (

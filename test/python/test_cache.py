@@ -51,7 +51,12 @@ def cache(tmp_path, monkeypatch):
 def compiled(monkeypatch):
     """The target of each compilation so far."""
     targets, real = [], _native.compile
-    monkeypatch.setattr(_native, "compile", lambda *args: targets.append(args[1]) or real(*args))
+
+    def note(source, target, emulate):
+        targets.append(f"emulated {target}" if emulate else target)
+        return real(source, target, emulate)
+
+    monkeypatch.setattr(_native, "compile", note)
     return targets
 
 
@@ -89,9 +94,11 @@ def test_the_key_covers_the_source_the_target_and_the_compiler(compiled, monkeyp
     assert compiled == ["cpu"]
     use(SOURCE.replace("@mean", "@average"))
     attn_mlir.compile(SOURCE, "sm_90a")
+    with attn_mlir.target("sm_90a"):
+        use()
     monkeypatch.setattr(_native, "fingerprint", lambda: b"another build")
     use()
-    assert compiled == ["cpu", "cpu", "sm_90a", "cpu"]
+    assert compiled == ["cpu", "cpu", "sm_90a", "emulated sm_90a", "cpu"]
 
 
 def test_eight_processes_fill_an_empty_cache(cache):

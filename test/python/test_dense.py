@@ -8,13 +8,17 @@ import reference
 from checks import assert_close, check_dense
 from inputs import each_causality, each_dtype, each_kernel_dtype, plant, qkv
 
+BF16, FP16, FP32 = torch.bfloat16, torch.float16, torch.float32
 LENGTHS = [1, 127, 128, 256, 500, 512, 1024]
 
 
 @pytest.mark.parametrize("length", LENGTHS)
-@pytest.mark.parametrize("dim", [64, 128])
+@pytest.mark.parametrize(
+    ("dtype", "dim"),
+    [(BF16, 64), (BF16, 128), (FP16, 64), (FP16, 128), (FP32, None)],
+    ids=["bf16-64", "bf16-128", "fp16-64", "fp16-128", "fp32"],
+)
 @each_causality
-@each_dtype
 def test_lengths(device, dtype, causal, dim, length):
     check_dense(*qkv(device, dtype, length, batch=1, dim=dim), causal=causal)
 
@@ -31,12 +35,16 @@ def test_unequal_lengths(device, dtype, queries, keys):
 @each_causality
 @each_dtype
 def test_heads(device, dtype, causal, heads, key_heads):
-    check_dense(*qkv(device, dtype, 150, heads=heads, key_heads=key_heads, dim=64), causal=causal)
+    dim = None if dtype == FP32 else 64
+    check_dense(*qkv(device, dtype, 150, heads=heads, key_heads=key_heads, dim=dim), causal=causal)
 
 
 @pytest.mark.parametrize("dim", [48, 72, 256])
-@each_causality
-@each_dtype
+@pytest.mark.parametrize(
+    ("dtype", "causal"),
+    [(BF16, False), (BF16, True), (FP16, True), (FP32, True)],
+    ids=["bf16-full", "bf16-causal", "fp16-causal", "fp32-causal"],
+)
 def test_head_sizes(device, dtype, causal, dim):
     for length in (1, 127, 500, 512):
         check_dense(*qkv(device, dtype, length, batch=1, dim=dim), causal=causal)
@@ -45,9 +53,9 @@ def test_head_sizes(device, dtype, causal, dim):
 @pytest.mark.parametrize(
     ("dim", "value_dim"), [(1, 1), (8, 8), (20, 20), (80, 80), (100, 100), (192, 128), (40, 255)]
 )
-@each_dtype
+@each_kernel_dtype
 def test_unusual_head_sizes(device, dtype, dim, value_dim):
-    check_dense(*qkv(device, dtype, 300, 333, dim=dim, value_dim=value_dim))
+    check_dense(*qkv(device, dtype, 200, 333, batch=1, dim=dim, value_dim=value_dim))
 
 
 @pytest.mark.parametrize("scale", [0.0, -0.1, 0.03])
@@ -75,16 +83,17 @@ def test_maximum_leaps_in_a_few_rows(device, dtype):
     check_dense(q, k, v)
 
 
+@pytest.mark.too_large_to_emulate
 @pytest.mark.parametrize("dim", [64, 128, 256])
 @each_causality
 def test_more_tiles_than_multiprocessors(device, causal, dim):
     """Each block of a persistent kernel takes several tiles, with odd and even counts of keys."""
-    tensors = qkv(device, torch.bfloat16, 260, batch=7, heads=32, key_heads=4, dim=dim)
+    tensors = qkv(device, BF16, 260, batch=7, heads=32, key_heads=4, dim=dim)
     check_dense(*tensors, causal=causal)
 
 
 def test_long_keys(device):
-    check_dense(*qkv(device, torch.bfloat16, 70, 33_000, batch=1, heads=1))
+    check_dense(*qkv(device, BF16, 70, 33_000, batch=1, heads=1))
 
 
 @each_kernel_dtype
@@ -98,7 +107,7 @@ def test_without_lse(device, dtype):
 @each_causality
 @each_dtype
 def test_every_run_gives_the_same_bits(device, dtype, causal):
-    q, k, v = qkv(device, dtype, 400, heads=8)
+    q, k, v = qkv(device, dtype, 400, batch=1, heads=5)
     first, *others = (attn_mlir.dense(q, k, v, causal=causal, return_lse=True) for _ in range(4))
     for other in others:
         torch.testing.assert_close(other, first, rtol=0, atol=0)
@@ -108,12 +117,12 @@ def test_every_run_gives_the_same_bits(device, dtype, causal):
 @pytest.mark.parametrize(
     ("dtype", "dim", "causal"),
     [
-        (torch.bfloat16, 64, True),
-        (torch.bfloat16, 128, False),
-        (torch.float16, 256, True),
-        (torch.float16, 72, False),
-        (torch.bfloat16, 20, False),
-        (torch.float32, 72, True),
+        (BF16, 64, True),
+        (BF16, 128, False),
+        (FP16, 256, True),
+        (FP16, 72, False),
+        (BF16, 20, False),
+        (FP32, 72, True),
     ],
     ids=str,
 )

@@ -41,7 +41,7 @@ def test_bias_of_the_lowest_finite_value(device, dtype, bias_dtype):
 @pytest.mark.parametrize("key", [-32, 32])
 @each_dtype
 def test_equal_scores_far_from_zero(device, dtype, key):
-    q, k, v = qkv(device, dtype, 200)
+    q, k, v = qkv(device, dtype, 200, batch=1, dim=128)
     q.fill_(32)
     k.fill_(key)
     for check in (check_dense, check_skip_list):
@@ -86,6 +86,7 @@ def test_empty_axes(device, dtype, batch, queries, keys):
     check_merge([out, out], [lse, lse])
 
 
+@pytest.mark.too_large_to_emulate
 @pytest.mark.parametrize(("batch", "heads"), [(65_536, 1), (1, 65_536)])
 @each_kernel_dtype
 def test_more_heads_than_a_grid_axis_holds(device, dtype, batch, heads):
@@ -127,13 +128,14 @@ def test_batch_stride_of_2_to_the_30(device, dtype):
     check_merge([q, v], [lse, lse.flip(0)])
 
 
-@pytest.mark.gpu
 @pytest.mark.usefixtures("_gives_memory_back")
 @each_kernel_dtype
-def test_tensors_past_2_to_the_31_elements(dtype):
-    """Too much work for the CPU. Only the last head is compared."""
-    x = torch.randn(2**12 + 1, 32, 128, 128, dtype=dtype, device="cuda")
-    mask = coin_flips("cuda", 128, 128).repeat(*x.shape[:2], 1, 1)
+def test_tensors_past_2_to_the_31_elements(device, dtype):
+    """Only the last head is compared."""
+    if device == "cpu":
+        pytest.skip("too large for the CPU")
+    x = torch.randn(2**12 + 1, 32, 128, 128, dtype=dtype, device=device)
+    mask = coin_flips(device, 128, 128).repeat(*x.shape[:2], 1, 1)
     assert min(x.numel(), mask.numel()) > 2**31
 
     def last(*tensors):

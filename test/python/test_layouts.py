@@ -15,6 +15,7 @@ from inputs import (
     patchy_qkv,
     qkv,
     random_list,
+    usual_head_size,
 )
 
 each_layout = pytest.mark.parametrize("store", LAYOUTS.values(), ids=LAYOUTS)
@@ -29,9 +30,12 @@ def assert_same_as_for_clones(op, *args, **options):
     torch.testing.assert_close(results, op(*plain_args, **plain_options), rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("dim", [72, 128])
 @each_layout
-@each_dtype
+@pytest.mark.parametrize(
+    ("dtype", "dim"),
+    [(torch.bfloat16, 72), (torch.bfloat16, 128), (torch.float16, 64), (torch.float32, None)],
+    ids=["bf16-72", "bf16-128", "fp16-64", "fp32"],
+)
 def test_dense(device, dtype, store, dim):
     tensors = qkv(device, dtype, 150, 200, heads=4, key_heads=2, dim=dim)
     assert_same_as_for_clones(check_dense, *map(store, tensors))
@@ -73,7 +77,7 @@ def test_one_tensor_needs_a_copy(device, odd_one):
 
 @each_dtype
 def test_packed_qkv(device, dtype):
-    q, k, v = normal(device, dtype, 2, 300, 3, 4, 128).permute(2, 0, 3, 1, 4)
+    q, k, v = normal(device, dtype, 2, 300, 3, 4, usual_head_size(dtype)).permute(2, 0, 3, 1, 4)
     assert_same_as_for_clones(check_dense, q, k, v, causal=True)
     assert_same_as_for_clones(check_skip_list, q, k, v)
 

@@ -1,6 +1,5 @@
 """Variants that the compiler does not know, written by hand as `attn.online`."""
 
-import functools
 import math
 from pathlib import Path
 
@@ -17,7 +16,6 @@ BAND = (Path(__file__).parents[2] / "examples" / "band.mlir").read_text()
 ELEMENT_TYPES = {DTYPES["bf16"]: "bf16", DTYPES["fp16"]: "f16", DTYPES["fp32"]: "f32"}
 
 
-@functools.cache
 def variant(dtype, parameters, regions):
     """Attention with heads of 64 and a scale of 1/8, whose `regions` may use `parameters`."""
     return attn_mlir.compile(f"""

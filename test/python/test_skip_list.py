@@ -24,8 +24,8 @@ from inputs import (
 # Head size 256 leaves room for only part of a list's tile at a time.
 each_tiling = pytest.mark.parametrize(
     ("dtype", "dim"),
-    [(torch.bfloat16, 64), (torch.bfloat16, 128), (torch.bfloat16, 256), (torch.float32, 128)],
-    ids=["bf16-64", "bf16-128", "bf16-256", "fp32-128"],
+    [(torch.bfloat16, 64), (torch.bfloat16, 128), (torch.bfloat16, 256), (torch.float32, 24)],
+    ids=["bf16-64", "bf16-128", "bf16-256", "fp32-24"],
 )
 
 
@@ -58,7 +58,7 @@ def test_documented_example(device, dtype):
 @each_causality
 @each_dtype
 def test_lengths(device, dtype, causal, descending, length):
-    q, k, v = patchy_qkv(device, dtype, length, batch=1, heads=2 if length > 512 else 6)
+    q, k, v = patchy_qkv(device, dtype, length, batch=1, heads=2 if length > 512 else 4)
     options = {"causal": causal, "descending": descending, "must_drop": length >= 500}
     check_skip_list(q, k, v, uniform_list(q, k), **options)
 
@@ -72,8 +72,16 @@ def test_heads(device, dtype, descending, heads, key_heads):
 
 
 @pytest.mark.parametrize("dim", [48, 64, 72, 256])
-@each_direction
-@each_dtype
+@pytest.mark.parametrize(
+    ("dtype", "descending"),
+    [
+        (torch.bfloat16, False),
+        (torch.bfloat16, True),
+        (torch.float16, True),
+        (torch.float32, False),
+    ],
+    ids=["bf16-up", "bf16-down", "fp16-down", "fp32-up"],
+)
 def test_head_sizes(device, dtype, descending, dim):
     q, k, v = patchy_qkv(device, dtype, 300, 900, batch=1, dim=dim)
     check_skip_list(q, k, v, random_list(q, k), descending=descending, must_drop=True)
@@ -263,6 +271,7 @@ def test_long_rows(device, descending):
     assert write_list[..., 0].item() > 128
 
 
+@pytest.mark.too_large_to_emulate
 @pytest.mark.parametrize("dim", [64, 128, 256])
 def test_more_tiles_than_multiprocessors(device, dim):
     """Each block of a persistent kernel takes rows of all lengths, and empty ones between them."""
@@ -272,7 +281,7 @@ def test_more_tiles_than_multiprocessors(device, dim):
 
 @each_dtype
 def test_every_run_gives_the_same_bits(device, dtype):
-    q, k, v = patchy_qkv(device, dtype, 500, heads=8)
+    q, k, v = patchy_qkv(device, dtype, 500, batch=1, heads=5)
     read_list = random_list(q, k)
     first, *others = (attn_mlir.skip_list(q, k, v, read_list, return_lse=True) for _ in range(4))
     for other in others:

@@ -1,5 +1,7 @@
-"""Who picks the target. Naming the GPU's for tensors on the CPU raises, which shows the choice."""
+"""Who picks the target, and where it runs."""
 
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -8,9 +10,25 @@ import pytest
 import torch
 
 import attn_mlir
+from attn_mlir import _loader, _native
+from attn_mlir._target import Target
+from places import on_each_gpu_target
 
 Q = torch.ones(1, 1, 4, 16)
 BAND = (Path(__file__).parents[2] / "examples" / "band.mlir").read_text()
+
+_last = threading.local()
+
+
+@pytest.fixture(autouse=True)
+def _launches_are_noted(monkeypatch):
+    launch = _native.launch
+
+    def note(entry, *arguments):
+        _last.entry = entry
+        launch(entry, *arguments)
+
+    monkeypatch.setattr(_native, "launch", note)
 
 
 def attend(q=Q):
@@ -22,16 +40,18 @@ def band(module):
     return module(q, q, q, 2, 0.0)
 
 
-def chosen(call=attend):
-    """The target that `call` uses."""
-    try:
-        out = call()
-    except ValueError as error:
-        if str(error) != "target 'sm_90a' needs tensors on a CUDA device, got tensors on the CPU":
-            raise
-        return "sm_90a"
+def target_of(call):
+    """What the code that `call` launches was compiled for."""
+    out = call()
     torch.testing.assert_close(out, torch.ones_like(out))
-    return "cpu"
+    modules = list(_loader._modules.items())
+    return next(target for (_, target), entries in modules if _last.entry in entries.values())
+
+
+def chosen(call=attend):
+    target = target_of(call)
+    assert target.emulated == (target.name != "cpu")
+    return target.name
 
 
 def test_a_scope_outranks_the_environment_which_outranks_the_device(monkeypatch):
@@ -104,7 +124,7 @@ def test_a_module_keeps_a_named_target_and_otherwise_follows_each_call():
 
 
 def test_an_unknown_target_is_refused(monkeypatch):
-    known = "must be one of cpu, sm_90a, got 'sm_70'"
+    known = "must be one of cpu, sm_89, sm_90a, got 'sm_70'"
     with pytest.raises(ValueError, match=f"target {known}"), attn_mlir.target("sm_70"):
         pass
     with pytest.raises(ValueError, match=f"target {known}"):
@@ -116,10 +136,44 @@ def test_an_unknown_target_is_refused(monkeypatch):
         attend()
 
 
+def test_the_emulator_is_announced_once_for_each_target():
+    script = """if True:
+        import attn_mlir, torch
+        for length, name in enumerate(["cpu", "sm_90a", "sm_89", "sm_90a"], 1):
+            with attn_mlir.target(name):
+                attn_mlir.dense(*torch.ones(3, 1, 1, length, 16))
+    """
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert [line for line in run.stderr.splitlines() if "attn_mlir" in line] == [
+        f"attn_mlir runs target {name} in the emulator, since the tensors are on the CPU"
+        for name in ("sm_90a", "sm_89")
+    ]
+
+
+@on_each_gpu_target
+def test_tensors_on_the_gpu_take_the_named_target(target):
+    with attn_mlir.target(target):
+        assert target_of(lambda: attend(Q.cuda())) == Target(target, emulated=False)
+
+
 @pytest.mark.gpu
-def test_tensors_on_the_gpu_take_only_its_target():
-    with attn_mlir.target("sm_90a"):
-        torch.testing.assert_close(attend(Q.cuda()).cpu(), Q)
+def test_tensors_on_the_gpu_take_its_best_target_and_never_cpu():
+    best = "sm_90a" if torch.cuda.get_device_capability() == (9, 0) else "sm_89"
+    assert target_of(lambda: attend(Q.cuda())) == Target(best, emulated=False)
     message = "target 'cpu' needs tensors on the CPU, got tensors on cuda:0"
     with pytest.raises(ValueError, match=message), attn_mlir.target("cpu"):
         attend(Q.cuda())
+
+
+@pytest.mark.gpu("sm_90a")
+@pytest.mark.parametrize(
+    ("targets", "best"),
+    [("sm_89,sm_90a", "sm_90a"), ("sm_90a,sm_89", "sm_90a"), ("cpu,sm_89", "sm_89")],
+)
+def test_hopper_runs_the_best_of_a_modules_targets(targets, best):
+    attn_run = Path(attn_mlir.__file__).parents[2] / "bin" / "attn-run"
+    source = Path(__file__).parents[1] / "Integration" / "online.mlir"
+    command = [attn_run, source, "--target", targets, "--check"]
+    output = subprocess.check_output(command, text=True)
+    assert output.startswith(f"Running target {best} on the GPU")
+    assert output.endswith("The check passed.\n")

@@ -102,6 +102,12 @@ class Recorder(TorchDispatchMode):
         return op(*args, **(kwargs or {}))
 
 
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    """Nothing here depends on a kernel's code, so each device's own target is enough."""
+    return request.param
+
+
 @pytest.fixture(autouse=True)
 def _fresh_dynamo():
     yield

@@ -20,6 +20,7 @@ struct Options {
   std::string output;
   std::string emit;
   std::string symbol = abi::kDefaultSymbol;
+  bool emulate = false;
   bool report = false;
 };
 
@@ -69,7 +70,7 @@ static void run(Options options) {
     refuse("'", source.name, "' is already compiled; give its MLIR");
   // A header is read off the loaded module, which needs the default symbol.
   Artifact artifact =
-      compile(source, options.target,
+      compile(source, options.target, options.emulate,
               options.emit == "header" ? nullptr : options.symbol.c_str());
   emit(artifact, options);
   if (options.report)
@@ -97,6 +98,9 @@ int main(int argc, char **argv) {
   app.add_option("--symbol", options.symbol,
                  "The symbol that the module exports")
       ->capture_default_str();
+  app.add_flag(
+      "--emulate", options.emulate,
+      "Compile a GPU target for the emulator, which takes CPU tensors");
   app.add_flag("--report", options.report,
                "Print each kernel's tile, registers, shared memory and spills");
   CLI11_PARSE(app, argc, argv);

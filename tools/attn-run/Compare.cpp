@@ -74,7 +74,7 @@ static Verdict measure(const Tensor &result, const Tensor &reference,
 }
 
 Verdict tools::compare(const Tensor &result, const Tensor &reference,
-                       const std::vector<Tensor> &inputs) {
+                       const std::vector<Tensor> &inputs, double tolerance) {
   if (spell(result.type()) != spell(reference.type()))
     return {false, "the reference gives " + spell(reference.type())};
 
@@ -92,7 +92,7 @@ Verdict tools::compare(const Tensor &result, const Tensor &reference,
   double bound = errorBound(result.type().dtype);
   for (const Tensor &input : inputs)
     bound = std::max(bound, errorBound(input.type().dtype));
-  return measure(result, reference, bound);
+  return measure(result, reference, tolerance * bound);
 }
 
 std::string tools::summarize(const Tensor &tensor) {

@@ -13,10 +13,11 @@ struct Verdict {
 };
 
 /// Integers and values that are not finite must be equal. The rest must be
-/// within the error bound of the coarsest float type among `result` and the
-/// tensors of `inputs`, which is the type that it was computed in.
+/// within `tolerance` times the error bound of the coarsest float type among
+/// `result` and the tensors of `inputs`, which is the type that it was computed
+/// in.
 Verdict compare(const Tensor &result, const Tensor &reference,
-                const std::vector<Tensor> &inputs);
+                const std::vector<Tensor> &inputs, double tolerance);
 
 /// A few figures that tell one result from another.
 std::string summarize(const Tensor &tensor);

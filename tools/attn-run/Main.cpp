@@ -17,7 +17,10 @@ int main(int argc, char **argv) {
   app.add_option("--entry", options.entry, "The entry to run; all by default");
   app.add_option(
       "--target", options.target,
-      "cpu or sm_90a; by default the GPU's if there is one, else cpu");
+      "cpu, sm_89 or sm_90a; by default the GPU's if there is one, else cpu. "
+      "Without such a GPU, a GPU target runs in the emulator");
+  app.add_flag("--emulate", options.emulate,
+               "Use the emulator even if the GPU can run the target");
   app.add_option(
       "--input", options.inputs,
       "The inputs in order: a .npy file, a shape such as 1x4x500x128 "
@@ -26,11 +29,16 @@ int main(int argc, char **argv) {
                  "The .npy files to write, in order; _ skips an output");
   app.add_option("--seed", options.seed, "The seed of generated inputs")
       ->capture_default_str();
-  CLI::Option *check = app.add_flag(
-      "--check", options.check,
-      "Compare with the cpu target, and fail past the error bounds");
+  CLI::Option *check =
+      app.add_flag("--check", options.check,
+                   "Compare with a reference, and fail past the error bounds");
+  app.add_option("--against", options.against,
+                 "Where --check runs the reference")
+      ->check(CLI::IsMember({"cpu", "emulator"}))
+      ->capture_default_str()
+      ->needs(check);
   app.add_option("--reference", options.reference,
-                 "The module that --check runs on the CPU; by default the same")
+                 "The module that is the reference; by default the same")
       ->needs(check);
   app.add_flag("--bench", options.bench, "Time each entry");
   CLI11_PARSE(app, argc, argv);

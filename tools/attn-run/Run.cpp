@@ -6,12 +6,13 @@
 #include "tools/attn-run/Execution.h"
 #include "tools/attn-run/Inputs.h"
 #include "tools/attn-run/Npy.h"
+#include "tools/attn-run/Program.h"
 #include "tools/common/Files.h"
-#include "tools/common/Tool.h"
 
 #include <chrono>
 #include <iomanip>
 #include <iostream>
+#include <optional>
 
 using namespace attn;
 using namespace attn::tools;
@@ -19,59 +20,47 @@ using namespace attn::tools;
 static constexpr uint8_t kResultPoison = 0x5a;
 static constexpr uint8_t kReferencePoison = 0xa5;
 
-static std::string defaultTarget() {
-  if (attnDeviceCount() == 0)
-    return "cpu";
-  const char *target = nullptr;
-  try {
-    check(attnDeviceTarget({kDLCUDA, 0}, &target));
-  } catch (const Failure &failure) {
-    refuse(failure.what(), "; --target cpu runs on the CPU");
+namespace {
+
+/// What --check compares with.
+struct Reference {
+  Program program;
+  /// The share of the error bounds that a difference may take.
+  double tolerance;
+};
+
+} // namespace
+
+/// The emulator rounds where the GPU does. Only the order of sums and the last
+/// bits of approximate instructions differ, which tips a rounding now and then.
+static constexpr double kEmulatorTolerance = 1.0 / 3;
+
+static Reference openReference(const RunOptions &options, const Source &source,
+                               const Program &program) {
+  bool isNamed = !options.reference.empty();
+  const Source &chosen = isNamed ? Source(options.reference) : source;
+  if (options.against == "emulator") {
+    if (!program.isOnGpu())
+      refuse("--against emulator needs a run on a GPU, but this one is of ",
+             program.describe());
+    return {{chosen, program.target, /*emulate=*/true}, kEmulatorTolerance};
   }
-  return target;
-}
-
-/// Compiles MLIR for `target`, or opens a library, which must be for it. An
-/// empty target is the library's own, or this machine's.
-static Module openModule(const Source &source, const std::string &target) {
-  if (!source.isLibrary())
-    return load(compile(source, target.empty() ? defaultTarget() : target));
-  AttnModule *opened = nullptr;
-  check(attnModuleOpen(source.name.c_str(), &opened));
-  Module module(opened, attnModuleDestroy);
-  if (!target.empty() && target != attnModuleTarget(opened, 0))
-    refuse("'", source.name, "' was compiled for ", attnModuleTarget(opened, 0),
-           ", not for ", target);
-  return module;
-}
-
-static Module openReference(const RunOptions &options, const Source &source,
-                            const std::string &target) {
-  if (!options.check)
-    return {nullptr, attnModuleDestroy};
-  if (!options.reference.empty())
-    return openModule(Source(options.reference), "cpu");
-  if (source.isLibrary())
-    refuse("--check compiles MLIR for the cpu target, and a library has none; ",
+  if (!isNamed && source.isLibrary() && !holdsTarget(program.module, "cpu"))
+    refuse("--check needs code for the cpu target, and the library has none; ",
            "name it with --reference");
-  if (target == "cpu")
-    refuse("--check would compare the cpu target with itself; run on a GPU, ",
-           "or name another module with --reference");
-  return openModule(source, "cpu");
+  if (!isNamed && program.target == "cpu")
+    refuse("--check would compare the cpu target with itself; name a GPU's ",
+           "with --target, or another module with --reference");
+  return {{chosen, "cpu", /*emulate=*/false}, 1};
 }
 
-static const AttnEntry *findEntry(const Module &module, const char *name) {
-  const AttnEntry *entry = nullptr;
-  check(attnModuleFindEntry(module.get(), name, &entry));
-  return entry;
-}
-
-static std::vector<const AttnEntry *> chooseEntries(const Module &module,
+static std::vector<const AttnEntry *> chooseEntries(const Program &program,
                                                     const RunOptions &options) {
   if (!options.entry.empty())
-    return {findEntry(module, options.entry.c_str())};
+    return {program.findEntry(options.entry.c_str())};
   std::vector<const AttnEntry *> entries;
-  while (const AttnEntry *entry = attnModuleEntry(module.get(), entries.size()))
+  while (const AttnEntry *entry =
+             attnModuleEntry(program.module.get(), entries.size()))
     entries.push_back(entry);
   if (entries.empty())
     refuse("the module has no public function to run");
@@ -110,13 +99,13 @@ static void printInputs(const AttnEntry *entry,
 /// Prints a verdict on each result, and returns whether all passed.
 static bool judge(const char *storage, const std::vector<Tensor> &results,
                   const std::vector<Tensor> &expected,
-                  const std::vector<Tensor> &inputs) {
+                  const std::vector<Tensor> &inputs, double tolerance) {
   if (results.size() != expected.size())
     refuse("the entry and its reference must have as many outputs, but have ",
            results.size(), " and ", expected.size());
   bool allPassed = true;
   for (size_t i = 0; i < results.size(); ++i) {
-    Verdict verdict = compare(results[i], expected[i], inputs);
+    Verdict verdict = compare(results[i], expected[i], inputs, tolerance);
     std::cout << (verdict.passed ? "  ok: " : "  FAILED: ") << "output " << i
               << ", " << storage << ": " << verdict.detail << '\n';
     allPassed &= verdict.passed;
@@ -125,21 +114,24 @@ static bool judge(const char *storage, const std::vector<Tensor> &results,
 }
 
 static bool checkEntry(const AttnEntry *entry, Device &device,
-                       const Module &reference,
+                       const Reference &reference,
                        const std::vector<Tensor> &inputs,
                        const std::vector<Tensor> &results) {
   std::vector<Tensor> expected;
   try {
-    expected = Execution(findEntry(reference, attnEntryName(entry)), inputs,
-                         *Device::forTarget("cpu"), Storage::RowMajor,
+    expected = Execution(reference.program.findEntry(attnEntryName(entry)),
+                         inputs, *reference.program.device, Storage::RowMajor,
                          kReferencePoison)
                    .run();
   } catch (const Failure &failure) {
     refuse("in the reference, ", failure.what());
   }
-  bool passed = judge("row-major", results, expected, inputs);
+  bool passed =
+      judge("row-major", results, expected, inputs, reference.tolerance);
   Execution headsLast(entry, inputs, device, Storage::HeadsLast, kResultPoison);
-  return judge("heads last", headsLast.run(), expected, inputs) && passed;
+  return judge("heads last", headsLast.run(), expected, inputs,
+               reference.tolerance) &&
+         passed;
 }
 
 static void bench(Execution &execution) {
@@ -158,7 +150,8 @@ static void bench(Execution &execution) {
 
 /// Returns false if the entry fails its check.
 static bool runEntry(const AttnEntry *entry, Device &device,
-                     const Module &reference, const RunOptions &options) {
+                     const std::optional<Reference> &reference,
+                     const RunOptions &options) {
   checkOutputPaths(options, entry);
   std::vector<Tensor> inputs = makeInputs(entry, options.inputs, options.seed);
   printInputs(entry, inputs);
@@ -171,7 +164,7 @@ static bool runEntry(const AttnEntry *entry, Device &device,
       writeFile(options.outputs[i], formatNpy(results[i]));
   }
   bool passed =
-      !reference || checkEntry(entry, device, reference, inputs, results);
+      !reference || checkEntry(entry, device, *reference, inputs, results);
   if (options.bench)
     bench(execution);
   return passed;
@@ -179,17 +172,18 @@ static bool runEntry(const AttnEntry *entry, Device &device,
 
 void tools::run(const RunOptions &options) {
   Source source(options.file);
-  Module module = openModule(source, options.target);
-  std::string target = attnModuleTarget(module.get(), 0);
-  std::unique_ptr<Device> device = Device::forTarget(target);
-  std::vector<const AttnEntry *> entries = chooseEntries(module, options);
-  Module reference = openReference(options, source, target);
+  Program program(source, options.target, options.emulate);
+  std::vector<const AttnEntry *> entries = chooseEntries(program, options);
+  std::optional<Reference> reference;
+  if (options.check)
+    reference = openReference(options, source, program);
 
-  std::cout << "Running target " << target << " on " << device->describe()
-            << '\n';
+  std::cout << "Running " << program.describe() << '\n';
+  if (reference)
+    std::cout << "Comparing with " << reference->program.describe() << '\n';
   std::vector<const AttnEntry *> failed;
   for (const AttnEntry *entry : entries)
-    if (!runEntry(entry, *device, reference, options))
+    if (!runEntry(entry, *program.device, reference, options))
       failed.push_back(entry);
   if (!failed.empty())
     refuse("the check failed for ", join(failed, ", ", attnEntryName));

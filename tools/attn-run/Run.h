@@ -9,15 +9,18 @@
 
 namespace attn::tools {
 
-/// attn-run's flags. A string is empty if its flag was not given.
+/// attn-run's flags. A string without a default is empty if its flag was not
+/// given.
 struct RunOptions {
   std::string file;
   std::string entry;
   std::string target;
   std::string reference;
+  std::string against = "cpu";
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   uint32_t seed = 0;
+  bool emulate = false;
   bool check = false;
   bool bench = false;
 };

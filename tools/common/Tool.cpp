@@ -5,6 +5,7 @@
 #include "runtime/Types.h"
 #include "tools/common/Files.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <iostream>
@@ -28,12 +29,13 @@ bool Source::isLibrary() const {
 }
 
 Artifact tools::compile(const Source &source, const std::string &target,
-                        const char *symbol) {
+                        bool emulate, const char *symbol) {
   AttnCompileOptions options{};
   options.size = sizeof options;
   options.target = target.c_str();
   options.sourceName = source.name.c_str();
   options.symbol = symbol;
+  options.emulate = emulate;
   AttnArtifact *artifact = nullptr;
   check(attnCompile(source.bytes.c_str(), source.bytes.size(), &options,
                     &artifact));
@@ -52,6 +54,11 @@ std::vector<std::string> tools::targetsOf(const AttnModule *module) {
   while (const char *target = attnModuleTarget(module, targets.size()))
     targets.emplace_back(target);
   return targets;
+}
+
+bool tools::holdsTarget(const Module &module, const std::string &target) {
+  std::vector<std::string> targets = targetsOf(module.get());
+  return std::find(targets.begin(), targets.end(), target) != targets.end();
 }
 
 std::string tools::spellSignature(const AttnEntry *entry) {

@@ -41,12 +41,13 @@ struct Source {
   std::string bytes;
 };
 
-Artifact compile(const Source &source, const std::string &target,
+Artifact compile(const Source &source, const std::string &target, bool emulate,
                  const char *symbol = nullptr);
 
 Module load(const Artifact &artifact);
 
 std::vector<std::string> targetsOf(const AttnModule *module);
+bool holdsTarget(const Module &module, const std::string &target);
 
 /// The entry as a function type: `name(inputs) -> outputs`.
 std::string spellSignature(const AttnEntry *entry);
