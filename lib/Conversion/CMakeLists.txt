@@ -3,6 +3,7 @@ attn_library(AttnConversion
   AttnToTile/Addressable.cpp
   AttnToTile/AttnToTile.cpp
   AttnToTile/Forward.cpp
+  AttnToTile/WorkOrder.cpp
   HostToLLVM/HostToLLVM.cpp
   HostToLLVM/Record.cpp
   HostToLLVM/RuntimeCalls.cpp

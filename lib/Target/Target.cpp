@@ -29,12 +29,18 @@ static constexpr Schedule kHopperPlain[] = {
   {192, 2, 128, 112, 1, 2, false, true,  true},  // 216 KiB, 180 registers
   {256, 2, 128,  80, 1, 2, false, true,  true},  // 224 KiB, 188 registers
 };
+static constexpr Schedule kHopperMask[] = {
+  kHopperPlain[0],
+  kHopperPlain[1],
+  {192, 2, 128,  96, 1, 2, false, true,  true},  // 192 KiB, 168 registers
+  {256, 2, 128,  64, 1, 2, false, true,  true},  // 192 KiB, 176 registers
+};
 // Longer scalar work needs the products of two other warpgroups to hide under.
 static constexpr Schedule kHopperScore[] = {
   { 64, 3, 192,  96, 2, 2, true,  true,  false}, // 120 KiB, 104 registers
   {128, 3, 192,  64, 2, 2, true,  true,  false}, // 208 KiB, 112 registers
-  {192, 2, 128,  96, 1, 2, false, true,  true},  // 192 KiB, 168 registers
-  {256, 2, 128,  64, 1, 2, false, true,  true},  // 192 KiB, 176 registers
+  kHopperMask[2],
+  kHopperMask[3],
 };
 static constexpr Schedule kHopperTable[] = {
   { 64, 2, 128, 128, 2, 2, true,  true,  false}, // 112 KiB, 128 registers
@@ -69,10 +75,10 @@ static constexpr Target kTargets[] = {
   {"cpu", Generation::Cpu, "", "", 0, 64, 64, {}},
   // Code for sm_80 also runs on SM86, SM89 and, as PTX, on all that came later.
   {"sm_89", Generation::Ampere, "sm_80", "+ptx70", 99 * 1024, 1, 16,
-   {kAmperePlain, kAmpereScore, kAmperePlain, kAmpereReads}},
+   {kAmperePlain, kAmperePlain, kAmpereScore, kAmperePlain, kAmpereReads}},
   // The lowering keeps 8 bytes, for a barrier of its own.
   {"sm_90a", Generation::Hopper, "sm_90a", "+ptx86", 227 * 1024 - 8, 1, 16,
-   {kHopperPlain, kHopperScore, kHopperTable, kHopperReads}},
+   {kHopperPlain, kHopperMask, kHopperScore, kHopperTable, kHopperReads}},
 };
 // clang-format on
 

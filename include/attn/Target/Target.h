@@ -29,6 +29,8 @@ struct Schedule {
 enum class Demand : uint8_t {
   /// Nothing.
   Plain,
+  /// Registers for the edges of a mask.
+  Mask,
   /// Time for more scalar work on each score.
   Score,
   /// Tiles that divide 128.
@@ -55,7 +57,7 @@ struct Target {
   /// The block sizes of attn-decompose, for what takes no tensor core.
   int64_t plainQueries, plainKeys;
   /// For each Demand, by rising head size.
-  std::array<ArrayRef<Schedule>, 4> schedules;
+  std::array<ArrayRef<Schedule>, 5> schedules;
 
   bool isGpu() const { return generation != Generation::Cpu; }
   Schedule getSchedule(int64_t headSize, Demand demand) const;

@@ -25,32 +25,29 @@ Addressable::Addressable(Emitter &e, Value tokens, bool mayBeInPlace)
     : original(tokens),
       inPlace(mayBeInPlace ? isAddressable(e, tokens) : e.i1(false)) {
   auto type = cast<MemRefType>(tokens.getType());
-  int64_t channels = getHeadSize(tokens), dynamic = ShapedType::kDynamic;
+  int64_t dynamic = ShapedType::kDynamic;
   auto anyLayout = MemRefType::get(
       type.getShape(), type.getElementType(),
       StridedLayoutAttr::get(e.getContext(), dynamic,
                              {dynamic, dynamic, dynamic, dynamic}));
 
-  // The copy takes no room unless it is made.
-  Value copy = memref::AllocOp::create(
-      e,
-      MemRefType::get({dynamic, dynamic, dynamic,
-                       llvm::divideCeilSigned(channels, kAlignmentElements) *
-                           kAlignmentElements},
-                      type.getElementType()),
-      ValueRange{select(inPlace, 0, e.dim(tokens, kBatch)),
-                 e.dim(tokens, kHead), e.dim(tokens, kToken)});
-  view = e.choose(
-      inPlace,
-      [&] { return e.createOrFold<memref::CastOp>(anyLayout, tokens); },
-      [&] {
-        // A static offset of 0 would not verify on an empty axis.
-        SmallVector<OpFoldResult> zeros(4, Value(e.index(0))),
-            ones(4, e.getIndexAttr(1));
-        Value unpadded = memref::SubViewOp::create(
-            e, copy, zeros, memref::getMixedSizes(e, e.getLoc(), tokens), ones);
-        return e.createOrFold<memref::CastOp>(anyLayout, unpadded);
-      });
+  // The copy takes no room unless it is made. Its rows are padded.
+  Exprs sizes, strides(4, e.index(1));
+  for (TokenAxis axis : {kBatch, kHead, kToken, kChannel})
+    sizes.push_back(e.dim(tokens, axis));
+  strides[kToken] =
+      ceilDiv(sizes[kChannel], kAlignmentElements) * kAlignmentElements;
+  strides[kHead] = strides[kToken] * sizes[kToken];
+  strides[kBatch] = strides[kHead] * sizes[kHead];
+  Value storage = memref::AllocOp::create(
+      e, MemRefType::get(dynamic, type.getElementType()),
+      Value(select(inPlace, 0, strides[kBatch] * sizes[kBatch])));
+  Value copy = memref::ReinterpretCastOp::create(
+      e, anyLayout, storage, OpFoldResult(Value(e.index(0))),
+      memref::getMixedSizes(e, e.getLoc(), tokens),
+      llvm::to_vector_of<OpFoldResult>(toValues(strides)));
+  view = select(inPlace, e(e.createOrFold<memref::CastOp>(anyLayout, tokens)),
+                copy);
 }
 
 Addressable Addressable::forReading(Emitter &e, Value tokens) {

@@ -1,8 +1,9 @@
-//===- AttnToTile.cpp - attn.online as a kernel -----------
+//===- AttnToTile.cpp - attn.online as a kernel ---------------------------===//
 //----------------===//
 
 #include "Addressable.h"
 #include "Forward.h"
+#include "WorkOrder.h"
 #include "attn/Conversion/Passes.h"
 #include "attn/Dialect/Tile/IR/Tile.h"
 #include "attn/Support/Entries.h"
@@ -52,13 +53,18 @@ static Demand demandOf(OnlineOp op) {
     return Demand::Reads;
   if (op.getTable())
     return Demand::Table;
-  return op.getScore().empty() ? Demand::Plain : Demand::Score;
+  if (!op.getScore().empty())
+    return Demand::Score;
+  return op.getMask().empty() ? Demand::Plain : Demand::Mask;
 }
 
 static FailureOr<Schedule> chooseSchedule(OnlineOp op, const Target &target) {
   Schedule schedule = target.getSchedule(
       std::max(getHeadSize(op.getQuery()), getHeadSize(op.getValue())),
       demandOf(op));
+  // A schedule has registers for one tensor's elements beside the scores.
+  if (readsPerKey(op.getScore()) && readsPerKey(op.getMask()))
+    schedule.keys /= 2;
   auto overrides = op->getAttrOfType<DictionaryAttr>(kScheduleAttr);
   if (!overrides)
     return schedule;
@@ -90,73 +96,6 @@ static FailureOr<Schedule> chooseSchedule(OnlineOp op, const Target &target) {
         "has a schedule whose tile is empty, or does not divide the table's");
   return schedule;
 }
-
-namespace {
-
-/// Numbers the tiles of queries, in the order they should start.
-///
-/// Heads go one after another, so that their keys stay in the cache. Where a
-/// `visit` makes tiles unequal, they go in sections of as many as the cache
-/// holds, last queries first: under a causal mask, that leaves the shortest for
-/// the end.
-class WorkOrder {
-public:
-  WorkOrder(Emitter &e, OnlineOp op, const Schedule &schedule)
-      : op(op), rows(schedule.queries) {
-    Value q = op.getQuery();
-    Expr groupSize = getOrigin(e, op).group;
-    Expr headCount = e.dim(q, kBatch) * e.dim(q, kHead);
-    Expr tileCount = ceilDiv(e.dim(q, kToken), rows);
-    count = headCount * tileCount;
-    numQueries = e.dim(q, kToken).toI32();
-    heads = e.dim(q, kHead).toI32();
-    group = groupSize.toI32();
-    tiles = tileCount.toI32();
-    if (op.getVisit().empty() || op.getTable())
-      return;
-    allHeads = headCount.toI32();
-    Expr headBytes = max(e.dim(op.getKey(), kToken), 1) * 2 *
-                     (getHeadSize(op.getKey()) + getHeadSize(op.getValue()));
-    section =
-        min(max(schedule.cacheBytes / headBytes, 1) * groupSize, headCount)
-            .toI32();
-  }
-
-  /// An index.
-  Expr getCount() const { return count; }
-
-  QueryBlock at(Expr item) const {
-    Expr flatHead = item / tiles, tile = item % tiles;
-    if (section.exists()) {
-      // Sections are counted from the end, so that the last one is full.
-      Expr after = (allHeads - 1 - flatHead) / section * section;
-      Expr firstHead = max(allHeads - after - section, 0);
-      Expr size = allHeads - after - firstHead,
-           within = item - firstHead * tiles;
-      flatHead = firstHead + within % size;
-      tile = tiles - 1 - within / size;
-    }
-    Expr first = tile * rows;
-    QueryBlock block{flatHead / heads,
-                     flatHead % heads,
-                     first,
-                     min(first + rows, numQueries) - 1,
-                     {}};
-    if (OnlineOp online = op; online.getTable())
-      block.tableRow = {block.batch, block.head,
-                        first / online.getTileShape().queries};
-    return block;
-  }
-
-  Expr keyHeadOf(const QueryBlock &block) const { return block.head / group; }
-
-private:
-  OnlineOp op;
-  int64_t rows;
-  Expr count, numQueries, heads, group, tiles, allHeads, section;
-};
-
-} // namespace
 
 /// A counter for tile.items, if the items differ in cost.
 static Value createCounter(Emitter &e, OnlineOp op) {

@@ -44,15 +44,14 @@ public:
   }
 
   /// The place of element `n`, in a tile that starts at `first`.
-  Offset row(Expr first, int64_t n) const {
+  Offset row(Expr lane, Expr first, int64_t n) const {
     Emitter &e = first.getEmitter();
-    return {first + (firstRowOfWarp(e) + e(kernel.lane) / 4), 8 * rowOf(n)};
+    return {first + (firstRowOfWarp(e) + lane / 4), 8 * rowOf(n)};
   }
-  Offset column(Expr first, int64_t n) const {
+  Offset column(Expr lane, Expr first, int64_t n) const {
     if (columns == 1)
       return {first, 0};
-    return {first + first.getEmitter()(kernel.lane) % 4 * 2,
-            n % perBand() / 4 * 8 + n % 2};
+    return {first + lane % 4 * 2, n % perBand() / 4 * 8 + n % 2};
   }
 
 private:

@@ -34,8 +34,9 @@ struct LowerMap : KernelPattern<MapOp> {
     Fragment domain(kernel, op.getDomain());
     Lowered results(op.getNumResults());
     Expr row = op.getRow() ? e(op.getRow()) : e.i32(0);
-    // Unpinned, columns that are the same in every item stay in registers.
-    Expr column = op.getColumn() ? e(pin(e, op.getColumn())[0]) : e.i32(0);
+    Expr column = op.getColumn() ? e(op.getColumn()) : e.i32(0);
+    Expr lane =
+        op.getRow() || op.getColumn() ? kernel.pinnedLane(e) : e(kernel.lane);
     auto runBody = [&] {
       for (int64_t n : llvm::seq(domain.size())) {
         SmallVector<Value> elements;
@@ -45,8 +46,8 @@ struct LowerMap : KernelPattern<MapOp> {
               registers[Fragment(kernel, cast<RegsType>(input.getType()))
                             .under(domain, n)]);
         SmallVector<Value> yielded =
-            unrollElement(e, *op.getBody(), domain.row(row, n),
-                          domain.column(column, n), elements);
+            unrollElement(e, *op.getBody(), domain.row(lane, row, n),
+                          domain.column(lane, column, n), elements);
         for (auto [result, value] : llvm::zip(results, yielded))
           result.push_back(value);
       }
@@ -56,8 +57,7 @@ struct LowerMap : KernelPattern<MapOp> {
       return results;
     }
     // Four lanes hold each row of a single column, and one of them writes.
-    e.when(op.getDomain().getColumns() == 1 ? e(kernel.lane) % 4 == 0
-                                            : e.i1(true),
+    e.when(op.getDomain().getColumns() == 1 ? lane % 4 == 0 : e.i1(true),
            runBody);
     reconverge(e);
     return {};

@@ -49,6 +49,10 @@ void Kernel::begin() {
   surround(e);
 }
 
+Expr Kernel::pinnedLane(Emitter &e) const {
+  return e(pin(e, thread)[0]) % kWarpThreads;
+}
+
 Expr Kernel::advance(Emitter &e, Value ring, bool filling) const {
   Value cursor = cursors.at(ring)[filling];
   Expr count = e(LLVM::LoadOp::create(e, e.getI32Type(), cursor));

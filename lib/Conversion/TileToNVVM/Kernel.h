@@ -50,6 +50,10 @@ public:
     return (warpgroups + getProducerGroups()) * kWarpgroupThreads;
   }
 
+  /// The lane, pinned here. Otherwise LLVM computes all that follows from it
+  /// before the loops, and holds each result in a register.
+  Expr pinnedLane(Emitter &e) const;
+
   /// How often this thread has been here before, for `ring`. Fills are counted
   /// apart from acquisitions.
   Expr advance(Emitter &e, Value ring, bool filling) const;

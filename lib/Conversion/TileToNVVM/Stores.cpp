@@ -34,12 +34,12 @@ struct LowerStore : KernelPattern<StoreOp> {
     Value target = op.getTarget();
     int64_t rowAxis = op.getTarget().getType().getRank() - 2;
     int64_t chunks = op.getValue().getType().getColumns() / kChunkColumns;
-    Expr lane = e(kernel.lane);
+    Expr lane = kernel.pinnedLane(e);
 
     for (int64_t row : llvm::seq(2 * fragment.getBands())) {
       int64_t firstElement = row / 2 * fragment.perBand() + row % 2 * 2;
       Exprs at = e.all(op.getIndices());
-      Offset place = fragment.row(at[rowAxis], firstElement);
+      Offset place = fragment.row(lane, at[rowAxis], firstElement);
       at[rowAxis] = place.base + place.constant;
       at.back() = at.back() + lane % 4 * kChunkColumns;
       Expr address = globalAddress(e, target, at);

@@ -73,8 +73,11 @@ static LogicalResult verifySupported(const Kernel &kernel) {
         return op->emitOpError(
                    "gives a tile that has no layout on this target: ")
                << type;
-    if (isa_and_nonnull<TileDialect>(op->getDialect()) &&
-        !(isSupported(op) && kernel.supports(op)))
+    bool lowers = isa_and_nonnull<TileDialect>(op->getDialect())
+                      ? isSupported(op) && kernel.supports(op)
+                      : isa_and_nonnull<scf::SCFDialect>(op->getDialect()) ||
+                            llvm::none_of(op->getOperandTypes(), isTile);
+    if (!lowers)
       return op->emitOpError("has no lowering in this form on this target");
     return WalkResult::advance();
   });

@@ -134,7 +134,7 @@ struct LowerMatmul : KernelPattern<MatmulOp> {
     SmallVector<Value> sums = operands.getAccumulator();
     sums.resize(result.size(), e.f32(0));
 
-    Expr lane = e(pin(e, kernel.lane)[0]);
+    Expr lane = kernel.pinnedLane(e);
     auto bType = cast<SharedType>(op.getB().getType());
     bool transposed = op.getTransposeB();
     int64_t inner = transposed ? bType.getColumns() : bType.getRows();

@@ -144,7 +144,7 @@ struct LowerStoreThroughRing : HopperPattern<StoreOp> {
 
   Lowered lower(Emitter &e, StoreOp op, Adaptor operands) const override {
     auto type = cast<SharedType>(op.getThrough().getType().getSlot());
-    Expr lane = e(kernel.lane), firstRow = e(kernel.warp) * kBandRows;
+    Expr lane = kernel.pinnedLane(e), firstRow = e(kernel.warp) * kBandRows;
     Expr rows = kernel.slotAddress(op.getThrough(), e.i32(0)) +
                 firstRow * SharedType::kRowBytes;
 

@@ -2,6 +2,7 @@
 
 #include "attn/Dialect/Attn/Transforms/OnlineSemantics.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -29,8 +30,17 @@ Expr getScale(Emitter &e, OnlineOp op) {
 static void clampIndices(Operation *read, Value array,
                          MutableOperandRange indices) {
   Emitter e(read);
-  for (auto [axis, index] : llvm::enumerate(indices))
-    index.set(clamp(e(index.get()), 0, e.dim(array, axis) - 1));
+  for (auto [axis, index] : llvm::enumerate(indices)) {
+    Expr at = e(index.get()),
+         last = e.dim(array, static_cast<int64_t>(axis)) - 1;
+    // On a GPU, a clamp in 32 bits takes a third of the instructions.
+    if (auto cast = index.get().getDefiningOp<arith::IndexCastOp>();
+        cast && cast.getIn().getType().isInteger(32)) {
+      at = e(cast.getIn());
+      last = min(last, INT32_MAX).toI32();
+    }
+    index.set(clamp(at, 0, last).toIndex());
+  }
 }
 
 Exprs inlineRegion(Emitter &e, Region &region, ArrayRef<Expr> arguments) {

@@ -19,6 +19,8 @@ FailureOr<FillOp> loadThroughRing(LoadOp load) {
       return user->emitOpError(
           "uses a loaded tile, which only tile.matmul may");
     user = load->getBlock()->findAncestorOpInBlock(*user);
+    if (!user)
+      return load.emitOpError("must be used in its own block");
     if (lastUse->isBeforeInBlock(user))
       lastUse = user;
   }
