@@ -1,6 +1,8 @@
 """Extreme values and sizes, each of a kind that has broken other attention kernels."""
 
+import fcntl
 import math
+from pathlib import Path
 
 import pytest
 import torch
@@ -102,10 +104,12 @@ def test_more_heads_than_a_grid_axis_holds(device, dtype, batch, heads):
 
 
 @pytest.fixture
-def _gives_memory_back():
-    """Other workers share the GPU, and PyTorch would keep these gigabytes to itself."""
-    yield
-    torch.cuda.empty_cache()
+def _takes_gigabytes():
+    """Other workers share the GPU, so such tests take turns and give their memory back."""
+    with Path(__file__).open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+        torch.cuda.empty_cache()
 
 
 def far_apart(*tensors):
@@ -117,7 +121,7 @@ def far_apart(*tensors):
         offset += x[0].numel()
 
 
-@pytest.mark.usefixtures("_gives_memory_back")
+@pytest.mark.usefixtures("_takes_gigabytes")
 @each_kernel_dtype
 def test_batch_stride_of_2_to_the_30(device, dtype):
     tensors = qkv(device, dtype, 130, batch=3)
@@ -128,7 +132,7 @@ def test_batch_stride_of_2_to_the_30(device, dtype):
     check_merge([q, v], [lse, lse.flip(0)])
 
 
-@pytest.mark.usefixtures("_gives_memory_back")
+@pytest.mark.usefixtures("_takes_gigabytes")
 @each_kernel_dtype
 def test_tensors_past_2_to_the_31_elements(device, dtype):
     """Only the last head is compared."""
