@@ -7,7 +7,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from .cases import all_cases, describe_machine, run_seeded
+from .cases import SUMMARIZED_GROUPS, all_cases, describe_machine, run_seeded
 from .peers import PEERS
 from .report import Report
 from .worker import Worker
@@ -50,7 +50,7 @@ def main() -> None:
         print(*chosen, sep="\n")
         return
 
-    dense_cases = [name for name in cases if name.startswith("dense/")]
+    groups = [[name for name in cases if name.startswith(g)] for g in SUMMARIZED_GROUPS]
     with closing(Worker()) as worker:
         machine = worker.run(describe_machine)
         if machine is None:
@@ -65,8 +65,9 @@ def main() -> None:
                 report.fail(name, f"{type(error).__name__}: {error}")
             else:
                 report.add(name, row)
-            if name == dense_cases[-1]:
-                report.summarize(dense_cases)
+            for group in groups:
+                if name == group[-1]:
+                    report.summarize(group)
     if report.failures:
         sys.exit(f"\nfailed: {', '.join(report.failures)}")
 

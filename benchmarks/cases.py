@@ -5,24 +5,31 @@ from functools import partial
 
 import torch
 
+import attn_mlir
+
 from . import dense, overhead, skip_list
 
 Case = Callable[[], dict[str, float]]
 
-DENSE_SHAPES = [
-    (64, 8192, False),
-    (128, 1024, False),
-    (128, 8192, False),
-    (128, 8192, True),
-    (256, 8192, False),
-]
+DENSE_SHAPES = {
+    "d64-l8192": (64, 8192, False),
+    "d128-l1024": (128, 1024, False),
+    "d128-l8192": (128, 8192, False),
+    "d128-l8192-causal": (128, 8192, True),
+    "d256-l8192": (256, 8192, False),
+}
+SUMMARIZED_GROUPS = ("dense/", "sm_89/dense/")
+
+
+def on_sm_89(case: Case) -> dict[str, float]:
+    with attn_mlir.target("sm_89"):
+        return case()
 
 
 def all_cases(peers: Sequence[str]) -> dict[str, Case]:
     cases: dict[str, Case] = {}
-    for dim, length, causal in DENSE_SHAPES:
-        name = f"dense/d{dim}-l{length}" + ("-causal" if causal else "")
-        cases[name] = partial(dense.against_peers, dim, length, causal, peers)
+    for name, shape in DENSE_SHAPES.items():
+        cases[f"dense/{name}"] = partial(dense.against_peers, *shape, peers)
     for reach in (6, 4, 2):
         cases[f"skip/video-reach{reach}"] = partial(skip_list.video, reach)
     cases["skip/nothing"] = skip_list.nothing_skipped
@@ -30,6 +37,11 @@ def all_cases(peers: Sequence[str]) -> dict[str, Case]:
         cases[f"band/width{width}"] = partial(dense.band, width)
     for option in dense.OPTIONS:
         cases[f"option/{option}"] = partial(dense.option, option)
+    # FlashAttention 2 is the peer that uses the same instructions.
+    for name, shape in DENSE_SHAPES.items():
+        case = partial(dense.against_peers, *shape, ["flash2"])
+        cases[f"sm_89/dense/{name}"] = partial(on_sm_89, case)
+    cases["sm_89/skip/nothing"] = partial(on_sm_89, skip_list.nothing_skipped)
     cases["host/eager-call"] = overhead.eager_call
     cases["host/first-call"] = overhead.first_call
     return cases

@@ -4,7 +4,7 @@ import json
 import statistics
 from pathlib import Path
 
-NAME_WIDTH = 24
+NAME_WIDTH = 30
 
 
 class Report:
@@ -36,7 +36,7 @@ class Report:
             return
         rows = [self._rows[name] for name in names]
         ratios = {c: [row[c] for row in rows] for c in rows[0] if c.startswith("vs_")}
-        group = names[0].partition("/")[0]
+        group = names[0].rpartition("/")[0]
         self.add(f"{group}/geomean", {c: statistics.geometric_mean(r) for c, r in ratios.items()})
         self.add(f"{group}/worst", {c: min(r) for c, r in ratios.items()})
 
