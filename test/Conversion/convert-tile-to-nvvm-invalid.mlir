@@ -22,7 +22,8 @@ gpu.module @kernels {
 // -----
 
 gpu.module @kernels {
-  gpu.func @split_by_columns() kernel attributes {tile.warpgroups = 2, tile.shared_bytes = 0} {
+  gpu.func @split_by_columns() kernel
+      attributes {tile.warpgroups = 2, tile.shared_bytes = 0} {
     // expected-error @below {{gives a tile that has no layout on this target: '!tile.regs<128x64xf32, columns>'}}
     %0 = tile.zeros : !tile.regs<128x64xf32, columns>
     gpu.return
@@ -32,7 +33,8 @@ gpu.module @kernels {
 // -----
 
 gpu.module @kernels {
-  gpu.func @rows_for_one_warpgroup() kernel attributes {tile.warpgroups = 2, tile.shared_bytes = 0} {
+  gpu.func @rows_for_one_warpgroup() kernel
+      attributes {tile.warpgroups = 2, tile.shared_bytes = 0} {
     // expected-error @below {{gives a tile that has no layout on this target}}
     %0 = tile.zeros : !tile.regs<64x64xf32, rows>
     gpu.return
@@ -43,7 +45,8 @@ gpu.module @kernels {
 
 !tiles = !tile.ring<2 x !tile.shared<128x64xbf16>>
 gpu.module @kernels {
-  gpu.func @ring_without_a_place() kernel attributes {tile.warpgroups = 2, tile.shared_bytes = 0} {
+  gpu.func @ring_without_a_place() kernel
+      attributes {tile.warpgroups = 2, tile.shared_bytes = 0} {
     // expected-error @below {{has no lowering in this form on this target}}
     %0 = tile.ring : !tiles
     gpu.return
@@ -55,7 +58,8 @@ gpu.module @kernels {
 !memory = memref<?x64xbf16>
 !shared = !tile.shared<128x64xbf16>
 gpu.module @kernels {
-  gpu.func @load_without_a_ring(%memory: !memory, %n: i32) kernel attributes {tile.warpgroups = 2, tile.shared_bytes = 0} {
+  gpu.func @load_without_a_ring(%memory: !memory, %n: i32) kernel
+      attributes {tile.warpgroups = 2, tile.shared_bytes = 0} {
     // expected-error @below {{has no lowering in this form on this target}}
     %0 = tile.load %memory[%n, %n] : !memory -> !shared
     gpu.return
@@ -67,9 +71,22 @@ gpu.module @kernels {
 !memory = memref<?x64xbf16>
 !halves = !tile.regs<128x64xbf16, rows>
 gpu.module @kernels {
-  gpu.func @atomic_store(%x: !halves, %memory: !memory, %n: i32) kernel attributes {tile.warpgroups = 2, tile.shared_bytes = 0} {
+  gpu.func @atomic_store(%x: !halves, %memory: !memory, %n: i32) kernel
+      attributes {tile.warpgroups = 2, tile.shared_bytes = 0} {
     // expected-error @below {{has no lowering in this form on this target}}
     tile.store add %x, %memory[%n, %n] : !halves, !memory
+    gpu.return
+  }
+}
+
+// -----
+
+!floats = !tile.regs<128x64xf32, rows>
+gpu.module @kernels {
+  gpu.func @select(%x: !floats, %y: !floats, %c: i1) kernel
+      attributes {tile.warpgroups = 2, tile.shared_bytes = 0} {
+    // expected-error @below {{has no lowering in this form on this target}}
+    %0 = arith.select %c, %x, %y : !floats
     gpu.return
   }
 }

@@ -43,8 +43,9 @@ func.func @dynamic_head_size(%x: !any, %out: !any) {
 // CHECK: %[[OUT:.*]] = memref.alloc() : memref<1x1x64x8xf32>
 // CHECK: scf.if
 // CHECK: scf.if
-// CHECK:   %[[BELOW:.*]] = arith.minsi %{{.*}}, %c63 : index
-// CHECK:   %[[KEY:.*]] = arith.maxsi %[[BELOW]], %c0
+// CHECK:   %[[BELOW:.*]] = arith.minsi %{{.*}}, %c63_i32
+// CHECK:   %[[CLAMPED:.*]] = arith.maxsi %[[BELOW]], %c0_i32
+// CHECK:   %[[KEY:.*]] = arith.index_cast %[[CLAMPED]]
 // CHECK:   tensor.extract %arg1[{{.*}}, %[[KEY]]]
 // CHECK: %[[RESULT:.*]] = bufferization.to_tensor %[[OUT]] restrict writable
 // CHECK: return %[[RESULT]]

@@ -160,3 +160,18 @@ gpu.module @kernels {
     gpu.return
   }
 }
+
+// -----
+
+!shared = !tile.shared<128x128xf16>
+gpu.module @kernels {
+  gpu.func @two_blocks(%memory: memref<?x128xf16>, %n: i32) kernel
+      attributes {tile.warpgroups = 2} {
+    // expected-error @below {{must be used in its own block}}
+    %a = tile.load %memory[%n, %n] : memref<?x128xf16> -> !shared
+    cf.br ^next
+  ^next:
+    %square = tile.matmul %a, %a : !shared, !shared -> !tile.regs<128x128xf32, rows>
+    gpu.return
+  }
+}

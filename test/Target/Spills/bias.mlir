@@ -1,4 +1,4 @@
-// A read for each score: the heavy schedules.
+// A read for each score.
 
 // REQUIRES: ptxas
 // RUN: %fits %s sm_90a 64xbf16 128xbf16 256xbf16

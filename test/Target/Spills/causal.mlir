@@ -1,4 +1,4 @@
-// A visit and a mask: the light schedules, with items that are claimed.
+// A visit and a mask, with items that are claimed.
 
 // REQUIRES: ptxas
 // RUN: %fits %s sm_90a 64xbf16 128xbf16 192xbf16 256xbf16

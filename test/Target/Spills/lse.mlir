@@ -1,4 +1,4 @@
-// The lse keeps the maximum alive to the end, where the light schedules are fullest.
+// The lse keeps the maximum alive to the end.
 
 // REQUIRES: ptxas
 // RUN: %fits %s sm_90a 64xf16 256xbf16

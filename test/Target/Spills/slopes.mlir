@@ -1,4 +1,4 @@
-// A score that needs its row and column: the moderate schedules.
+// A score that needs its row and column.
 
 // REQUIRES: ptxas
 // RUN: %fits %s sm_90a 64xf16 128xbf16 192xbf16 256xbf16

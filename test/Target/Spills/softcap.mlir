@@ -1,4 +1,4 @@
-// A costly score: the moderate schedules.
+// A costly score.
 
 // REQUIRES: ptxas
 // RUN: %fits %s sm_90a 64xbf16 128xbf16 192xbf16 256xbf16
