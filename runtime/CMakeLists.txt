@@ -36,9 +36,10 @@ add_library(attn_runtime SHARED
   emulator/GlobalMemory.cpp
   emulator/Lanes.cpp
   emulator/Launch.cpp
-  emulator/Products.cpp
   emulator/SharedMemory.cpp
   emulator/TensorMap.cpp
+  emulator/WarpMatrices.cpp
+  emulator/Wgmma.cpp
 )
 target_include_directories(attn_runtime PUBLIC
   $<TARGET_PROPERTY:attn_support,INTERFACE_INCLUDE_DIRECTORIES>)

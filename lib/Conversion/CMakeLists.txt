@@ -18,6 +18,7 @@ attn_library(AttnConversion
   NVVMToEmulator/Products.cpp
   NVVMToEmulator/Rewriter.cpp
   NVVMToEmulator/Threads.cpp
+  NVVMToEmulator/WarpMatrices.cpp
   TileToNVVM/Ampere/Ampere.cpp
   TileToNVVM/Fragments.cpp
   TileToNVVM/Hopper/Hopper.cpp

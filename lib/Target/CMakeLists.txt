@@ -6,7 +6,7 @@ find_file(ATTN_LIBDEVICE libdevice.10.bc REQUIRED
   DOC "NVIDIA's bitcode of maths functions, which is built into the compiler")
 
 attn_library(AttnTarget CodeGen.cpp Ptxas.cpp Target.cpp
-  LINK MLIRExecutionEngineUtils MLIRIR ${ATTN_LLVM_LIBRARIES} ${CMAKE_DL_LIBS})
+  LINK MLIRIR ${ATTN_LLVM_LIBRARIES} ${CMAKE_DL_LIBS})
 set_source_files_properties(CodeGen.cpp PROPERTIES
   COMPILE_DEFINITIONS ATTN_LIBDEVICE="${ATTN_LIBDEVICE}"
   OBJECT_DEPENDS ${ATTN_LIBDEVICE})

@@ -2,13 +2,14 @@
 
 #include "attn/Target/CodeGen.h"
 
-#include "mlir/ExecutionEngine/OptUtils.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Passes/StandardInstrumentations.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Host.h"
@@ -58,9 +59,33 @@ void initializeBackEnds() {
   });
 }
 
-static llvm::Expected<std::string>
-emit(llvm::Module &module, const llvm::Triple &triple, StringRef cpu,
-     StringRef features, unsigned level, llvm::CodeGenFileType kind) {
+/// MLIR's makeOptimizingTransformer would do, but that it ignores `optnone`.
+static void optimize(llvm::Module &module, llvm::TargetMachine &machine,
+                     llvm::OptimizationLevel level) {
+  llvm::PassInstrumentationCallbacks callbacks;
+  llvm::OptNoneInstrumentation optNone(/*DebugLogging=*/false);
+  optNone.registerCallbacks(callbacks);
+  llvm::PipelineTuningOptions tuning;
+  tuning.SLPVectorization = level.getSpeedupLevel() > 1;
+
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager calls;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine, tuning, std::nullopt, &callbacks);
+  builder.registerLoopAnalyses(loops);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerCGSCCAnalyses(calls);
+  builder.registerModuleAnalyses(modules);
+  builder.crossRegisterProxies(loops, functions, calls, modules);
+  builder.buildPerModuleDefaultPipeline(level).run(module, modules);
+}
+
+static llvm::Expected<std::string> emit(llvm::Module &module,
+                                        const llvm::Triple &triple,
+                                        StringRef cpu, StringRef features,
+                                        llvm::OptimizationLevel level,
+                                        llvm::CodeGenFileType kind) {
   initializeBackEnds();
   std::string problem;
   const llvm::Target *backEnd =
@@ -71,12 +96,10 @@ emit(llvm::Module &module, const llvm::Triple &triple, StringRef cpu,
   options.AllowFPOpFusion = llvm::FPOpFusion::Fast;
   std::unique_ptr<llvm::TargetMachine> machine(backEnd->createTargetMachine(
       triple, cpu, features, options, llvm::Reloc::PIC_, std::nullopt,
-      *llvm::CodeGenOpt::getLevel(static_cast<int>(level))));
+      *llvm::CodeGenOpt::getLevel(static_cast<int>(level.getSpeedupLevel()))));
   module.setTargetTriple(triple);
   module.setDataLayout(machine->createDataLayout());
-  if (llvm::Error error =
-          makeOptimizingTransformer(level, 0, machine.get())(&module))
-    return error;
+  optimize(module, *machine, level);
 
   SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
@@ -114,7 +137,7 @@ static void defineRoundingToBFloat(llvm::Module &module) {
 /// and spends its time in the emulator: optimising it would cost more than it
 /// saves.
 static void leaveUnrolledKernelsAlone(llvm::Module &module) {
-  constexpr unsigned kUnrolled = 2000;
+  constexpr unsigned kUnrolled = 1500;
   for (llvm::Function &function : module) {
     if (function.getInstructionCount() < kUnrolled)
       continue;
@@ -131,7 +154,9 @@ emitHostObject(llvm::Module &module, const Target &target, bool emulated) {
     defineRoundingToBFloat(module);
   // The host code of a GPU module only checks sizes and launches.
   return emit(module, llvm::Triple(llvm::sys::getProcessTriple()),
-              getHostLevel(target, emulated), "", target.isGpu() ? 1 : 3,
+              getHostLevel(target, emulated), "",
+              target.isGpu() ? llvm::OptimizationLevel::O1
+                             : llvm::OptimizationLevel::O3,
               llvm::CodeGenFileType::ObjectFile);
 }
 
@@ -158,7 +183,8 @@ llvm::Expected<std::string> emitPtx(llvm::Module &module,
   if (llvm::Error error = linkLibdevice(module))
     return error;
   return emit(module, llvm::Triple("nvptx64-nvidia-cuda"), target.chip,
-              target.features, 2, llvm::CodeGenFileType::AssemblyFile);
+              target.features, llvm::OptimizationLevel::O2,
+              llvm::CodeGenFileType::AssemblyFile);
 }
 
 } // namespace mlir::attn

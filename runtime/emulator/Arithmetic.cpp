@@ -19,11 +19,6 @@ using namespace attn::emulator;
 #define ATTN_VECTORISED
 #endif
 
-template <typename To, typename From>
-static To bitCast(From from) {
-  return __builtin_bit_cast(To, from);
-}
-
 /// The difference between the exponent biases of f32 and f16, in place.
 static constexpr uint32_t kRebias = (127 - 15) << 23;
 

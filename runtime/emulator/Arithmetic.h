@@ -11,6 +11,11 @@ namespace attn::emulator {
 
 inline constexpr int kLanes = 32;
 
+template <typename To, typename From>
+To bitCast(const From &from) {
+  return __builtin_bit_cast(To, from);
+}
+
 /// A warp multiplies kRows x kInner by kInner x N.
 inline constexpr int kRows = 16, kInner = 16, kMaxColumns = 256;
 

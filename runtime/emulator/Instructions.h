@@ -30,6 +30,29 @@ enum class Vote : int32_t { Any, All, Ballot, Uniform };
 /// The axis along which a matrix in shared memory is contiguous.
 enum class Major : int32_t { K, MN };
 
+/// One of a run of instructions that a warp's lanes make together. They work on
+/// numbered registers, and results take consecutive ones.
+struct MatrixStep {
+  enum Kind : int32_t {
+    /// From one of each lane's slots to a register, and back.
+    Get,
+    Put,
+    /// `ldmatrix` of `count` m8n8 matrices. Its operand is the address.
+    Load,
+    /// `stmatrix`, whose sources follow the address.
+    Store,
+    /// `mma.sync` of shape m16n8k16, on A's four registers, B's two and C's
+    /// four.
+    Multiply,
+  };
+
+  Kind kind;
+  Element element = {};
+  uint32_t count = 0, transposed = 0;
+  uint32_t operands[10] = {};
+  uint32_t result = 0;
+};
+
 /// Addresses that an instruction need not check again.
 struct Window {
   uintptr_t begin, size;
@@ -60,12 +83,6 @@ ATTN_EXPORT uint32_t attnEmuShuffle(Thread *self, Place place, uint32_t mask,
                                     int32_t c);
 ATTN_EXPORT uint32_t attnEmuVote(Thread *self, Place place, uint32_t mask,
                                  Vote mode, int32_t predicate);
-ATTN_EXPORT void attnEmuLoadMatrices(Thread *self, Place place,
-                                     uint32_t address, int32_t count,
-                                     int32_t transposed, uint32_t *registers);
-ATTN_EXPORT void attnEmuStoreMatrices(Thread *self, Place place,
-                                      uint32_t address, int32_t count,
-                                      int32_t transposed, uint32_t *registers);
 
 // Barriers. At a named barrier, 0 `threads` means the whole block.
 
@@ -103,10 +120,10 @@ ATTN_EXPORT void attnEmuBulkWait(Thread *self, Place place, uint32_t pending);
 ATTN_EXPORT uint32_t attnEmuRoundPair(Thread *self, Place place,
                                       Element element, float high, float low);
 
-/// `mma.sync` of shape m16n8k16. `registers` holds A's four, B's two and C's
-/// four, which D replaces.
-ATTN_EXPORT void attnEmuMma(Thread *self, Place place, Element element,
-                            uint32_t *registers);
+/// Runs `count` steps, with that many `registers`, once for the warp.
+ATTN_EXPORT void attnEmuMatrixSteps(Thread *self, Place place,
+                                    const MatrixStep *steps, int32_t count,
+                                    int32_t registers, uint32_t *slots);
 
 /// `wgmma.mma_async` of shape m64nNk16, on `columns / 2` registers that stay at
 /// `accumulator`. A is in the four `aRegisters` or, if that is null, at `a`.

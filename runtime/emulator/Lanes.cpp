@@ -2,8 +2,6 @@
 
 #include "runtime/emulator/Block.h"
 
-#include <cstring>
-
 using namespace attn;
 using namespace attn::emulator;
 
@@ -73,80 +71,4 @@ uint32_t emulator::attnEmuVote(Thread *self, Place place, uint32_t mask,
   if (mode == Vote::Any)
     return ballot != 0;
   return ballot == mask || (mode == Vote::Uniform && ballot == 0);
-}
-
-//===----------------------------------------------------------------------===//
-// ldmatrix and stmatrix
-//
-// Lane 8m + r gives the address of row r of matrix m. Register m of each lane
-// holds two elements of that matrix, in the order of the lanes.
-//===----------------------------------------------------------------------===//
-
-namespace {
-
-constexpr int kSide = 8;
-
-struct Matrix {
-  Matrix transposed() const {
-    Matrix result;
-    for (int row = 0; row < kSide; ++row)
-      for (int column = 0; column < kSide; ++column)
-        result.rows[column][row] = rows[row][column];
-    return result;
-  }
-
-  uint16_t *pairOf(int lane) { return &rows[lane / 4][lane % 4 * 2]; }
-
-  std::array<std::array<uint16_t, kSide>, kSide> rows;
-};
-
-struct MatrixOperands {
-  uint32_t address;
-  uint32_t *registers;
-};
-
-} // namespace
-
-void emulator::attnEmuLoadMatrices(Thread *self, Place place, uint32_t address,
-                                   int32_t count, int32_t transposed,
-                                   uint32_t *registers) {
-  MatrixOperands mine{address, registers};
-  auto load = [&](Lanes<MatrixOperands> lanes) {
-    SharedMemory &shared = self->block->shared;
-    for (int m = 0; m < count; ++m) {
-      Matrix matrix;
-      for (int row = 0; row < kSide; ++row)
-        std::memcpy(&matrix.rows[row],
-                    shared.read(lanes[kSide * m + row].address, kChunkBytes),
-                    kChunkBytes);
-      if (transposed)
-        matrix = matrix.transposed();
-      for (int lane = 0; lane < kLanes; ++lane)
-        std::memcpy(&lanes[lane].registers[m], matrix.pairOf(lane),
-                    sizeof(uint32_t));
-    }
-  };
-  execute(self, place, [&] { together(*self, &mine, load); });
-}
-
-void emulator::attnEmuStoreMatrices(Thread *self, Place place, uint32_t address,
-                                    int32_t count, int32_t transposed,
-                                    uint32_t *registers) {
-  MatrixOperands mine{address, registers};
-  auto store = [&](Lanes<MatrixOperands> lanes) {
-    SharedMemory &shared = self->block->shared;
-    for (int m = 0; m < count; ++m) {
-      Matrix matrix;
-      for (int lane = 0; lane < kLanes; ++lane)
-        std::memcpy(matrix.pairOf(lane), &lanes[lane].registers[m],
-                    sizeof(uint32_t));
-      if (transposed)
-        matrix = matrix.transposed();
-      for (int row = 0; row < kSide; ++row)
-        std::memcpy(shared.write(lanes[kSide * m + row].address, kChunkBytes,
-                                 self->warp->index),
-                    &matrix.rows[row], kChunkBytes);
-    }
-  };
-  execute(self, place, [&] { together(*self, &mine, store); });
 }

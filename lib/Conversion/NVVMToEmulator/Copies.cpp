@@ -1,4 +1,4 @@
-//===- Copies.cpp - cp.async, TMA, ldmatrix and stmatrix ------------------===//
+//===- Copies.cpp - cp.async and TMA --------------------------------------===//
 
 #include "Rewriter.h"
 
@@ -68,39 +68,13 @@ static LogicalResult rewrite(Rewriter &r, NVVM::FenceProxyOp op) {
   return replaceByCall(r, "ProxyFence");
 }
 
-template <typename Op>
-static LogicalResult moveMatrices(Rewriter &r, Op op, StringRef name,
-                                  size_t count, Value registers) {
-  if (op.getShape().getM() != 8 || op.getShape().getN() != 8 ||
-      op.getEltType() != NVVM::LdStMatrixEltType::B16)
-    return r.refuse("for m8n8 and b16");
-  r.call(name, {r.sharedAddress(op.getPtr()), r.constant(count),
-                r.constant(op.getLayout() == NVVM::MMALayout::col), registers});
-  return success();
-}
-
-static LogicalResult rewrite(Rewriter &r, NVVM::LdMatrixOp op) {
-  Value registers = r.pass({});
-  if (failed(moveMatrices(r, op, "LoadMatrices", op.getNum(), registers)))
-    return failure();
-  return r.replaceBy(r.loadAll(op.getType(), registers, 0));
-}
-
-static LogicalResult rewrite(Rewriter &r, NVVM::StMatrixOp op) {
-  if (failed(moveMatrices(r, op, "StoreMatrices", op.getSources().size(),
-                          r.pass(op.getSources()))))
-    return failure();
-  return r.replaceBy();
-}
-
 Rewritten rewriteCopy(Rewriter &r, Operation *op) {
   return TypeSwitch<Operation *, Rewritten>(op)
       .Case<NVVM::CpAsyncBulkCommitGroupOp,
             NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp,
             NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp,
             NVVM::CpAsyncBulkWaitGroupOp, NVVM::CpAsyncCommitGroupOp,
-            NVVM::CpAsyncOp, NVVM::CpAsyncWaitGroupOp, NVVM::FenceProxyOp,
-            NVVM::LdMatrixOp, NVVM::StMatrixOp>(
+            NVVM::CpAsyncOp, NVVM::CpAsyncWaitGroupOp, NVVM::FenceProxyOp>(
           [&](auto op) { return rewrite(r, op); })
       .Default(std::nullopt);
 }

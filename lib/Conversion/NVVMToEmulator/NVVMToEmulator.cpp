@@ -33,7 +33,7 @@ static LogicalResult rewrite(Rewriter &r, Operation *op) {
        {rewriteThreadOp, rewriteAccess, rewriteCopy, rewriteProduct})
     if (Rewritten outcome = family(r, op))
       return *outcome;
-  if (!runsAsItIs(op))
+  if (!runsAsItIs(op) && !isWarpMatrixOp(op))
     return op->emitOpError("is not known to the emulator");
   return success();
 }
@@ -61,6 +61,11 @@ static FailureOr<func::FuncOp> convertKernel(gpu::GPUFuncOp kernel,
   for (Operation *op : ops)
     if (failed(rewrite(rewriter, op)))
       return failure();
+  WalkResult walk = function.walk([&](Block *block) -> WalkResult {
+    return rewriteWarpMatrixOps(rewriter, *block);
+  });
+  if (walk.wasInterrupted())
+    return failure();
   return function;
 }
 

@@ -1,4 +1,4 @@
-//===- Products.cpp - mma.sync, wgmma and their conversions ---------------===//
+//===- Products.cpp - wgmma, and rounding its operands --------------------===//
 //
 // A wgmma writes its registers later than it returns, which SSA cannot say. So
 // its accumulator lives on the thread's stack, and its results are poison that
@@ -31,26 +31,6 @@ static LogicalResult roundPair(Rewriter &r, Op op) {
                        op.getSrcHi(), op.getSrcLo()},
                       r.getI32Type());
   return r.replaceBy(r.bitcast(bits, op.getType()));
-}
-
-static LogicalResult rewrite(Rewriter &r, NVVM::MmaOp op) {
-  NVVM::MMAShapeAttr shape = op.getShape();
-  std::optional<NVVM::MMATypes> element = op.getMultiplicandAPtxType();
-  if (shape.getM() != 16 || shape.getN() != 8 || shape.getK() != 16 ||
-      op.getLayoutA() != NVVM::MMALayout::row ||
-      op.getLayoutB() != NVVM::MMALayout::col ||
-      (element != NVVM::MMATypes::f16 && element != NVVM::MMATypes::bf16) ||
-      op.accumPtxType() != NVVM::MMATypes::f32 ||
-      op.resultPtxType() != NVVM::MMATypes::f32)
-    return r.refuse("as m16n8k16.row.col, from f16 or bf16 into f32");
-  SmallVector<Value> operands;
-  for (Value pair : llvm::concat<Value>(op.getOperandA(), op.getOperandB()))
-    operands.push_back(r.bitcast(pair, r.getI32Type()));
-  size_t firstSum = operands.size();
-  llvm::append_range(operands, op.getOperandC());
-  Value registers = r.pass(operands);
-  r.call("Mma", {elementOf(r, element == NVVM::MMATypes::bf16), registers});
-  return r.replaceBy(r.loadAll(op.getType(), registers, firstSum));
 }
 
 /// The memory of the wgmma in flight whose results are `values`, if any.
@@ -119,9 +99,8 @@ Rewritten rewriteProduct(Rewriter &r, Operation *op) {
   return TypeSwitch<Operation *, Rewritten>(op)
       .Case<NVVM::ConvertF32x2ToBF16x2Op, NVVM::ConvertF32x2ToF16x2Op>(
           [&](auto op) { return roundPair(r, op); })
-      .Case<NVVM::MmaOp, NVVM::WgmmaGroupSyncAlignedOp, ptx::WgmmaFenceOp,
-            ptx::WgmmaOp, ptx::WgmmaWaitOp>(
-          [&](auto op) { return rewrite(r, op); })
+      .Case<NVVM::WgmmaGroupSyncAlignedOp, ptx::WgmmaFenceOp, ptx::WgmmaOp,
+            ptx::WgmmaWaitOp>([&](auto op) { return rewrite(r, op); })
       .Default(std::nullopt);
 }
 

@@ -89,6 +89,10 @@ Rewritten rewriteCopy(Rewriter &r, Operation *op);
 Rewritten rewriteProduct(Rewriter &r, Operation *op);
 Rewritten rewriteThreadOp(Rewriter &r, Operation *op);
 
+/// These are rewritten last, several at a time.
+bool isWarpMatrixOp(Operation *op);
+LogicalResult rewriteWarpMatrixOps(Rewriter &r, Block &block);
+
 } // namespace mlir::attn
 
 #endif // ATTN_CONVERSION_NVVMTOEMULATOR_REWRITER_H

@@ -1,11 +1,7 @@
-//===- Products.cpp - mma.sync and wgmma ----------------------------------===//
-//
-// The manual describes fragments by a lane's group, lane / 4, and its number in
-// the group, lane % 4. Both instructions share those of A and the accumulator.
-//
-//===----------------------------------------------------------------------===//
+//===- Wgmma.cpp - Descriptors, and a warpgroup's products ----------------===//
 
 #include "runtime/emulator/Block.h"
+#include "runtime/emulator/Fragments.h"
 
 #include <cstring>
 
@@ -15,54 +11,6 @@ using namespace attn::emulator;
 /// The elements of a chunk, and the side of a core matrix.
 static constexpr int kCore = 8;
 static constexpr int kWarpsPerGroup = 4;
-
-/// Odd registers are 8 rows down, and the last two are 8 columns on.
-static void placeA(LeftOperand &a, int lane, const uint32_t *registers) {
-  for (int n = 0; n < 4; ++n)
-    a[lane % 4 + n / 2 * 4][lane / 4 + n % 2 * 8] = registers[n];
-}
-
-/// Each four registers cover 8 columns: two neighbours, and two 8 rows down.
-static float &sumOf(Column *sums, int lane, int n) {
-  return sums[n / 4 * 8 + lane % 4 * 2 + n % 2][lane / 4 + n / 2 % 2 * 8];
-}
-
-static void gatherSums(Column *sums, int columns, int lane, const void *from) {
-  for (int n = 0; n < columns / 2; ++n)
-    std::memcpy(&sumOf(sums, lane, n), static_cast<const float *>(from) + n,
-                sizeof(float));
-}
-
-static void scatterSums(Column *sums, int columns, int lane, void *to) {
-  for (int n = 0; n < columns / 2; ++n)
-    std::memcpy(static_cast<float *>(to) + n, &sumOf(sums, lane, n),
-                sizeof(float));
-}
-
-void emulator::attnEmuMma(Thread *self, Place place, Element element,
-                          uint32_t *registers) {
-  struct Fragments {
-    uint32_t a[4], b[2], c[4];
-  };
-  auto multiply = [&](Lanes<Fragments> lanes) {
-    constexpr int kColumns = 8;
-    LeftOperand a;
-    uint32_t b[kColumns][kInner / 2];
-    Column sums[kColumns];
-    for (int lane = 0; lane < kLanes; ++lane) {
-      placeA(a, lane, lanes[lane].a);
-      for (int n = 0; n < 2; ++n)
-        b[lane / 4][lane % 4 + 4 * n] = lanes[lane].b[n];
-      gatherSums(sums, kColumns, lane, lanes[lane].c);
-    }
-    multiplyAdd(element, a, b, Major::K, sums, kColumns);
-    for (int lane = 0; lane < kLanes; ++lane)
-      scatterSums(sums, kColumns, lane, lanes[lane].c);
-  };
-  execute(self, place, [&] {
-    together(*self, reinterpret_cast<Fragments *>(registers), multiply);
-  });
-}
 
 namespace {
 
@@ -135,8 +83,8 @@ static void issue(Thread &self, Product product, Lanes<WgmmaOperands> lanes) {
     if (lanes[lane].a != first.a || lanes[lane].b != first.b)
       fault("divergent warp: lanes 0 and ", lane, " give other descriptors");
     product.accumulator[lane] = lanes[lane].accumulator;
-    if (first.aRegisters)
-      placeA(product.a, lane, lanes[lane].aRegisters);
+    for (int n = 0; first.aRegisters && n < 4; ++n)
+      pairOf(product.a, lane, n) = lanes[lane].aRegisters[n];
   }
   if (!first.aRegisters)
     product.aChunks = Descriptor(first.a).chunks(
@@ -189,12 +137,14 @@ static void land(SharedMemory &shared, Iterator product, Iterator end) {
   while (product != end) {
     const Product &first = *product;
     for (int lane = 0; first.accumulates && lane < kLanes; ++lane)
-      gatherSums(sums, first.columns, lane, first.accumulator[lane]);
+      for (int n = 0; n < first.columns / 2; ++n)
+        sumOf(sums, lane, n) = first.accumulator[lane][n];
     for (; product != end && product->accumulator[0] == first.accumulator[0];
          ++product)
       addProduct(shared, *product, sums);
     for (int lane = 0; lane < kLanes; ++lane)
-      scatterSums(sums, first.columns, lane, first.accumulator[lane]);
+      for (int n = 0; n < first.columns / 2; ++n)
+        first.accumulator[lane][n] = sumOf(sums, lane, n);
   }
 }
 
