@@ -3,6 +3,7 @@
 #include "runtime/emulator/Fiber.h"
 
 #include <boost/context/protected_fixedsize_stack.hpp>
+#include <unistd.h>
 #include <utility>
 #include <vector>
 
@@ -17,6 +18,17 @@ static constexpr size_t kStackBytes = 640 << 10;
 static constexpr size_t kStaggerBytes = 192, kStaggerSteps = 64;
 
 namespace {
+
+/// Boost's own traits, in its static library, use thread-local storage in a way
+/// that stops Python from loading the runtime after PyTorch.
+struct StackTraits {
+  // NOLINTBEGIN(readability-identifier-naming): Boost fixes these names.
+  static bool is_unbounded() { return true; }
+  static size_t page_size() { return sysconf(_SC_PAGESIZE); }
+  static size_t minimum_size() { return 0; }
+  static size_t maximum_size() { return SIZE_MAX; }
+  // NOLINTEND(readability-identifier-naming)
+};
 
 /// The stacks of one host thread, by their tops.
 class StackPool {
@@ -41,8 +53,8 @@ public:
   void giveBack(void *top) { idle.push_back(top); }
 
 private:
-  context::protected_fixedsize_stack allocator{kStackBytes +
-                                               kStaggerBytes * kStaggerSteps};
+  context::basic_protected_fixedsize_stack<StackTraits> allocator{
+      kStackBytes + kStaggerBytes * kStaggerSteps};
   std::vector<context::stack_context> all;
   std::vector<void *> idle;
 };
