@@ -1,0 +1,69 @@
+"""Faults to inject, as edits of the IR that convert-tile-to-nvvm leaves."""
+
+import re
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Replaces each match of `pattern` between the first matches of `after` and `before`."""
+
+    pattern: str
+    replacement: str = ""
+    after: str = r"gpu\.func @\w+_online"
+    before: str = r"gpu\.return"
+
+    def sites(self, text):
+        start = re.search(self.after, text).end()
+        end = re.compile(self.before).search(text, start).start()
+        return list(re.compile(self.pattern).finditer(text, start, end))
+
+    def inject(self, text, sites):
+        for site in reversed(sites):
+            text = text[: site.start()] + site.expand(self.replacement) + text[site.end() :]
+        return text
+
+
+# On Hopper, the producer's code comes first, and then the consumers'.
+CONSUMERS = r"nvvm\.setmaxregister +increase"
+MBARRIER_WAIT = r"nvvm\.mbarrier\.try_wait\.parity.*"
+
+FAULTS = {
+    "no-full-wait": Fault(MBARRIER_WAIT, after=CONSUMERS),
+    "no-empty-wait": Fault(MBARRIER_WAIT, before=CONSUMERS),
+    "no-release": Fault(r"ptx\.arrive_if.*", after=CONSUMERS),
+    "wrong-phase": Fault(
+        r"(nvvm\.mbarrier\.try_wait\.parity %(\w+)), (%\w+),",
+        r"%one\2 = arith.constant 1 : i32\n %flipped\2 = arith.xori \3, %one\2 : i32\n"
+        r"\1, %flipped\2,",
+        after=CONSUMERS,
+    ),
+    "half-the-bytes": Fault(
+        r"(nvvm\.mbarrier\.arrive\.expect_tx %(\w+)), (%\w+)",
+        r"%two\2 = arith.constant 2 : i32\n %half\2 = arith.divui \3, %two\2 : i32\n\1, %half\2",
+    ),
+    "no-product-wait": Fault(r"ptx\.wgmma_wait \d+,", "ptx.pin"),
+    "lax-product-wait": Fault(r"ptx\.wgmma_wait \d+,", "ptx.wgmma_wait 2,"),
+    "no-product-fence": Fault(r"ptx\.wgmma_fence\((.*)\)", r"ptx.pin \1"),
+    "no-store-wait": Fault(r"nvvm\.cp\.async\.bulk\.wait_group.*"),
+    "no-proxy-fence": Fault(r"nvvm\.fence\.proxy.*"),
+    # Mode 2 in a descriptor's top bits is the swizzle of 64 bytes.
+    "wrong-descriptor-swizzle": Fault(
+        r"%(\w+)(:\d+) = ptx\.wgmma (\w+\[[^]]*\]), (%\w+)",
+        r"%mode\1 = arith.constant 0xC000000000000000 : i64\n"
+        r"%other\1 = arith.xori \4, %mode\1 : i64\n %\1\2 = ptx.wgmma \3, %other\1",
+    ),
+    "wrong-store-swizzle": Fault(r"arith\.xori", "arith.ori", after=CONSUMERS),
+    "wrong-copy-swizzle": Fault(r"arith\.xori", "arith.ori"),
+    "past-shared-memory": Fault(
+        r"(%\w+) = (llvm\.ptrtoint %\w+ : !llvm\.ptr<3> to i32)",
+        r"%base = \2\n %excess = arith.constant 1024 : i32\n \1 = arith.addi %base, %excess : i32",
+    ),
+    "past-a-tensor": Fault(
+        r"(memref\.store %(\w+), %\w+\[.*)(%\w+)\]",
+        r"%step\2 = arith.constant 1 : index\n %next\2 = arith.addi \3, %step\2 : index\n"
+        r"\1%next\2]",
+    ),
+    "no-copy-wait": Fault(r"nvvm\.cp\.async\.wait\.group.*"),
+    "no-block-barrier": Fault(r"nvvm\.barrier0"),
+}

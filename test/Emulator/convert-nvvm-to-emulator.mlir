@@ -1,0 +1,84 @@
+// RUN: attn-opt %s --convert-nvvm-to-emulator --split-input-file --verify-diagnostics | FileCheck %s
+
+// A kernel becomes a function of its thread and the grid's size, and a launch a
+// call. Only the thread's own memory goes unchecked.
+
+// CHECK: module attributes {attn.emulated}
+// CHECK: llvm.mlir.global {{.*}}"memref.load ({{.*}}convert-nvvm-to-emulator.mlir:{{[0-9]+}})
+// CHECK-LABEL: func.func private @accesses.thread(
+// CHECK-SAME: %[[SELF:.*]]: !llvm.ptr, %{{.*}}: index, %[[DATA:.*]]: memref<?xf32>)
+// CHECK: llvm.call @attnEmuThreadIndex(%[[SELF]],
+// CHECK: llvm.call @attnEmuGlobal(%[[SELF]],
+// CHECK: %[[X:.*]] = memref.load %[[DATA]]
+// CHECK-NEXT: memref.alloca
+// CHECK-NEXT: memref.store %[[X]]
+// CHECK: %[[HOST:.*]] = llvm.call @attnEmuShared(%[[SELF]],
+// CHECK-NEXT: llvm.store %[[X]], %[[HOST]]
+// CHECK: llvm.call @attnEmuGlobal(%[[SELF]],
+// CHECK: memref.atomic_rmw
+// CHECK-NOT: gpu.
+// CHECK: call @accesses.thread({{.*}}) {attn.block = array<i64: 64, 16>}
+module attributes {gpu.container_module} {
+  gpu.module @kernels {
+    llvm.mlir.global external @shared() {addr_space = 3 : i32} : !llvm.array<0 x i8>
+    gpu.func @accesses(%data: memref<?xf32>) kernel {
+      %thread = gpu.thread_id x
+      %x = memref.load %data[%thread] : memref<?xf32>
+      %own = memref.alloca() : memref<f32>
+      memref.store %x, %own[] : memref<f32>
+      %shared = llvm.mlir.addressof @shared : !llvm.ptr<3>
+      llvm.store %x, %shared : f32, !llvm.ptr<3>
+      %old = memref.atomic_rmw addf %x, %data[%thread] : (f32, memref<?xf32>) -> f32
+      gpu.return
+    }
+  }
+  func.func @host(%data: memref<?xf32>, %blocks: index) {
+    %one = arith.constant 1 : index
+    %threads = arith.constant 64 : index
+    %bytes = arith.constant 16 : i32
+    gpu.launch_func @kernels::@accesses blocks in (%blocks, %one, %one)
+        threads in (%threads, %one, %one) dynamic_shared_memory_size %bytes
+        args(%data : memref<?xf32>)
+    return
+  }
+}
+
+// -----
+
+gpu.module @kernels {
+  gpu.func @unknown() kernel {
+    // expected-error @below {{'nvvm.read.ptx.sreg.smid' op is not known to the emulator}}
+    %id = nvvm.read.ptx.sreg.smid : i32
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @kernels {
+  gpu.func @assembly() kernel {
+    // expected-error @below {{'llvm.inline_asm' op is not known to the emulator}}
+    %clock = llvm.inline_asm "mov.u32 $0, %clock;", "=r" : () -> i32
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @kernels {
+  gpu.func @unchecked(%from: memref<4xf32>, %to: memref<4xf32>) kernel {
+    // expected-error @below {{'memref.copy' op is not known to the emulator}}
+    memref.copy %from, %to : memref<4xf32> to memref<4xf32>
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @kernels {
+  gpu.func @other_form(%to: !llvm.ptr<3>, %from: !llvm.ptr<1>) kernel {
+    // expected-error @below {{'nvvm.cp.async.shared.global' op is emulated only for 16 bytes}}
+    nvvm.cp.async.shared.global %to, %from, 8, cache = ca : !llvm.ptr<3>, !llvm.ptr<1>
+    gpu.return
+  }
+}
