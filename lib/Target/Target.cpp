@@ -24,7 +24,7 @@ namespace mlir::attn {
 // clang-format off
 static constexpr Schedule kHopperPlain[] = {
   // head, warpgroups, queries, keys, their stages, staged output, turns, late waits
-  { 64, 3, 192, 128, 2, 2, true,  true,  true},  // 136 KiB, 128 registers
+  { 64, 3, 192, 128, 2, 2, true,  true,  false}, // 136 KiB, 128 registers
   {128, 2, 128, 128, 2, 2, true,  true,  true},  // 224 KiB, 160 registers
   {192, 2, 128, 112, 1, 2, false, true,  true},  // 216 KiB, 180 registers
   {256, 2, 128,  80, 1, 2, false, true,  true},  // 224 KiB, 188 registers
@@ -38,13 +38,13 @@ static constexpr Schedule kHopperMask[] = {
 // Longer scalar work needs the products of two other warpgroups to hide under.
 static constexpr Schedule kHopperScore[] = {
   { 64, 3, 192,  96, 2, 2, true,  true,  false}, // 120 KiB, 104 registers
-  {128, 3, 192,  64, 2, 2, true,  true,  false}, // 208 KiB, 112 registers
+  {128, 3, 192,  80, 2, 2, true,  true,  false}, // 224 KiB, 124 registers
   kHopperMask[2],
-  kHopperMask[3],
+  {256, 2, 128,  48, 2, 2, false, true,  true},  // 224 KiB, 164 registers
 };
 static constexpr Schedule kHopperTable[] = {
-  { 64, 2, 128, 128, 2, 2, true,  true,  false}, // 112 KiB, 128 registers
-  {128, 2, 128, 128, 2, 2, true,  true,  true},  // 224 KiB, 160 registers
+  { 64, 2, 128, 128, 2, 2, true,  false, false}, // 112 KiB, 128 registers
+  {128, 2, 128, 128, 2, 2, true,  true,  false}, // 224 KiB, 160 registers
   {192, 2, 128,  64, 1, 2, true,  true,  true},  // 192 KiB, 144 registers
   {256, 2, 128,  64, 1, 2, false, true,  true},  // 192 KiB, 176 registers
 };

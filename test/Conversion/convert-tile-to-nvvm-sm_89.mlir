@@ -46,15 +46,16 @@ module attributes {gpu.container_module} {
       %scores = tile.matmul %a, %b transposed : !tile.regs<128x16xbf16, rows>, !shared -> !scores
       tile.release %b : !shared
 
-      // Each of a thread's four rows takes two exchanges, and one lane in four writes.
+      // Each of a thread's four rows takes two exchanges, and one lane in four adds it.
       // CHECK-COUNT-8: nvvm.shfl.sync bfly {{.*}} f32
-      // CHECK:         scf.if
-      // CHECK-COUNT-4:   memref.store
+      // CHECK:         %[[FIRST:.*]] = arith.cmpi eq
+      // CHECK-NEXT:    scf.if %[[FIRST]]
+      // CHECK-COUNT-4:   memref.atomic_rmw
       %max = tile.reduce max %scores : !scores -> !column
       tile.map %max : (!column) -> () {
       ^bb0(%row: i32, %column: i32, %x: f32):
         %at = arith.index_cast %row : i32 to index
-        memref.store %x, %maxima[%at] : memref<?xf32>
+        %old = memref.atomic_rmw addf %x, %maxima[%at] : (f32, memref<?xf32>) -> f32
       }
 
       // No copy outlives the block.

@@ -4,6 +4,7 @@
 #include "TileEmitter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
 
 #include <cmath>
@@ -168,18 +169,28 @@ private:
   }
 
   void vote(const KeyBlock &keys, Value blockMax, Exprs &state) {
-    ValueRange maxima =
-        mapAll(e, rowsOf(1), {blockMax, state[kMaxBefore], state[kTileMax]}, {},
-               [&](Element x) {
-                 Expr score = folded ? x[0] * scale.after : x[0];
-                 return Exprs{select(keys.opensTile, max(x[1], x[2]), x[1]),
-                              select(keys.opensTile, score, max(score, x[2]))};
-               });
-    state[kMaxBefore] = e(maxima[0]);
-    state[kTileMax] = e(maxima[1]);
-    forEach(e, maxima, byQuery(), [&](Element x) {
-      e.when(x.row <= queries.last, [&] { walk.vote(keys, x[1], x[0]); });
-    });
+    Value tileMax = map(e, {blockMax, state[kTileMax]},
+                        [](Element x) { return max(x[0], x[1]); });
+    Value before = state[kMaxBefore];
+    auto branch = scf::IfOp::create(
+        e, keys.closesTile,
+        [&](OpBuilder &, Location) {
+          Value score = map(e, tileMax, [&](Element x) {
+            return folded ? x[0] * scale.after : x[0];
+          });
+          forEach(e, {score, before}, byQuery(), [&](Element x) {
+            walk.vote(keys, x.row <= queries.last, x[0], x[1]);
+          });
+          scf::YieldOp::create(
+              e, mapAll(e, rowsOf(1), {score, before}, {}, [&](Element x) {
+                return Exprs{max(x[0], x[1]), e.f32(-INFINITY)};
+              }));
+        },
+        [&](OpBuilder &, Location) {
+          scf::YieldOp::create(e, ValueRange{before, tileMax});
+        });
+    state[kMaxBefore] = e(branch.getResult(0));
+    state[kTileMax] = e(branch.getResult(1));
   }
 
   Exprs advance(Value q, const KeyBlock &keys, Exprs state) {

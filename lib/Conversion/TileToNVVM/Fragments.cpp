@@ -4,6 +4,7 @@
 #include "Warp.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::attn::tile {
@@ -56,9 +57,18 @@ struct LowerMap : KernelPattern<MapOp> {
       runBody();
       return results;
     }
-    // Four lanes hold each row of a single column, and one of them writes.
-    e.when(op.getDomain().getColumns() == 1 ? lane % 4 == 0 : e.i1(true),
-           runBody);
+    // Four lanes hold each row of a single column. They may all store the same
+    // value, which needs no branch, but only one may add it.
+    bool once = op.getDomain().getColumns() == 1 &&
+                op.getBody()
+                    ->walk([](Operation *scalar) {
+                      return hasEffect<MemoryEffects::Write>(scalar) &&
+                                     !isa<memref::StoreOp>(scalar)
+                                 ? WalkResult::interrupt()
+                                 : WalkResult::advance();
+                    })
+                    .wasInterrupted();
+    e.when(once ? lane % 4 == 0 : e.i1(true), runBody);
     reconverge(e);
     return {};
   }

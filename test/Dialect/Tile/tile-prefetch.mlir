@@ -43,6 +43,31 @@ gpu.module @kernels {
     gpu.return
   }
 
+  // A step reads the next one's entry of the table before its barrier, and passes it on.
+  // CHECK-LABEL: @read_early(
+  // CHECK:      %[[FIRST:.*]] = memref.load %arg1[%c0]
+  // CHECK-NEXT: tile.fill %{{.*}}, %arg0[%[[FIRST]],
+  // CHECK:      scf.for {{.*}} iter_args(%[[CURRENT:.*]] = %[[FIRST]])
+  // CHECK:        %[[NEXT:.*]] = memref.load %arg1
+  // CHECK-NEXT:   tile.acquire
+  // CHECK-NEXT:   tile.fill %{{.*}}, %arg0[%[[CURRENT]],
+  // CHECK-NOT:    memref.load
+  // CHECK:        tile.acquire
+  // CHECK-NEXT:   tile.fill %{{.*}}, %arg0[%[[NEXT]],
+  // CHECK:        scf.yield %[[NEXT]]
+  gpu.func @read_early(%k: !memory, %table: memref<8xi32>, %n: i32) kernel
+      attributes {tile.warpgroups = 1} {
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    %c8 = arith.constant 8 : index
+    scf.for %step = %c0 to %c8 step %c1 {
+      %row = memref.load %table[%step] : memref<8xi32>
+      %keys = tile.load %k[%row, %n] : !memory -> !shared
+      %values = tile.load %k[%row, %n] : !memory -> !shared
+    }
+    gpu.return
+  }
+
   // Three slots keep two tiles on the way. The table is read as far ahead.
   // CHECK-LABEL: @through_a_table(
   // CHECK:      memref.load %arg1[%c0]

@@ -146,6 +146,10 @@ private:
               return Exprs{maximum, sum};
             });
     fill(accumulator, 0);
+    if (op.getVotes()) {
+      perLane(runningMax, maxBefore, [](ArrayRef<Expr> x) { return x[0]; });
+      fill(tileMax, -INFINITY);
+    }
 
     e.loop(0, walk.getNumSteps(), [&](Expr step) {
       KeyBlock keys = walk.at(step);
@@ -195,14 +199,16 @@ private:
   }
 
   void vote(KeyWalk &walk, const KeyBlock &keys) {
-    perLane(runningMax, maxBefore, [&](ArrayRef<Expr> x) {
-      return select(keys.opensTile, x[0], x[1]);
-    });
-    perLane(blockMax, tileMax, [&](ArrayRef<Expr> x) {
-      return select(keys.opensTile, x[0], max(x[0], x[1]));
-    });
-    e.loop(0, e.index(lanes), [&](Expr lane) {
-      walk.vote(keys, e.read(tileMax, lane), e.read(maxBefore, lane));
+    perLane(blockMax, tileMax,
+            [&](ArrayRef<Expr> x) { return max(x[0], x[1]); });
+    e.when(keys.closesTile, [&] {
+      e.loop(0, e.index(lanes), [&](Expr lane) {
+        walk.vote(keys, /*isRealRow=*/e.i1(true), e.read(tileMax, lane),
+                  e.read(maxBefore, lane));
+      });
+      perLane(tileMax, maxBefore,
+              [&](ArrayRef<Expr> x) { return max(x[0], x[1]); });
+      fill(tileMax, -INFINITY);
     });
   }
 

@@ -96,11 +96,14 @@ KeyBlock KeyWalk::at(Expr step) {
   if (!op.getTable())
     return {begin + step * blockKeys, {}, {}, {}};
   int64_t tileKeys = op.getTileShape().keys;
-  Expr taken = step < numSteps, part = step % blocksPerTile;
-  Expr tile = readTable(select(taken, step / blocksPerTile + 1, 0));
-  Expr real = taken && tile >= 0 && tile < ceilDiv(numKeys, tileKeys);
-  return {select(real, tile * tileKeys + part * blockKeys, nowhere), tile,
-          part == 0, real && part == blocksPerTile - 1};
+  // The one step of an empty walk reads the count, and no tile is in range.
+  Expr taken = numSteps > 0, part = step % blocksPerTile;
+  Expr tile = readTable(step / blocksPerTile + taken.toI32());
+  Expr real =
+      e(arith::CmpIOp::create(e, arith::CmpIPredicate::ult, tile,
+                              select(taken, ceilDiv(numKeys, tileKeys), 0)));
+  return {select(real, tile * tileKeys + part * blockKeys, nowhere), tile, real,
+          part == blocksPerTile - 1};
 }
 
 Expr KeyWalk::needsMask(const KeyBlock &block) {
@@ -130,10 +133,11 @@ std::pair<Expr, Expr> KeyWalk::initialMaxAndSum(Expr query) {
   return {state[0], state[1]};
 }
 
-void KeyWalk::vote(const KeyBlock &block, Expr tileMax, Expr maxBefore) {
+void KeyWalk::vote(const KeyBlock &block, Expr isRealRow, Expr tileMax,
+                   Expr maxBefore) {
   Expr wanted = inlineRegion(e, op.getVote(), {tileMax, maxBefore})[0];
   // Rows only ever store a 1, so they need not agree on who stores it.
-  e.when(block.closesTile && wanted, [&] {
+  e.when(block.isInRange && isRealRow && wanted, [&] {
     Exprs at = queries.tableRow;
     at.push_back(block.tile);
     e.write(e.i32(1), op.getVotes(), at);

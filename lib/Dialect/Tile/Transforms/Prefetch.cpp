@@ -46,6 +46,60 @@ static bool holdsOneTileAtATime(scf::ForOp loop) {
   });
 }
 
+/// Clones `slice` for a step, which is clamped to the last: loading that again
+/// is cheaper than a branch around the copies. `known` stands in for some
+/// results.
+static void cloneForStep(Expr step, scf::ForOp loop,
+                         const SetVector<Operation *> &slice,
+                         IRMapping &known) {
+  Emitter &e = step.getEmitter();
+  known.map(loop.getInductionVar(),
+            Value(min(step, e(loop.getUpperBound()) - 1)));
+  for (Operation *op : slice)
+    if (op->getNumResults() == 0 || !known.contains(op->getResult(0)))
+      e.clone(*op, known);
+}
+
+/// Reads the scalars that indices depend on one step early, and carries them,
+/// so that a fill does not wait for global memory. Returns what each read gives
+/// in this step and in the next.
+static std::array<IRMapping, 2>
+readEarly(scf::ForOp &loop, ArrayRef<SetVector<Operation *>> slices) {
+  SetVector<Operation *> reads, slice;
+  for (const SetVector<Operation *> &ofFill : slices)
+    reads.insert_range(
+        llvm::make_filter_range(ofFill, llvm::IsaPred<memref::LoadOp>));
+  if (reads.empty())
+    return {};
+  for (Operation *read : reads)
+    (void)addSlice(read, loop, slice);
+
+  Emitter e(loop);
+  IRMapping first, next;
+  cloneForStep(e(loop.getLowerBound()), loop, slice, first);
+  e.setInsertionPointToStart(loop.getBody());
+  cloneForStep(e(loop.getInductionVar()) + 1, loop, slice, next);
+  auto resultsIn = [&](const IRMapping &values) {
+    return llvm::map_to_vector(reads, [&](Operation *read) {
+      return values.lookup(read->getResult(0));
+    });
+  };
+  IRRewriter rewriter(loop);
+  loop = cast<scf::ForOp>(**loop.replaceWithAdditionalYields(
+      rewriter, resultsIn(first), /*replaceInitOperandUsesInLoop=*/false,
+      [&](OpBuilder &, Location, ArrayRef<BlockArgument>) {
+        return resultsIn(next);
+      }));
+
+  std::array<IRMapping, 2> known;
+  for (auto [read, carried] :
+       llvm::zip(reads, loop.getRegionIterArgs().take_back(reads.size()))) {
+    known[0].map(read->getResult(0), Value(carried));
+    known[1].map(read->getResult(0), next.lookup(read->getResult(0)));
+  }
+  return known;
+}
+
 /// Moves the loop's fills as far ahead as its rings allow.
 static LogicalResult prefetch(scf::ForOp loop) {
   auto fills = llvm::to_vector(loop.getOps<FillOp>());
@@ -67,27 +121,28 @@ static LogicalResult prefetch(scf::ForOp loop) {
         "a loop that loads must count from 0 by 1, provably run, hold one tile "
         "at a time, and have room for two");
 
-  // Loading the last step again is cheaper than a branch around the copies.
+  std::array<IRMapping, 2> known = readEarly(loop, slices);
   Emitter e(loop);
-  auto emitFill = [&](int64_t n, Expr fromStep) {
-    IRMapping mapping;
-    mapping.map(loop.getInductionVar(),
-                Value(min(fromStep + n / count, e(loop.getUpperBound()) - 1)));
-    for (Operation *op : slices[n % count])
-      e.clone(*op, mapping);
-  };
-  for (int64_t n : llvm::seq(ahead))
-    emitFill(n, e(loop.getLowerBound()));
+  for (int64_t n : llvm::seq(ahead)) {
+    IRMapping nothing;
+    cloneForStep(e(loop.getLowerBound()) + n / count, loop, slices[n % count],
+                 nothing);
+  }
   // The barrier of an acquisition shows that the tile before it is free.
   SmallVector<AcquireOp> acquisitions =
       llvm::map_to_vector(fills, acquisitionOf);
-  for (auto [n, acquisition] : llvm::enumerate(acquisitions)) {
+  for (auto [position, acquisition] : llvm::enumerate(acquisitions)) {
     acquisition.setLeaving(ahead - 1);
     e.setInsertionPointAfter(acquisition);
-    emitFill(static_cast<int64_t>(n) + ahead, e(loop.getInductionVar()));
+    int64_t n = static_cast<int64_t>(position) + ahead, steps = n / count;
+    IRMapping values = steps < 2 ? known[steps] : IRMapping();
+    cloneForStep(e(loop.getInductionVar()) + steps, loop, slices[n % count],
+                 values);
   }
   for (FillOp fill : fills)
     fill.erase();
+  for (auto [read, carried] : known[0].getValueMap())
+    Value(read).replaceAllUsesWith(carried);
   return success();
 }
 
@@ -120,7 +175,7 @@ static LogicalResult prefetch(gpu::GPUFuncOp kernel) {
     if (parent == kernel)
       outermost.push_back(acquisitionOf(*fill));
   }
-  for (scf::ForOp loop : kernel.getOps<scf::ForOp>())
+  for (scf::ForOp loop : llvm::to_vector(kernel.getOps<scf::ForOp>()))
     if (failed(prefetch(loop)))
       return failure();
   llvm::for_each(outermost, waitLate);

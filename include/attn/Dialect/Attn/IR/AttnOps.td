@@ -168,7 +168,8 @@ def Attn_OnlineOp : Attn_Op<"online", [RecursiveMemoryEffects]> {
 
     Indices are i32, and scores f32. Regions may use values from outside and
     read tensors. Lanes past the end of a tile run them too, so the indices of a
-    read are clamped to its tensor, and a region must not write.
+    read are clamped to its tensor, and a region must not write. A sum with i or j
+    must not wrap around where it is compared or converted to a float.
 
     `visit` is a promise about the mask, for the queries `first ... last`: it is
     false for every key outside `[begin, end)`, so those are not loaded, and true

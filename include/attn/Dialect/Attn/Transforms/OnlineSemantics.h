@@ -41,8 +41,9 @@ struct QueryBlock {
 struct KeyBlock {
   /// The first key. A step that names nothing lies past the last key.
   Expr first;
-  /// The table's tile, and whether this is the first or last block of it.
-  Expr tile, opensTile, closesTile;
+  /// The table's tile, whether there is such a tile, and whether this is the
+  /// last block of it.
+  Expr tile, isInRange, closesTile;
 };
 
 /// The blocks of keys that a block of queries visits, in order.
@@ -70,8 +71,10 @@ public:
   Expr isVisible(Expr query, Expr key);
   std::pair<Expr, Expr> initialMaxAndSum(Expr query);
 
-  /// Records one row's vote, if `block` completes a tile.
-  void vote(const KeyBlock &block, Expr tileMax, Expr maxBefore);
+  /// Records the vote of one row, if it is real, on the tile that `block`
+  /// closes.
+  void vote(const KeyBlock &block, Expr isRealRow, Expr tileMax,
+            Expr maxBefore);
 
 private:
   Expr readTable(Expr column);

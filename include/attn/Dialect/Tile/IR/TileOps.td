@@ -120,7 +120,8 @@ def Tile_MapOp : Tile_Op<"map", [AttrSizedOperandSegments, RecursiveMemoryEffect
   let description = [{
     The body takes the element's row and column as i32, counted from `row` and
     `column`, then an element of each input. An input with one row or one column is
-    broadcast. Elements are f32. Only a map without results may write memory.
+    broadcast. Elements are f32. Only a map without results may write memory, and
+    not what it reads.
   }];
   let arguments = (ins Variadic<Tile_Regs>:$inputs, Optional<I32>:$row,
                        Optional<I32>:$column);
