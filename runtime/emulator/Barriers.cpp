@@ -169,7 +169,10 @@ void emulator::attnEmuMbarrierArrive(Thread *self, Place place,
   execute(self, place, [&] {
     Barriers &barriers = self->block->barriers;
     barriers.arrive(barriers.find(address), bytes);
-    self->block->yield(*self);
+    // A thread that expects bytes goes straight on to its copy, which may then
+    // overtake a reader.
+    if (bytes == 0)
+      self->block->yield(*self);
   });
 }
 
