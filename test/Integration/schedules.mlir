@@ -5,6 +5,8 @@
 !tokens = tensor<1x2x600x64xbf16>
 !list = tensor<1x2x5x7xi16>
 
+// CPU: three_stages(
+// GPU-DAG: three_stages_online{{ +sm_[^ ]+ +[0-9]+x32}}
 func.func @three_stages(%q: !tokens, %k: !tokens, %v: !tokens) -> !tokens {
   %empty = tensor.empty() : !tokens
   %out = attn.dense ins(%q, %k, %v : !tokens, !tokens, !tokens) causal
@@ -12,6 +14,8 @@ func.func @three_stages(%q: !tokens, %k: !tokens, %v: !tokens) -> !tokens {
   return %out : !tokens
 }
 
+// CPU: two_stages_of_a_table(
+// GPU-DAG: two_stages_of_a_table_online{{ +sm_[^ ]+ +128x32}}
 func.func @two_stages_of_a_table(%q: !tokens, %k: !tokens, %v: !tokens) -> (!tokens, !list) {
   %empty = tensor.empty() : !tokens
   %emptyList = tensor.empty() : !list
