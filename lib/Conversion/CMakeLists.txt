@@ -20,6 +20,8 @@ attn_library(AttnConversion
   NVVMToEmulator/Threads.cpp
   NVVMToEmulator/WarpMatrices.cpp
   TileToNVVM/Ampere/Ampere.cpp
+  TileToNVVM/Ampere/Products.cpp
+  TileToNVVM/Ampere/Rings.cpp
   TileToNVVM/Fragments.cpp
   TileToNVVM/Hopper/Hopper.cpp
   TileToNVVM/Hopper/Products.cpp

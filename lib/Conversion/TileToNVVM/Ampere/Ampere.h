@@ -1,0 +1,21 @@
+//===- Ampere.h - Kernels of cp.async and mma.sync --------------*- C++ -*-===//
+//
+// All warps are alike.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ATTN_CONVERSION_TILETONVVM_AMPERE_AMPERE_H
+#define ATTN_CONVERSION_TILETONVVM_AMPERE_AMPERE_H
+
+#include "../Kernel.h"
+
+namespace mlir::attn::tile::ampere {
+
+void populateProductPatterns(RewritePatternSet &patterns,
+                             const TypeConverter &converter, Kernel &kernel);
+void populateRingPatterns(RewritePatternSet &patterns,
+                          const TypeConverter &converter, Kernel &kernel);
+
+} // namespace mlir::attn::tile::ampere
+
+#endif // ATTN_CONVERSION_TILETONVVM_AMPERE_AMPERE_H

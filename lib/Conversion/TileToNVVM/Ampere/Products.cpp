@@ -1,0 +1,127 @@
+//===- Products.cpp - Products as mma.sync --------------------------------===//
+
+#include "../Fragment.h"
+#include "../Warp.h"
+#include "Ampere.h"
+
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
+namespace mlir::attn::tile::ampere {
+namespace {
+
+/// Reads squares of 16 by 16 elements from a shared tile, as four registers.
+class SquareReader {
+public:
+  enum Use : uint8_t { AsA, AsB, AsTransposedB };
+
+  /// An A operand takes its quarters down, then across. So does a B, whose
+  /// registers then pair up by 8 columns; a transposed B takes them across
+  /// first.
+  SquareReader(Expr lane, Expr address, SharedType type, Use use)
+      : address(address),
+        row(use == AsTransposedB ? lane % 8 + lane / 16 * 8 : lane % 16),
+        chunk(use == AsTransposedB ? lane / 8 % 2 : lane / 16), type(type),
+        use(use) {}
+
+  SmallVector<Value> read(int64_t firstRow, int64_t firstColumn) const {
+    Emitter &e = address.getEmitter();
+    Type four = LLVM::LLVMStructType::getLiteral(
+        e.getContext(), SmallVector<Type>(4, e.getI32Type()));
+    Value pointer =
+        sharedPointer(address + swizzledOffset(type, row, chunk, firstRow,
+                                               firstColumn / kChunkColumns));
+    return unpack(e,
+                  NVVM::LdMatrixOp::create(
+                      e, four, pointer, 4,
+                      use == AsB ? NVVM::MMALayout::col : NVVM::MMALayout::row,
+                      NVVM::LdStMatrixShapeAttr::get(e.getContext(), 8, 8),
+                      NVVM::LdStMatrixEltType::B16));
+  }
+
+  static SmallVector<Value> unpack(Emitter &e, Value four) {
+    return llvm::map_to_vector(llvm::seq<int64_t>(4), [&](int64_t n) -> Value {
+      return LLVM::ExtractValueOp::create(e, four, n);
+    });
+  }
+
+private:
+  Expr address, row, chunk;
+  SharedType type;
+  Use use;
+};
+
+struct LowerMatmul : KernelPattern<MatmulOp> {
+  using KernelPattern::KernelPattern;
+
+  Lowered lower(Emitter &e, MatmulOp op, Adaptor operands) const override {
+    Fragment result(kernel, op.getType());
+    SmallVector<Value> sums = operands.getAccumulator();
+    sums.resize(result.size(), e.f32(0));
+
+    Expr lane = kernel.pinnedLane(e);
+    auto bType = cast<SharedType>(op.getB().getType());
+    bool transposed = op.getTransposeB();
+    int64_t inner = transposed ? bType.getColumns() : bType.getRows();
+    SquareReader b(lane, e(operands.getB().front()), bType,
+                   transposed ? SquareReader::AsTransposedB
+                              : SquareReader::AsB);
+    auto squareOfA = [&](int64_t band, int64_t k) -> SmallVector<Value> {
+      auto shared = dyn_cast<SharedType>(op.getA().getType());
+      if (!shared)
+        return operands.getA().slice((band * inner + k) / 4, 4);
+      Expr rows = result.firstRowOfWarp(e) * SharedType::kRowBytes +
+                  operands.getA().front();
+      return SquareReader(lane, rows, shared, SquareReader::AsA)
+          .read(band * kBandRows, k);
+    };
+
+    // Each square of B is read once, and serves every band.
+    for (int64_t k = 0; k < inner; k += kInnerStep) {
+      auto a =
+          llvm::map_to_vector(llvm::seq(result.getBands()),
+                              [&](int64_t band) { return squareOfA(band, k); });
+      for (int64_t n = 0; n < op.getType().getColumns(); n += 16) {
+        SmallVector<Value> square = transposed ? b.read(n, k) : b.read(k, n);
+        for (int64_t half : {0, 1})
+          for (int64_t band : llvm::seq(result.getBands()))
+            multiply(e, bType.getElement(), a[band],
+                     ArrayRef(square).slice(2 * half, 2),
+                     MutableArrayRef(sums).slice(
+                         band * result.perBand() + n / 2 + 4 * half, 4));
+      }
+    }
+    return {sums};
+  }
+
+  static void multiply(Emitter &e, Type element, ArrayRef<Value> a,
+                       ArrayRef<Value> b, MutableArrayRef<Value> sums) {
+    // The op takes bf16 as i32, but f16 as vectors.
+    auto typed = [&](ArrayRef<Value> registers) {
+      return llvm::map_to_vector(registers, [&](Value x) -> Value {
+        return element.isBF16()
+                   ? x
+                   : LLVM::BitcastOp::create(e, VectorType::get(2, element), x);
+      });
+    };
+    NVVM::MMATypes type =
+        element.isBF16() ? NVVM::MMATypes::bf16 : NVVM::MMATypes::f16;
+    Type four = LLVM::LLVMStructType::getLiteral(
+        e.getContext(), SmallVector<Type>(4, e.getF32Type()));
+    SmallVector<Value> left = typed(a), right = typed(b);
+    Value product = NVVM::MmaOp::create(
+        e, four, left, right, ValueRange(sums), ArrayRef<int64_t>{16, 8, 16},
+        /*b1Op=*/std::nullopt, /*intOverflow=*/std::nullopt,
+        std::array{type, type},
+        std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
+    llvm::copy(SquareReader::unpack(e, product), sums.begin());
+  }
+};
+
+} // namespace
+
+void populateProductPatterns(RewritePatternSet &patterns,
+                             const TypeConverter &converter, Kernel &kernel) {
+  patterns.add<LowerMatmul>(converter, kernel);
+}
+
+} // namespace mlir::attn::tile::ampere
