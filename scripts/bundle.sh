@@ -14,7 +14,7 @@ mkdir "$bundle"
 # The binaries find each other by relative paths, so the layout of build/ stays.
 (cd build && cp -rL --parents bin/attn-* lib/libattn*.so python/attn_mlir "$bundle")
 find "$bundle" -type f \( -path "$bundle/bin/*" -o -name '*.so' \) -exec strip {} +
-cp -r --parents test/python test/Integration examples benchmarks docs pyproject.toml "$bundle"
+cp -r --parents test/python test/Integration examples benchmarks docs README.md pyproject.toml "$bundle"
 cp scripts/bundle-run.sh "$bundle/run"
 
 tar -C "$stage" --exclude=__pycache__ --owner=0 --group=0 -c attn-bundle | xz -1 -T0 >"$archive"

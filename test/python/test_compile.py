@@ -190,8 +190,9 @@ def test_pytorch_is_not_needed():
     assert lines == ["3.0", "attn_mlir.dense needs PyTorch, which is not installed"]
 
 
-def test_the_manual_runs():
-    manual = ROOT / "docs" / "python.md"
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_manual_runs(page):
+    manual = ROOT / page
     examples = re.findall(r"^```python\n(.*?)^```", manual.read_text("utf-8"), re.M | re.S)
     assert examples
     exec(compile("\n".join(examples), manual.name, "exec"), {})

@@ -43,13 +43,13 @@ gpu.module @kernels {
     gpu.return
   }
 
-  // A step reads the next one's entry of the table before its barrier, and passes it on.
+  // A step reads the next one's entry of the table after its first barrier, and passes it on.
   // CHECK-LABEL: @read_early(
   // CHECK:      %[[FIRST:.*]] = memref.load %arg1[%c0]
   // CHECK-NEXT: tile.fill %{{.*}}, %arg0[%[[FIRST]],
   // CHECK:      scf.for {{.*}} iter_args(%[[CURRENT:.*]] = %[[FIRST]])
-  // CHECK:        %[[NEXT:.*]] = memref.load %arg1
   // CHECK-NEXT:   tile.acquire
+  // CHECK:        %[[NEXT:.*]] = memref.load %arg1
   // CHECK-NEXT:   tile.fill %{{.*}}, %arg0[%[[CURRENT]],
   // CHECK-NOT:    memref.load
   // CHECK:        tile.acquire

@@ -61,8 +61,8 @@ static void cloneForStep(Expr step, scf::ForOp loop,
 }
 
 /// Reads the scalars that indices depend on one step early, and carries them,
-/// so that a fill does not wait for global memory. Returns what each read gives
-/// in this step and in the next.
+/// so that a fill does not wait for global memory. The body starts with an
+/// acquisition. Returns what each read gives in this step and in the next.
 static std::array<IRMapping, 2>
 readEarly(scf::ForOp &loop, ArrayRef<SetVector<Operation *>> slices) {
   SetVector<Operation *> reads, slice;
@@ -77,7 +77,7 @@ readEarly(scf::ForOp &loop, ArrayRef<SetVector<Operation *>> slices) {
   Emitter e(loop);
   IRMapping first, next;
   cloneForStep(e(loop.getLowerBound()), loop, slice, first);
-  e.setInsertionPointToStart(loop.getBody());
+  e.setInsertionPointAfter(&loop.getBody()->front());
   cloneForStep(e(loop.getInductionVar()) + 1, loop, slice, next);
   auto resultsIn = [&](const IRMapping &values) {
     return llvm::map_to_vector(reads, [&](Operation *read) {
@@ -121,6 +121,13 @@ static LogicalResult prefetch(scf::ForOp loop) {
         "a loop that loads must count from 0 by 1, provably run, hold one tile "
         "at a time, and have room for two");
 
+  // With the barrier first, the work on indices runs in the shadow of a
+  // product.
+  SmallVector<AcquireOp> acquisitions =
+      llvm::map_to_vector(fills, acquisitionOf);
+  SmallVector<Operation *> uses = llvm::map_to_vector(
+      acquisitions, [](AcquireOp op) { return op->getNextNode(); });
+  acquisitions.front()->moveBefore(&loop.getBody()->front());
   std::array<IRMapping, 2> known = readEarly(loop, slices);
   Emitter e(loop);
   for (int64_t n : llvm::seq(ahead)) {
@@ -129,11 +136,9 @@ static LogicalResult prefetch(scf::ForOp loop) {
                  nothing);
   }
   // The barrier of an acquisition shows that the tile before it is free.
-  SmallVector<AcquireOp> acquisitions =
-      llvm::map_to_vector(fills, acquisitionOf);
   for (auto [position, acquisition] : llvm::enumerate(acquisitions)) {
     acquisition.setLeaving(ahead - 1);
-    e.setInsertionPointAfter(acquisition);
+    e.setInsertionPoint(uses[position]);
     int64_t n = static_cast<int64_t>(position) + ahead, steps = n / count;
     IRMapping values = steps < 2 ? known[steps] : IRMapping();
     cloneForStep(e(loop.getInductionVar()) + steps, loop, slices[n % count],
