@@ -34,6 +34,6 @@ attn_library(AttnConversion
   TileToNVVM/Warp.cpp
   LINK AttnPtxDialect AttnTarget AttnTileDialect AttnTransforms MLIRArithToLLVM
        MLIRArithTransforms MLIRControlFlowToLLVM MLIRFuncToLLVM
-       MLIRGPUToNVVMTransforms MLIRLinalgTransforms MLIRMathToLLVM
+       MLIRGPUToNVVMTransforms MLIRLinalgTransforms MLIRMathToLibm MLIRMathToLLVM
        MLIRMathTransforms MLIRMemRefToLLVM MLIRNVVMToLLVM MLIRTargetLLVMIRExport
        MLIRUBToLLVM)

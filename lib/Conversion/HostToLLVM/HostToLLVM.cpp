@@ -10,10 +10,12 @@
 #include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/MathToLibm/MathToLibm.h"
 #include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -23,16 +25,34 @@ namespace mlir::attn {
 #define GEN_PASS_DEF_CONVERTHOSTTOLLVMPASS
 #include "attn/Conversion/Passes.h.inc"
 
+/// Upstream's expansion swaps the bounds.
+static LogicalResult expandClamp(math::ClampFOp op, PatternRewriter &rewriter) {
+  Value below = arith::MinimumFOp::create(rewriter, op.getLoc(), op.getValue(),
+                                          op.getMax());
+  rewriter.replaceOpWithNewOp<arith::MaximumFOp>(op, below, op.getMin());
+  return success();
+}
+
+/// Upstream's formulas for these lose all accuracy near 0 or at large values.
+static LogicalResult callLibm(ModuleOp module) {
+  ConversionTarget target(*module.getContext());
+  target.markUnknownOpDynamicallyLegal([](Operation *op) {
+    return !isa<math::AcoshOp, math::AsinhOp, math::AtanhOp, math::CbrtOp,
+                math::ErfcOp, math::ExpM1Op, math::Log1pOp>(op);
+  });
+  RewritePatternSet patterns(module.getContext());
+  populateMathToLibmConversionPatterns(patterns);
+  return applyPartialConversion(module, target, std::move(patterns));
+}
+
 /// Expands what LLVM lacks, and what it would make a call, which stops a loop
 /// from being vectorised.
 static void expandOps(ModuleOp module) {
   RewritePatternSet patterns(module.getContext());
   populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
-    return llvm::is_contained(
-        {"math.cbrt", "math.erf", "math.erfc", "math.exp", "math.tanh"}, name);
+    return llvm::is_contained({"math.erf", "math.exp", "math.tanh"}, name);
   });
-  math::populateExpansionPatterns(patterns,
-                                  {"acosh", "asinh", "atanh", "clampf"});
+  patterns.add(expandClamp);
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
   arith::populateExpandBFloat16Patterns(patterns);
   (void)applyPatternsGreedily(module, std::move(patterns));
@@ -119,7 +139,8 @@ struct ConvertHostToLLVM : impl::ConvertHostToLLVMPassBase<ConvertHostToLLVM> {
     Record record(module, found->name, getHostLevel(*found, emulated),
                   emulated);
     auto kernels = recordKernels(module, record);
-    if (failed(kernels) || failed(convertBodies(module, *kernels)) ||
+    if (failed(kernels) || failed(callLibm(module)) ||
+        failed(convertBodies(module, *kernels)) ||
         failed(wrapEntries(module, record)))
       return signalPassFailure();
     wrapParallelCalls(module, parallelBodies);
