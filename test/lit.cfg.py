@@ -50,8 +50,9 @@ config.test_source_root = str(root / "test")
 config.test_exec_root = str(build / "test")
 
 llvm_tools = Path(cached("LLVM_DIR")).resolve().parents[2] / "bin"
+cuda_home = os.environ.get("CUDA_HOME", "/usr/local/cuda")
 config.environment["PATH"] = os.pathsep.join(
-    [str(build / "bin"), str(llvm_tools), os.environ["PATH"]]
+    [str(build / "bin"), str(llvm_tools), os.environ["PATH"], f"{cuda_home}/bin"]
 )
 for name in ("ATTN_PTXAS", "CUDA_HOME", "CUDA_VISIBLE_DEVICES", "HOME"):
     if name in os.environ:
