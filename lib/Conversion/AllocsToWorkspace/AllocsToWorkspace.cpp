@@ -4,6 +4,7 @@
 #include "attn/Support/Entries.h"
 #include "attn/Support/Expr.h"
 #include "attn/Support/Simplify.h"
+#include "attn/Support/Walk.h"
 
 #include "attn-c/Runtime.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -31,11 +32,9 @@ static Expr bytesOf(Emitter &e, memref::AllocOp alloc) {
 
 /// Replaces each allocation by a view of `workspace`, and returns its size.
 static FailureOr<Value> placeAllocations(func::FuncOp entry, Value workspace) {
-  SmallVector<memref::AllocOp> allocs;
-  entry.walk([&](memref::AllocOp alloc) { allocs.push_back(alloc); });
   auto e = Emitter(&entry.front().front());
   Expr end = e.index(0);
-  for (memref::AllocOp alloc : allocs) {
+  for (memref::AllocOp alloc : collect<memref::AllocOp>(entry)) {
     MemRefType type = alloc.getType();
     if (alloc->getParentOp() != entry || !type.getLayout().isIdentity() ||
         !type.getElementType().isIntOrIndexOrFloat())

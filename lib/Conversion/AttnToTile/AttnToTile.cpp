@@ -1,5 +1,4 @@
 //===- AttnToTile.cpp - attn.online as a kernel ---------------------------===//
-//----------------===//
 
 #include "Addressable.h"
 #include "Forward.h"
@@ -8,6 +7,7 @@
 #include "attn/Dialect/Tile/IR/Tile.h"
 #include "attn/Support/Entries.h"
 #include "attn/Support/Outline.h"
+#include "attn/Support/Walk.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -178,13 +178,9 @@ struct ConvertAttnToTile : impl::ConvertAttnToTilePassBase<ConvertAttnToTile> {
     const Target *gpu = findGpuTarget(target, getOperation().getLoc());
     if (!gpu)
       return signalPassFailure();
-    SmallVector<OnlineOp> ops;
-    getOperation().walk([&](OnlineOp op) {
-      if (!getElementTypeOrSelf(op.getQuery()).isF32())
-        ops.push_back(op);
-    });
-    for (OnlineOp op : ops)
-      if (failed(convertToKernel(op, *gpu)))
+    for (OnlineOp op : collect<OnlineOp>(getOperation()))
+      if (!getElementTypeOrSelf(op.getQuery()).isF32() &&
+          failed(convertToKernel(op, *gpu)))
         return signalPassFailure();
   }
 };

@@ -2,6 +2,7 @@
 
 #include "Fragment.h"
 #include "Warp.h"
+#include "attn/Support/Walk.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -13,6 +14,10 @@ static Expr combine(Combiner how, Expr a, Expr b) {
   if (how == Combiner::Max)
     return max(a, b);
   return how == Combiner::Add ? a + b : a * b;
+}
+
+static bool updatesMemory(Operation *op) {
+  return hasEffect<MemoryEffects::Write>(op) && !isa<memref::StoreOp>(op);
 }
 
 namespace {
@@ -60,14 +65,7 @@ struct LowerMap : KernelPattern<MapOp> {
     // Four lanes hold each row of a single column. They may all store the same
     // value, which needs no branch, but only one may add it.
     bool once = op.getDomain().getColumns() == 1 &&
-                op.getBody()
-                    ->walk([](Operation *scalar) {
-                      return hasEffect<MemoryEffects::Write>(scalar) &&
-                                     !isa<memref::StoreOp>(scalar)
-                                 ? WalkResult::interrupt()
-                                 : WalkResult::advance();
-                    })
-                    .wasInterrupted();
+                containsOp(op.getRegion(), updatesMemory);
     e.when(once ? lane % 4 == 0 : e.i1(true), runBody);
     reconverge(e);
     return {};

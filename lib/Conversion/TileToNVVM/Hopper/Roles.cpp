@@ -1,6 +1,7 @@
 //===- Roles.cpp - Roles as branches on the warpgroup ---------------------===//
 
 #include "Hopper.h"
+#include "attn/Support/Walk.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -47,16 +48,6 @@ struct LowerPassTurn : KernelPattern<PassTurnOp> {
   }
 };
 
-template <typename... Ops>
-bool contains(Region &region) {
-  return region
-      .walk([](Operation *op) {
-        return isa<Ops...>(op) ? WalkResult::interrupt()
-                               : WalkResult::advance();
-      })
-      .wasInterrupted();
-}
-
 /// ptxas honours setmaxnreg only if each role is one arm of a single branch.
 struct LowerRoles : OpConversionPattern<RolesOp> {
   LowerRoles(const TypeConverter &converter, Kernel &kernel)
@@ -85,10 +76,10 @@ struct LowerRoles : OpConversionPattern<RolesOp> {
     e.setInsertionPoint(branch.elseYield());
     NVVM::SetMaxRegisterOp::create(e, many,
                                    NVVM::SetMaxRegisterAction::increase);
-    if (contains<TakeTurnOp>(op.getConsumers()))
+    if (containsOp(op.getConsumers(), llvm::IsaPred<TakeTurnOp>))
       e.when(e(kernel.warp) / kWarpsPerGroup == kernel.warpgroups - 1,
              [&] { passTurn(e, kernel); });
-    bool stores = contains<StoreOp>(op.getConsumers());
+    bool stores = containsOp(op.getConsumers(), llvm::IsaPred<StoreOp>);
     rewriter.inlineBlockBefore(&op.getConsumers().front(), branch.elseYield());
     // Shared memory must outlive the copies that read it.
     if (stores)

@@ -1,5 +1,6 @@
 //===- Bufferize.cpp - Functions to entries on buffers --------------------===//
 
+#include "attn-c/Runtime.h"
 #include "attn/Dialect/Attn/Transforms/Passes.h"
 #include "attn/Support/Entries.h"
 #include "attn/Support/Expr.h"
@@ -23,8 +24,6 @@ namespace mlir::attn {
 
 using namespace bufferization;
 
-static constexpr int64_t kMaxRank = 8;
-
 static bool isScalarArgument(Type type) {
   return type.isIndex() || type.isF32() || type.isF64() ||
          type.isSignlessInteger(1) || type.isSignlessInteger(32) ||
@@ -33,7 +32,7 @@ static bool isScalarArgument(Type type) {
 
 static bool isTensorArgument(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
-  if (!tensor || tensor.getEncoding() || tensor.getRank() > kMaxRank)
+  if (!tensor || tensor.getEncoding() || tensor.getRank() > AttnMaxRank)
     return false;
   Type element = tensor.getElementType();
   return isScalarArgument(element) || element.isBF16() || element.isF16() ||

@@ -4,6 +4,7 @@
 #include "attn/Dialect/Attn/Transforms/Passes.h"
 #include "attn/Dialect/Attn/Transforms/Transforms.h"
 #include "attn/Support/Generic.h"
+#include "attn/Support/Walk.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -285,9 +286,7 @@ struct Decompose : impl::DecomposePassBase<Decompose> {
     }
     if (failed(generalizeVariants(getOperation())))
       return signalPassFailure();
-    SmallVector<OnlineOp> ops;
-    getOperation()->walk([&](OnlineOp op) { ops.push_back(op); });
-    for (OnlineOp op : ops) {
+    for (OnlineOp op : collect<OnlineOp>(getOperation())) {
       if (op.hasPureTensorSemantics())
         op = bridgeToBuffers(op);
       Decomposer(op, queries, keys).build();

@@ -1,6 +1,7 @@
 //===- TileOps.cpp - Verifiers of the tile dialect ------------------------===//
 
 #include "attn/Dialect/Tile/IR/Tile.h"
+#include "attn/Support/Walk.h"
 
 namespace mlir::attn::tile {
 namespace {
@@ -157,10 +158,9 @@ LogicalResult MapOp::verifyRegions() {
     return emitOpError("must have a body that takes a row, a column and each "
                        "input, and yields each result");
   auto writes = [](Operation *op) {
-    return hasEffect<MemoryEffects::Write>(op) ? WalkResult::interrupt()
-                                               : WalkResult::advance();
+    return hasEffect<MemoryEffects::Write>(op);
   };
-  if (!yielded.empty() && getRegion().walk(writes).wasInterrupted())
+  if (!yielded.empty() && containsOp(getRegion(), writes))
     return emitOpError("cannot both write memory and have results");
   return success();
 }

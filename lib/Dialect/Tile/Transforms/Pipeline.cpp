@@ -3,6 +3,7 @@
 #include "Rings.h"
 #include "Rotation.h"
 #include "attn/Dialect/Tile/Transforms/Passes.h"
+#include "attn/Support/Walk.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"

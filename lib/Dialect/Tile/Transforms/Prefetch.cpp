@@ -4,6 +4,7 @@
 #include "Rotation.h"
 #include "attn/Dialect/Tile/Transforms/Passes.h"
 #include "attn/Support/Expr.h"
+#include "attn/Support/Walk.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"

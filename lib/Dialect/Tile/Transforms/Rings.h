@@ -14,13 +14,6 @@ Value createRing(Operation *user, int64_t depth, Type slot);
 /// it, and a release after the tile's last use. Returns the fill.
 FailureOr<FillOp> loadThroughRing(LoadOp load);
 
-template <typename Op>
-SmallVector<Op> collect(Operation *root) {
-  SmallVector<Op> ops;
-  root->walk([&](Op op) { ops.push_back(op); });
-  return ops;
-}
-
 } // namespace mlir::attn::tile
 
 #endif // ATTN_DIALECT_TILE_TRANSFORMS_RINGS_H
