@@ -39,7 +39,9 @@ need_requirements() {
   shift
   cmp -s "$file" "$stamp" && return
   echo "Installing $file"
-  .venv/bin/python -m pip install --quiet --requirement "$file" "$@"
+  # Each installed script names this interpreter. In CI .venv is a link, and the
+  # environment outlives the checkout.
+  "$(realpath .venv)/bin/python" -m pip install --quiet --requirement "$file" "$@"
   cp "$file" "$stamp"
 }
 
