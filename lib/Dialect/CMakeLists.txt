@@ -1,7 +1,12 @@
 attn_library(AttnDialect
   Attn/IR/AttnDialect.cpp
-  Attn/IR/AttnOps.cpp
+  Attn/IR/DenseOps.cpp
+  Attn/IR/GumbelOps.cpp
+  Attn/IR/MergeOps.cpp
+  Attn/IR/OnlineOps.cpp
   Attn/IR/ShapeRules.cpp
+  Attn/IR/SkipListOps.cpp
+  Attn/IR/Verifiers.cpp
   LINK MLIRArithDialect MLIRBufferizationDialect MLIRDestinationStyleOpInterface
        MLIRTilingInterface)
 

@@ -1,20 +1,29 @@
 // The example in each op's description parses and verifies, in the frame below.
 
-// RUN: %python %S/../Inputs/examples.py %attn_include/attn/Dialect/Attn/IR/AttnOps.td %s \
+// RUN: %python %S/../Inputs/examples.py %attn_include/attn/Dialect/Attn/IR/*Ops.td %s \
 // RUN:   | attn-opt --split-input-file | FileCheck %s
 
-// CHECK: attn.dense
-// CHECK: attn.skip_list
-// CHECK: attn.merge
-// CHECK: attn.online
+// CHECK-DAG: attn.dense ins
+// CHECK-DAG: attn.dense_backward ins
+// CHECK-DAG: attn.gumbel ins
+// CHECK-DAG: attn.gumbel_backward ins
+// CHECK-DAG: attn.gumbel_noise seed
+// CHECK-DAG: attn.merge parts
+// CHECK-DAG: attn.merge_backward parts
+// CHECK-DAG: attn.online ins
+// CHECK-DAG: attn.online_backward ins
+// CHECK-DAG: attn.skip_list ins
+// CHECK-DAG: attn.skip_list_backward ins
 
 !tokens = tensor<?x?x?x128xbf16>
 !rows = tensor<?x?x?xf32>
 !list = tensor<?x?x?x?xi16>
 func.func @frame(%q: !tokens, %k: !tokens, %v: !tokens, %first: !tokens, %second: !tokens,
                  %firstLse: !rows, %secondLse: !rows, %list: !list, %sink: tensor<?xf32>,
-                 %threshold: f32, %c1024: index,
-                 %empty: !tokens, %emptyLse: !rows, %emptyList: !list) {
+                 %out: !tokens, %lse: !rows, %index: tensor<?x?x?xi32>, %dout: !tokens,
+                 %gain: tensor<f32>, %threshold: f32, %seed: i64, %c1024: index,
+                 %empty: !tokens, %emptyLse: !rows, %emptyList: !list,
+                 %emptyPairs: tensor<?x?x?x?xf32>) {
   // <example>
   return
 }

@@ -45,7 +45,9 @@ void AttnDialect::initialize() {
   addInterfaces<Inliner>();
   declarePromisedInterface<TilingInterface, OnlineOp>();
   declarePromisedInterfaces<bufferization::BufferizableOpInterface, DenseOp,
-                            MergeOp, OnlineOp, SkipListOp>();
+                            DenseBackwardOp, GumbelOp, GumbelBackwardOp,
+                            GumbelNoiseOp, MergeOp, MergeBackwardOp, OnlineOp,
+                            OnlineBackwardOp, SkipListOp, SkipListBackwardOp>();
 }
 
 } // namespace mlir::attn

@@ -54,7 +54,9 @@ void attachTo(MLIRContext &context) {
 
 void registerBufferizableOpInterfaceExternalModels(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, AttnDialect *) {
-    attachTo<DenseOp, MergeOp, OnlineOp, SkipListOp>(*context);
+    attachTo<DenseOp, DenseBackwardOp, GumbelOp, GumbelBackwardOp,
+             GumbelNoiseOp, MergeOp, MergeBackwardOp, OnlineOp,
+             OnlineBackwardOp, SkipListOp, SkipListBackwardOp>(*context);
   });
 }
 

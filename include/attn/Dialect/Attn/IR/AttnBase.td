@@ -25,6 +25,12 @@ def Attn_Dialect : Dialect {
     The optional last output, lse, is f32 `[B,H,Lq]`: the natural logarithm of
     the softmax's denominator. A query that sees no key gives zeros, and an lse
     of minus infinity.
+
+    A `_backward` op takes its forward op's inputs and options, some of its
+    results as `saved`, and their gradients as `grads`: that of out and,
+    optionally, that of lse. Its outputs are the gradients of q, k and v, then
+    any others that it is asked for. Each has the shape and type of what it
+    belongs to. With `deterministic`, it gives the same bits on every run.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect"];
 }
@@ -53,24 +59,21 @@ class Attn_Scalar<Type element> :
     AnyTypeOf<[element, Attn_Array<[element], [0]>]>;
 
 /// An op that reads its inputs and fills its `outputs`.
-class Attn_Op<string mnemonic, list<Trait> traits = []> :
-    Op<Attn_Dialect, mnemonic, traits # [
-      AttrSizedOperandSegments,
+class Attn_Op<string mnemonic, list<Trait> traits = [],
+              list<Trait> segments = [AttrSizedOperandSegments]> :
+    Op<Attn_Dialect, mnemonic, traits # segments # [
       DestinationStyleOpInterface,
       DeclareOpInterfaceMethods<MemoryEffectsOpInterface>,
       DeclareOpInterfaceMethods<Attn_ShapeRulesOpInterface>]> {
   let results = (outs Variadic<AnyRankedTensor>:$results);
   let hasVerifier = 1;
 
-  code commonDeclarations = [{
+  code opDeclarations = [{
     ::mlir::MutableOperandRange getDpsInitsMutable() {
       return getOutputsMutable();
     }
-    ::mlir::Value getOut() { return getOutputs().front(); }
-    /// Null if the op has none.
-    ::mlir::Value getLse();
   }];
-  let extraClassDeclaration = commonDeclarations;
+  let extraClassDeclaration = opDeclarations;
   let extraClassDefinition = [{
     void $cppClass::getEffects(
         ::llvm::SmallVectorImpl<::mlir::MemoryEffects::EffectInstance> &to) {
@@ -85,5 +88,38 @@ class Attn_Op<string mnemonic, list<Trait> traits = []> :
   string outsFormat = "`outs` `(` $outputs `:` type($outputs) `)`";
   string resultsFormat = "attr-dict (`->` type($results)^)?";
 }
+
+class Attn_ForwardOp<string mnemonic, list<Trait> traits = []> :
+    Attn_Op<mnemonic, traits> {
+  code commonDeclarations = opDeclarations # [{
+    ::mlir::Value getOut() { return getOutputs().front(); }
+    /// Null if the op has none.
+    ::mlir::Value getLse();
+  }];
+  let extraClassDeclaration = commonDeclarations;
+}
+
+class Attn_BackwardOp<string mnemonic, list<Trait> traits = []> :
+    Attn_Op<mnemonic, traits> {
+  code commonDeclarations = opDeclarations # [{
+    ::mlir::Value getOutGrad() { return getGrads().front(); }
+    /// Null if the op has none.
+    ::mlir::Value getLseGrad() {
+      return getGrads().size() > 1 ? getGrads()[1] : ::mlir::Value();
+    }
+  }];
+  let extraClassDeclaration = commonDeclarations;
+
+  dag gradsArguments = (ins Variadic<Attn_AnyArray>:$saved,
+                            Variadic<Attn_AnyArray>:$grads,
+                            UnitAttr:$deterministic);
+  string gradsFormat = [{
+    `saved` `(` $saved `:` type($saved) `)` `grads` `(` $grads `:` type($grads) `)`
+  }];
+}
+
+defvar Attn_TokenArguments = (ins
+    Attn_Tokens:$query, Attn_Tokens:$key, Attn_Tokens:$value, Optional<F32>:$scale);
+defvar Attn_Outputs = (ins Variadic<Attn_AnyArray>:$outputs);
 
 #endif // ATTN_DIALECT_ATTN_IR_ATTNBASE_TD

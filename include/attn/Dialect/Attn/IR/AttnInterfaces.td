@@ -17,4 +17,19 @@ def Attn_ShapeRulesOpInterface : OpInterface<"ShapeRulesOpInterface"> {
   ];
 }
 
+def Attn_OnlineOpInterface : OpInterface<"OnlineOpInterface"> {
+  let cppNamespace = "::mlir::attn";
+  let description = [{
+    What `attn.online` and `attn.online_backward` share: the same regions over
+    the same pairs.
+  }];
+  let methods = !listconcat(
+    !foreach(name, ["getQuery", "getKey", "getValue", "getScale", "getTable"],
+             InterfaceMethod<"", "::mlir::Value", name>),
+    !foreach(name, ["getVisit", "getScore", "getMask", "getWeight", "getInitial"],
+             InterfaceMethod<"", "::mlir::Region &", name>),
+    [InterfaceMethod<"", "::mlir::attn::TileShape", "getTileShape">,
+     InterfaceMethod<"", "bool", "getArgmax">]);
+}
+
 #endif // ATTN_DIALECT_ATTN_IR_ATTNINTERFACES_TD

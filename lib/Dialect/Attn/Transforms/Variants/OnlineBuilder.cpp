@@ -37,7 +37,8 @@ Expr OnlineBuilder::isVisible(Pair pair) {
 }
 
 OnlineOp OnlineBuilder::build(ValueRange outputs) {
-  auto op = OnlineOp::create(e, outputs.getTypes(), q, k, v, scale, table, tile,
+  auto op = OnlineOp::create(e, outputs.getTypes(), q, k, v, scale,
+                             /*argmax=*/false, table, tile,
                              /*origin=*/ValueRange(), outputs);
   op->setDiscardableAttrs(source->getDiscardableAttrDictionary());
 

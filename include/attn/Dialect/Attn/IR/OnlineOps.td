@@ -1,0 +1,158 @@
+//===- OnlineOps.td - The generic form ---------------------*- tablegen -*-===//
+
+#ifndef ATTN_DIALECT_ATTN_IR_ONLINEOPS_TD
+#define ATTN_DIALECT_ATTN_IR_ONLINEOPS_TD
+
+include "attn/Dialect/Attn/IR/AttnBase.td"
+
+defvar Attn_OnlineOptions = (ins
+    UnitAttr:$argmax,
+    Optional<Attn_Array<[I32], [4]>>:$table,
+    OptionalAttr<I64ArrayAttr>:$tile);
+defvar Attn_OnlineFormat = [{
+    `argmax` $argmax
+  | `scale` `(` $scale `)`
+  | `table` `(` $table `:` type($table) `)`
+  | `tile` `(` $tile `)`
+}];
+
+def Attn_OnlineOp : Attn_ForwardOp<"online",
+    [Attn_OnlineOpInterface, RecursiveMemoryEffects]> {
+  let summary = "A streaming reduction over keys, shaped by regions";
+  let description = [{
+    The form that every variant is rewritten to, and the way to write a new one.
+    With no region it is plain attention. Each region holds scalar code:
+
+    | Region | Arguments | Yields |
+    |---|---|---|
+    | `visit` | b, h, first, last | begin, end, clearBegin, clearEnd |
+    | `score` | s, b, h, i, j | the score, from the scaled product s |
+    | `bound` | s, b, h, i, j | a cheaper value, never below the score |
+    | `mask` | b, h, i, j | whether query i sees key j |
+    | `weight` | b, h, i, j | a factor on the pair's weight, which the denominator ignores |
+    | `initial` | b, h, i | the maximum and the sum to start from |
+    | `vote` | tile's maximum, maximum before it | whether the row wants the tile |
+
+    Indices are i32, and scores f32. Regions may use values from outside and
+    read tensors. Lanes past the end of a tile run them too, so the indices of a
+    read are clamped to its tensor, and a region must not write. A sum with i or j
+    must not wrap around where it is compared or converted to a float.
+
+    `visit` is a promise about the mask, for the queries `first ... last`: it is
+    false for every key outside `[begin, end)`, so those are not loaded, and true
+    for every key in `[clearBegin, clearEnd)`, so it is not evaluated there.
+
+    `table` restricts the keys to tiles of size `tile` (`[queries, keys]`, by
+    default `[128, 128]`; each a multiple of 128, up to 4096). It is i32
+    `[B,H,nq,width]`, and a row is a count, then that many key tiles, in the order
+    they are walked. The count is clamped to the row, and a tile out of range
+    names nothing. A row must not name a tile twice.
+
+    `vote` needs a table and a second output, the votes: i8 `[B,H,nq,nk]`. A walked
+    tile's entry is set to 1 if any row of the query tile wants it. Every other
+    entry keeps its value.
+
+    `origin(b, h, i, group)` marks a tile of a larger op. It gives the place of
+    q's first element in the whole, so that regions still see the whole's indices,
+    and the whole's number of query heads for each key head.
+
+    The outputs are out, the votes if there is a `vote` and, optionally, lse.
+
+    With `argmax`, the reducer is not softmax: out is the row of v with the largest
+    score, and on a tie the lowest. A score that is NaN or minus infinity never
+    wins. The outputs are then out and, optionally, that row's index: i32
+    `[B,H,Lq]`, and -1 if there is none. Only `argmax` takes `bound`, a promise that
+    lets it skip `score` for keys that cannot win. It takes no `weight`, `initial`
+    or `vote`.
+
+    ```mlir
+    %out = attn.online ins(%q, %k, %v : !tokens, !tokens, !tokens)
+        outs(%empty : !tokens)
+      mask {
+      ^bb0(%b: i32, %h: i32, %i: i32, %j: i32):
+        %visible = arith.cmpi sle, %j, %i : i32
+        attn.yield %visible : i1
+      } -> !tokens
+    ```
+  }];
+  let arguments = !con(Attn_TokenArguments, Attn_OnlineOptions,
+                       (ins Variadic<Index>:$origin), Attn_Outputs);
+  let regions = (region
+    MaxSizedRegion<1>:$visit, MaxSizedRegion<1>:$score, MaxSizedRegion<1>:$bound,
+    MaxSizedRegion<1>:$mask, MaxSizedRegion<1>:$weight, MaxSizedRegion<1>:$initial,
+    MaxSizedRegion<1>:$vote);
+  let assemblyFormat = !strconcat(insFormat, "oilist(", Attn_OnlineFormat,
+    "| `origin` `(` $origin `)`)", outsFormat, [{
+    (`visit` $visit^)? (`score` $score^)? (`bound` $bound^)? (`mask` $mask^)?
+    (`weight` $weight^)? (`initial` $initial^)? (`vote` $vote^)?
+  }], resultsFormat);
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = commonDeclarations # [{
+    /// These are null if the op has none.
+    ::mlir::Value getVotes() {
+      return getVote().empty() ? ::mlir::Value() : getOutputs()[1];
+    }
+    ::mlir::Value getIndex();
+    TileShape getTileShape() { return TileShape::from(getTile()); }
+  }];
+}
+
+def Attn_OnlineBackwardOp : Attn_BackwardOp<"online_backward",
+    [Attn_OnlineOpInterface, RecursiveMemoryEffects]> {
+  let summary = "The gradients of `attn.online`, derived from its regions";
+  let description = [{
+    It holds the forward op's regions unchanged; `--attn-differentiate` writes it
+    for you. `saved` is out and lse. With `argmax`, `saved` is the index, and the
+    gradients are straight-through at temperature `tau`, as for
+    `attn.gumbel_backward`.
+
+    `wrt` lists float tensors that `score`, `weight` or `initial` read. Each gets
+    one more output, its gradient. On the way from such a read, or from the
+    product, to what a region yields, there may be `arith` and `math` ops and
+    `scf.if`, but no loop. The read itself must be outside any branch.
+
+    ```mlir
+    %dq, %dk, %dv, %dgain = attn.online_backward
+        ins(%q, %k, %v : !tokens, !tokens, !tokens)
+        saved(%out, %lse : !tokens, !rows) grads(%dout : !tokens)
+        wrt(%gain : tensor<f32>)
+        outs(%empty, %empty, %empty, %gain : !tokens, !tokens, !tokens, tensor<f32>)
+      score {
+      ^bb0(%s: f32, %b: i32, %h: i32, %i: i32, %j: i32):
+        %factor = tensor.extract %gain[] : tensor<f32>
+        %score = arith.mulf %s, %factor : f32
+        attn.yield %score : f32
+      } -> !tokens, !tokens, !tokens, tensor<f32>
+    ```
+  }];
+  let arguments = !con(Attn_TokenArguments, gradsArguments, Attn_OnlineOptions,
+    (ins Optional<F32>:$tau, Variadic<Attn_AnyArray>:$wrt), Attn_Outputs);
+  let regions = (region
+    MaxSizedRegion<1>:$visit, MaxSizedRegion<1>:$score, MaxSizedRegion<1>:$mask,
+    MaxSizedRegion<1>:$weight, MaxSizedRegion<1>:$initial);
+  let assemblyFormat = !strconcat(insFormat, gradsFormat,
+    "oilist(", Attn_OnlineFormat, [{
+    | `tau` `(` $tau `)` | `wrt` `(` $wrt `:` type($wrt) `)`
+    | `deterministic` $deterministic)
+  }], outsFormat, [{
+    (`visit` $visit^)? (`score` $score^)? (`mask` $mask^)? (`weight` $weight^)?
+    (`initial` $initial^)?
+  }], resultsFormat);
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = commonDeclarations # [{
+    ::mlir::Value getQueryGrad() { return getOutputs()[0]; }
+    ::mlir::Value getKeyGrad() { return getOutputs()[1]; }
+    ::mlir::Value getValueGrad() { return getOutputs()[2]; }
+    ::mlir::OperandRange getWrtGrads() { return getOutputs().drop_front(3); }
+    TileShape getTileShape() { return TileShape::from(getTile()); }
+  }];
+}
+
+def Attn_YieldOp : Op<Attn_Dialect, "yield",
+    [Pure, Terminator, ParentOneOf<["OnlineOp", "OnlineBackwardOp"]>]> {
+  let summary = "Ends a region of `attn.online` or `attn.online_backward`";
+  let arguments = (ins Variadic<AnyType>:$values);
+  let assemblyFormat = "attr-dict $values `:` type($values)";
+}
+
+#endif // ATTN_DIALECT_ATTN_IR_ONLINEOPS_TD

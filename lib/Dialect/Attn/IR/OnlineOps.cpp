@@ -1,0 +1,180 @@
+//===- OnlineOps.cpp - The generic form -----------------------------------===//
+
+#include "Verifiers.h"
+
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/TypeUtilities.h"
+
+namespace mlir::attn {
+
+//===----------------------------------------------------------------------===//
+// Shared by forward and backward
+//===----------------------------------------------------------------------===//
+
+static Statistic getStatistic(OnlineOpInterface op) {
+  return op.getArgmax() ? Statistic::Index : Statistic::Lse;
+}
+
+static void tableRules(ShapeRules &rules, OnlineOpInterface op, bool whole) {
+  NamedArray table{"table", op.getTable()};
+  TileShape tile = op.getTileShape();
+  if (table.value)
+    rules.within(table[3], 1, kMaxLength / tile.keys, "width");
+  if (whole)
+    rowPerQueryTile(rules, table, op.getQuery(), tile);
+}
+
+static LogicalResult verifyOptions(OnlineOpInterface op,
+                                   std::optional<ArrayAttr> tile) {
+  if (op.getArgmax() && !(op.getWeight().empty() && op.getInitial().empty()))
+    return op.emitOpError("argmax takes no ")
+           << (op.getWeight().empty() ? "initial" : "weight");
+  return failure(failed(verifyTile(op, tile)) ||
+                 failed(verifyNeeds(op, "tile", tile.has_value(), "a table",
+                                    op.getTable() != nullptr)));
+}
+
+static LogicalResult verifyRegion(Operation *op, StringRef name, Region &region,
+                                  TypeRange arguments, TypeRange results) {
+  if (region.empty())
+    return success();
+  Block &block = region.front();
+  if (block.getArgumentTypes() != arguments)
+    return op->emitOpError()
+           << name << " must take (" << arguments << "), but takes ("
+           << block.getArgumentTypes() << ")";
+  auto yield = dyn_cast<YieldOp>(block.back());
+  if (!yield)
+    return op->emitOpError() << name << " must end in attn.yield";
+  if (yield->getOperandTypes() != results)
+    return op->emitOpError()
+           << name << " must yield (" << results << "), but yields ("
+           << yield->getOperandTypes() << ")";
+
+  auto isScalar = [](Type type) { return type.isIntOrIndexOrFloat(); };
+  WalkResult walk = region.walk([&](Operation *inner) -> WalkResult {
+    if (hasEffect<MemoryEffects::Write>(inner))
+      return inner->emitOpError("writes memory, but ")
+             << name << " may only read";
+    if (!llvm::all_of(inner->getResultTypes(), isScalar))
+      return inner->emitOpError("makes a value that is not a scalar, inside ")
+             << name;
+    return WalkResult::advance();
+  });
+  return failure(walk.wasInterrupted());
+}
+
+static LogicalResult verifySharedRegions(OnlineOpInterface op) {
+  Builder b(op.getContext());
+  Type i1 = b.getI1Type(), i32 = b.getI32Type(), f32 = b.getF32Type();
+  SmallVector<Type> four(4, i32);
+  return failure(
+      failed(verifyRegion(op, "visit", op.getVisit(), four, four)) ||
+      failed(verifyRegion(op, "score", op.getScore(), {f32, i32, i32, i32, i32},
+                          {f32})) ||
+      failed(verifyRegion(op, "mask", op.getMask(), four, {i1})) ||
+      failed(verifyRegion(op, "weight", op.getWeight(), four, {f32})) ||
+      failed(verifyRegion(op, "initial", op.getInitial(), {i32, i32, i32},
+                          {f32, f32})));
+}
+
+//===----------------------------------------------------------------------===//
+// attn.online
+//===----------------------------------------------------------------------===//
+
+static Attention getArrays(OnlineOp op) {
+  SmallVector<std::string, 1> others(op.getVote().empty() ? 0 : 1, "votes");
+  return Attention::forward(op, getStatistic(op), others);
+}
+
+Value OnlineOp::getLse() {
+  return getArgmax() ? Value()
+                     : optionalValue(getOutputs(), getVote().empty() ? 1 : 2);
+}
+
+Value OnlineOp::getIndex() {
+  return getArgmax() ? optionalValue(getOutputs(), 1) : Value();
+}
+
+ShapeRules OnlineOp::getShapeRules() {
+  bool whole = getOrigin().empty();
+  ShapeRules rules = getArrays(*this).getShapeRules(whole);
+  tableRules(rules, *this, whole);
+  NamedArray votes{"votes", getVotes()};
+  TileShape tile = getTileShape();
+  if (whole)
+    rowPerQueryTile(rules, votes, getQuery(), tile);
+  if (votes.value)
+    rules.countsTiles(votes[3], {"k", getKey(), kToken}, tile.keys, 0,
+                      "a row of votes must hold 1 value for every " +
+                          Twine(tile.keys) + " keys");
+  return rules;
+}
+
+LogicalResult OnlineOp::verify() {
+  bool votes = !getVote().empty();
+  if (votes && getArgmax())
+    return emitOpError("argmax takes no vote");
+  if (failed(getArrays(*this).verify()) ||
+      failed(verifyArray(*this, {"votes", getVotes()}, 4,
+                         IntegerType::get(getContext(), 8))) ||
+      failed(verifyNeeds(*this, "vote", votes, "a table",
+                         getTable() != nullptr)) ||
+      failed(verifyNeeds(*this, "bound", !getBound().empty(), "argmax",
+                         getArgmax())) ||
+      failed(verifyOptions(*this, getTile())))
+    return failure();
+  if (!getOrigin().empty() && getOrigin().size() != 4)
+    return emitOpError("origin must be a batch, a head, a query and a group "
+                       "size, but has ")
+           << getOrigin().size() << " values";
+  return getShapeRules().verify(*this);
+}
+
+LogicalResult OnlineOp::verifyRegions() {
+  Builder b(getContext());
+  Type i1 = b.getI1Type(), i32 = b.getI32Type(), f32 = b.getF32Type();
+  return failure(
+      failed(verifySharedRegions(*this)) ||
+      failed(verifyRegion(*this, "bound", getBound(), {f32, i32, i32, i32, i32},
+                          {f32})) ||
+      failed(verifyRegion(*this, "vote", getVote(), {f32, f32}, {i1})));
+}
+
+//===----------------------------------------------------------------------===//
+// attn.online_backward
+//===----------------------------------------------------------------------===//
+
+static Attention getArrays(OnlineBackwardOp op) {
+  SmallVector<NamedArray, 3> learned;
+  for (auto [n, array] : llvm::enumerate(op.getWrt()))
+    learned.push_back({"wrt " + std::to_string(n), array});
+  return Attention::backward(op, getStatistic(op), learned);
+}
+
+ShapeRules OnlineBackwardOp::getShapeRules() {
+  ShapeRules rules = getArrays(*this).getShapeRules();
+  tableRules(rules, *this, /*whole=*/true);
+  return rules;
+}
+
+LogicalResult OnlineBackwardOp::verify() {
+  for (auto [n, array] : llvm::enumerate(getWrt())) {
+    if (!isa<FloatType>(getElementTypeOrSelf(array)))
+      return emitOpError("wrt ")
+             << n << " must hold floats, but is " << array.getType();
+    if (llvm::is_contained(getWrt().take_front(n), array))
+      return emitOpError("wrt ") << n << " repeats an earlier one";
+  }
+  return failure(failed(getArrays(*this).verify()) ||
+                 failed(verifyNeeds(*this, "tau", getTau() != nullptr, "argmax",
+                                    getArgmax())) ||
+                 failed(verifyOptions(*this, getTile())) ||
+                 failed(getShapeRules().verify(*this)));
+}
+
+LogicalResult OnlineBackwardOp::verifyRegions() {
+  return verifySharedRegions(*this);
+}
+
+} // namespace mlir::attn

@@ -1,0 +1,196 @@
+//===- Verifiers.cpp - What the ops' verifiers share ----------------------===//
+
+#include "Verifiers.h"
+
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/StringExtras.h"
+
+namespace mlir::attn {
+
+static std::string gradientName(const std::string &of) {
+  return "the gradient of " + of;
+}
+
+LogicalResult verifyCount(Operation *op, StringRef group, ValueRange arrays,
+                          ArrayRef<std::string> required, StringRef optional) {
+  if (arrays.size() == required.size() ||
+      (!optional.empty() && arrays.size() == required.size() + 1))
+    return success();
+  InFlightDiagnostic error = op->emitOpError(group);
+  error << " must be " << llvm::join(required, ", ");
+  if (!optional.empty())
+    error << " and, optionally, " << optional.str();
+  return error << ", but there are " << arrays.size();
+}
+
+LogicalResult verifyOutputs(DestinationStyleOpInterface op,
+                            ArrayRef<std::string> required,
+                            StringRef optional) {
+  if (failed(verifyCount(op, "outs", op.getDpsInits(), required, optional)))
+    return failure();
+  if (!op.hasPureTensorSemantics() && !op.hasPureBufferSemantics())
+    return op->emitOpError("takes tensors or memrefs, but not both");
+  return success();
+}
+
+LogicalResult verifyArray(Operation *op, const NamedArray &array, int64_t rank,
+                          Type element) {
+  if (!array.value || (rankOf(array.value) == rank &&
+                       getElementTypeOrSelf(array.value) == element))
+    return success();
+  return op->emitOpError(array.name)
+         << " must have rank " << rank << " and element type " << element
+         << ", but is " << array.value.getType();
+}
+
+LogicalResult verifyTile(Operation *op, std::optional<ArrayAttr> tile) {
+  auto supported = [](Attribute attr) {
+    int64_t size = cast<IntegerAttr>(attr).getInt();
+    return size > 0 && size <= TileShape::kLargest &&
+           size % TileShape::kUnit == 0;
+  };
+  if (!tile || (tile->size() == 2 && llvm::all_of(*tile, supported)))
+    return success();
+  return op->emitOpError("tile must be two multiples of ")
+         << TileShape::kUnit << ", up to " << TileShape::kLargest << ", but is "
+         << *tile;
+}
+
+LogicalResult verifyNeeds(Operation *op, StringRef what, bool given,
+                          StringRef needed, bool present) {
+  if (given && !present)
+    return op->emitOpError(what + " needs " + needed);
+  return success();
+}
+
+LogicalResult verifyGradients(DestinationStyleOpInterface op,
+                              ArrayRef<NamedArray> inputs) {
+  auto names = llvm::map_to_vector(
+      inputs, [](const NamedArray &input) { return input.name; });
+  names.front() = "the gradients of " + names.front();
+  if (failed(verifyOutputs(op, names)))
+    return failure();
+  for (auto [input, gradient] : llvm::zip_equal(inputs, op.getDpsInits()))
+    if (failed(verifyArray(op, {gradientName(input.name), gradient},
+                           rankOf(input.value),
+                           getElementTypeOrSelf(input.value))))
+      return failure();
+  return success();
+}
+
+void gradientRules(ShapeRules &rules, ArrayRef<NamedArray> inputs,
+                   ValueRange gradients) {
+  for (auto [input, gradient] : llvm::zip_equal(inputs, gradients))
+    sameSizes(rules, {gradientName(input.name), gradient}, input);
+}
+
+void sameSizes(ShapeRules &rules, const NamedArray &array,
+               const NamedArray &like) {
+  for (int64_t axis = 0; array.value && axis < rankOf(array.value); ++axis)
+    rules.same(array[axis], like[axis], "size");
+}
+
+static void sameLeadingAxes(ShapeRules &rules, const NamedArray &array,
+                            const NamedArray &like, int64_t count) {
+  for (int64_t axis = 0; array.value && axis < count; ++axis)
+    rules.same(array[axis], like[axis], kAxisNames[axis]);
+}
+
+void onePerHead(ShapeRules &rules, const NamedArray &array, Value query) {
+  NamedArray q{"q", query};
+  if (array.value && rankOf(array.value) == 1)
+    rules.same(array[0], q[kHead], kAxisNames[kHead]);
+  else
+    sameLeadingAxes(rules, array, q, 2);
+}
+
+void rowPerQueryTile(ShapeRules &rules, const NamedArray &array, Value query,
+                     TileShape tile) {
+  if (!array.value)
+    return;
+  NamedArray q{"q", query};
+  sameLeadingAxes(rules, array, q, 2);
+  rules.countsTiles(array[2], q[kToken], tile.queries, 0,
+                    array.name + " must have a row for every " +
+                        Twine(tile.queries) + " queries");
+}
+
+//===----------------------------------------------------------------------===//
+// Attention
+//===----------------------------------------------------------------------===//
+
+std::string Attention::getStatisticName() const {
+  return kind == Statistic::Lse ? "lse" : "the index";
+}
+
+SmallVector<NamedArray, 2> Attention::getOuts() const {
+  if (!isBackward())
+    return {{"out", outputs.front()}};
+  return {{"out", kind == Statistic::Lse ? saved.front() : Value()},
+          {gradientName("out"), grads.front()}};
+}
+
+SmallVector<NamedArray, 2> Attention::getStatistics() const {
+  std::string name = getStatisticName();
+  if (!isBackward())
+    return {{name, optionalValue(outputs, 1 + others.size())}};
+  return {{name, saved.back()}, {gradientName(name), optionalValue(grads, 1)}};
+}
+
+LogicalResult Attention::verifyCounts() const {
+  if (!isBackward()) {
+    SmallVector<std::string> names = {"out"};
+    llvm::append_range(names, others);
+    return verifyOutputs(op, names, getStatisticName());
+  }
+  // The index alone says what out was, and has no gradient.
+  bool soft = kind == Statistic::Lse;
+  SmallVector<std::string> names(soft ? 1 : 0, "out");
+  names.push_back(getStatisticName());
+  return failure(failed(verifyCount(op, "saved", saved, names)) ||
+                 failed(verifyCount(op, "grads", grads, {gradientName("out")},
+                                    soft ? "that of lse" : "")));
+}
+
+LogicalResult Attention::verify() const {
+  if (failed(verifyCounts()))
+    return failure();
+  SmallVector<NamedArray, 4> tokens = {k, v};
+  llvm::append_range(tokens, getOuts());
+  for (const NamedArray &array : tokens)
+    if (failed(verifyArray(op, array, 4, getElementTypeOrSelf(q.value))))
+      return failure();
+  Builder b(q.value.getContext());
+  Type element = kind == Statistic::Lse ? Type(b.getF32Type()) : b.getI32Type();
+  for (const NamedArray &array : getStatistics())
+    if (failed(verifyArray(op, array, 3, element)))
+      return failure();
+  return isBackward() ? verifyGradients(op, inputs) : success();
+}
+
+ShapeRules Attention::getShapeRules(bool whole) const {
+  ShapeRules rules;
+  for (const NamedArray &array : {q, v})
+    rules.within(array[kChannel], 1, kMaxHeadSize, kAxisNames[kChannel]);
+  for (TokenAxis axis : {kBatch, kHead, kToken})
+    rules.within(q[axis], 0, kMaxLength, kAxisNames[axis]);
+  rules.within(k[kToken], 0, kMaxLength, kAxisNames[kToken]);
+  for (TokenAxis axis : {kBatch, kChannel})
+    rules.same(k[axis], q[axis], kAxisNames[axis]);
+  if (whole)
+    rules.divides(k[kHead], q[kHead], "the heads of k must divide those of q");
+  sameLeadingAxes(rules, v, k, 3);
+  for (const NamedArray &out : getOuts()) {
+    sameLeadingAxes(rules, out, q, 3);
+    if (out.value)
+      rules.same(out[kChannel], v[kChannel], kAxisNames[kChannel]);
+  }
+  for (const NamedArray &statistic : getStatistics())
+    sameLeadingAxes(rules, statistic, q, 3);
+  if (isBackward())
+    gradientRules(rules, inputs, outputs);
+  return rules;
+}
+
+} // namespace mlir::attn

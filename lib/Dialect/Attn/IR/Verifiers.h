@@ -1,0 +1,121 @@
+//===- Verifiers.h - What the ops' verifiers share --------------*- C++ -*-===//
+//
+// A verifier checks how many arrays there are, then their ranks and types, and
+// last their sizes. Each step relies on those before it.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ATTN_DIALECT_ATTN_IR_VERIFIERS_H
+#define ATTN_DIALECT_ATTN_IR_VERIFIERS_H
+
+#include "attn/Dialect/Attn/IR/Attn.h"
+
+namespace mlir::attn {
+
+inline constexpr StringLiteral kAxisNames[] = {"batch size", "number of heads",
+                                               "length", "head size"};
+
+inline int64_t rankOf(Value array) {
+  return cast<ShapedType>(array.getType()).getRank();
+}
+
+/// The value that follows the `required` ones, if any.
+inline Value optionalValue(ValueRange values, size_t required) {
+  return values.size() > required ? values[required] : Value();
+}
+
+/// `group` holds the `required` arrays, then perhaps the `optional` one.
+LogicalResult verifyCount(Operation *op, StringRef group, ValueRange arrays,
+                          ArrayRef<std::string> required,
+                          StringRef optional = {});
+
+/// As `verifyCount` for outs, and the op's arrays are all of one kind.
+LogicalResult verifyOutputs(DestinationStyleOpInterface op,
+                            ArrayRef<std::string> required,
+                            StringRef optional = {});
+
+/// An absent array passes.
+LogicalResult verifyArray(Operation *op, const NamedArray &array, int64_t rank,
+                          Type element);
+
+LogicalResult verifyTile(Operation *op, std::optional<ArrayAttr> tile);
+
+/// Fails if `what` is `given` and `needed` is not `present`.
+LogicalResult verifyNeeds(Operation *op, StringRef what, bool given,
+                          StringRef needed, bool present);
+
+/// The outputs of a backward op are the gradients of `inputs`.
+LogicalResult verifyGradients(DestinationStyleOpInterface op,
+                              ArrayRef<NamedArray> inputs);
+void gradientRules(ShapeRules &rules, ArrayRef<NamedArray> inputs,
+                   ValueRange gradients);
+
+/// `array` has the sizes of `like`, on as many axes as it has. An absent array
+/// adds no rule, here and below.
+void sameSizes(ShapeRules &rules, const NamedArray &array,
+               const NamedArray &like);
+
+/// `array` is `[H]` or `[B,H]`.
+void onePerHead(ShapeRules &rules, const NamedArray &array, Value query);
+
+/// `array` has a row for each query tile of each head.
+void rowPerQueryTile(ShapeRules &rules, const NamedArray &array, Value query,
+                     TileShape tile);
+
+/// What a reduction over keys gives beside out.
+enum class Statistic : uint8_t { Lse, Index };
+
+/// The arrays that all ops on q, k and v have, forward or backward.
+class Attention {
+public:
+  /// `others` name the outputs between out and the statistic.
+  template <typename Op>
+  static Attention forward(Op op, Statistic kind,
+                           ArrayRef<std::string> others = {}) {
+    Attention result(op, kind);
+    llvm::append_range(result.others, others);
+    return result;
+  }
+
+  /// `learned` are the inputs that have gradients, after q, k and v.
+  template <typename Op>
+  static Attention backward(Op op, Statistic kind,
+                            ArrayRef<NamedArray> learned = {}) {
+    Attention result(op, kind);
+    result.saved = op.getSaved();
+    result.grads = op.getGrads();
+    result.inputs = {result.q, result.k, result.v};
+    llvm::append_range(result.inputs, learned);
+    return result;
+  }
+
+  /// Checks the counts, ranks and types.
+  LogicalResult verify() const;
+
+  /// `whole` is false for a tile, whose heads need not be whole groups.
+  ShapeRules getShapeRules(bool whole = true) const;
+
+private:
+  template <typename Op>
+  Attention(Op op, Statistic kind)
+      : op(op), kind(kind), q{"q", op.getQuery()}, k{"k", op.getKey()},
+        v{"v", op.getValue()}, outputs(op.getOutputs()) {}
+
+  bool isBackward() const { return !inputs.empty(); }
+  std::string getStatisticName() const;
+  LogicalResult verifyCounts() const;
+  /// Out and its gradient, and the statistic and its gradient. Some are absent.
+  SmallVector<NamedArray, 2> getOuts() const;
+  SmallVector<NamedArray, 2> getStatistics() const;
+
+  DestinationStyleOpInterface op;
+  Statistic kind;
+  NamedArray q, k, v;
+  ValueRange outputs, saved, grads;
+  SmallVector<std::string, 1> others;
+  SmallVector<NamedArray, 0> inputs;
+};
+
+} // namespace mlir::attn
+
+#endif // ATTN_DIALECT_ATTN_IR_VERIFIERS_H
