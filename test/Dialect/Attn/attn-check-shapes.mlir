@@ -67,3 +67,22 @@ func.func @buffers(%part: memref<3x8xf32>, %lse: memref<?xf32>, %out: memref<3x8
       outs(%out : memref<3x8xf32>)
   return
 }
+
+// A gradient is checked like what it belongs to, whether it is read or written.
+// CHECK-LABEL: @gradients(
+// CHECK: cf.assert {{.*}} "attn.dense_backward: q and the gradient of out must have the same length"
+// CHECK: cf.assert {{.*}} "attn.dense_backward: k and the gradient of k must have the same size"
+func.func @gradients(%x: !x, %lse: tensor<1x4x300xf32>, %d: tensor<1x4x?x8xf32>) -> !x {
+  %all:3 = attn.dense_backward ins(%x, %x, %x : !x, !x, !x)
+      saved(%x, %lse : !x, tensor<1x4x300xf32>) grads(%d : tensor<1x4x?x8xf32>)
+      outs(%x, %d, %x : !x, tensor<1x4x?x8xf32>, !x) -> !x, tensor<1x4x?x8xf32>, !x
+  return %all#0 : !x
+}
+
+// CHECK-LABEL: @index(
+// CHECK: cf.assert {{.*}} "attn.gumbel: q and the index must have the same number of heads"
+func.func @index(%x: !x, %index: tensor<1x?x300xi32>) -> !x {
+  %all:2 = attn.gumbel ins(%x, %x, %x : !x, !x, !x)
+      outs(%x, %index : !x, tensor<1x?x300xi32>) -> !x, tensor<1x?x300xi32>
+  return %all#0 : !x
+}

@@ -32,6 +32,21 @@ func.func @grouped_heads(%q: !q, %k: !k, %lse: !lse, %o: !q, %l: !lse) -> (!q, !
 
 // -----
 
+!x = tensor<1x2x256x64xf16>
+!index = tensor<1x2x256xi32>
+
+// CHECK-LABEL: @argmax(
+// CHECK:      scf.forall (%[[H:.*]], %[[I:.*]]) = (0, 0) to (2, 256) step (1, 128)
+// CHECK:        %[[TILE:.*]]:2 = attn.online {{.*}} argmax origin(
+// CHECK-SAME:       -> tensor<1x1x128x64xf16>, tensor<1x1x128xi32>
+// CHECK:        tensor.parallel_insert_slice %[[TILE]]#1 into %{{.*}}[0, %[[H]], %[[I]]]
+func.func @argmax(%x: !x, %o: !x, %a: !index) -> (!x, !index) {
+  %out:2 = attn.online ins(%x, %x, %x : !x, !x, !x) argmax outs(%o, %a : !x, !index) -> !x, !index
+  return %out#0, %out#1 : !x, !index
+}
+
+// -----
+
 !x = memref<2x2x1000x64xf16>
 !table = memref<2x2x4x9xi32>
 !votes = memref<2x2x4x8xi8>

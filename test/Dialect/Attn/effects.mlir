@@ -29,6 +29,27 @@ func.func @on_buffers(%x: !m, %o: !m) {
   return
 }
 
+// The noise is a function of the seed, so that a draw may be shared or dropped.
+// CHECK-LABEL: @noise(
+// CHECK-NEXT: %[[NOISE:.*]] = attn.gumbel_noise seed(%arg1
+// CHECK-NEXT: return %[[NOISE]], %[[NOISE]]
+func.func @noise(%x: !t, %seed: i64, %other: i64) -> (!t, !t) {
+  %a = attn.gumbel_noise seed(%seed : i64) outs(%x : !t) -> !t
+  %b = attn.gumbel_noise seed(%seed : i64) outs(%x : !t) -> !t
+  %unused = attn.gumbel_noise seed(%other : i64) outs(%x : !t) -> !t
+  return %a, %b : !t, !t
+}
+
+// CHECK-LABEL: @backward_on_buffers(
+// CHECK-COUNT-2: attn.online_backward
+func.func @backward_on_buffers(%x: !m, %a: memref<1x1x8xi32>, %dq: !m, %dk: !m, %dv: !m) {
+  attn.online_backward ins(%x, %x, %x : !m, !m, !m) saved(%a : memref<1x1x8xi32>) grads(%x : !m)
+      argmax outs(%dq, %dk, %dv : !m, !m, !m)
+  attn.online_backward ins(%x, %x, %x : !m, !m, !m) saved(%a : memref<1x1x8xi32>) grads(%x : !m)
+      argmax outs(%dq, %dk, %dv : !m, !m, !m)
+  return
+}
+
 func.func private @soften(%s: f32) -> f32 {
   %soft = math.tanh %s : f32
   return %soft : f32

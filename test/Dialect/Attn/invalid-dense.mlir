@@ -109,3 +109,123 @@ func.func @sink_rank(%x: !x, %sink: !sink) {
   %0 = attn.dense ins(%x, %x, %x : !x, !x, !x) sink(%sink : !sink) outs(%x : !x) -> !x
   return
 }
+
+// -----
+
+!x = tensor<2x4x300x64xf16>
+func.func @dropout_without_seed(%x: !x, %f: f32) {
+  // expected-error @below {{dropout needs seed}}
+  %0 = attn.dense ins(%x, %x, %x : !x, !x, !x) dropout(%f) outs(%x : !x) -> !x
+  return
+}
+
+// -----
+
+!x = tensor<2x4x300x64xf16>
+func.func @seed_without_dropout(%x: !x, %seed: i64) {
+  // expected-error @below {{seed needs dropout}}
+  %0 = attn.dense ins(%x, %x, %x : !x, !x, !x) seed(%seed : i64) outs(%x : !x) -> !x
+  return
+}
+
+// -----
+
+!x = tensor<2x4x300x64xf16>
+!short = tensor<i32>
+func.func @seed_type(%x: !x, %f: f32, %short: !short) {
+  // expected-error @below {{must be 64-bit signless integer or 0-D tensor or memref of 64-bit signless integer, but got 'tensor<i32>'}}
+  %0 = attn.dense ins(%x, %x, %x : !x, !x, !x) dropout(%f) seed(%short : !short)
+      outs(%x : !x) -> !x
+  return
+}
+
+// -----
+
+!x = tensor<2x4x300x64xf16>
+!k = tensor<2x4x500x64xf16>
+!lse = tensor<2x4x300xf32>
+func.func @backward_without_align(%x: !x, %k: !k, %lse: !lse) {
+  // expected-error @below {{causal, a window and slopes need align unless q and k have the same length}}
+  %0:3 = attn.dense_backward ins(%x, %k, %k : !x, !k, !k)
+      saved(%x, %lse : !x, !lse) grads(%x : !x) causal
+      outs(%x, %k, %k : !x, !k, !k) -> !x, !k, !k
+  return
+}
+
+// -----
+
+!x = tensor<2x4x300x64xf16>
+!lse = tensor<2x4x300xf32>
+func.func @backward_without_seed(%x: !x, %lse: !lse, %f: f32) {
+  // expected-error @below {{dropout needs seed}}
+  %0:3 = attn.dense_backward ins(%x, %x, %x : !x, !x, !x)
+      saved(%x, %lse : !x, !lse) grads(%x : !x) dropout(%f)
+      outs(%x, %x, %x : !x, !x, !x) -> !x, !x, !x
+  return
+}
+
+// -----
+
+!x = tensor<2x4x300x64xf16>
+!lse = tensor<2x4x300xf32>
+!heads = tensor<4xf32>
+func.func @gradient_of_no_bias(%x: !x, %lse: !lse, %heads: !heads) {
+  // expected-error @below {{bias_grad needs bias}}
+  %0:4 = attn.dense_backward ins(%x, %x, %x : !x, !x, !x)
+      saved(%x, %lse : !x, !lse) grads(%x : !x) bias_grad
+      outs(%x, %x, %x, %heads : !x, !x, !x, !heads) -> !x, !x, !x, !heads
+  return
+}
+
+// -----
+
+!x = tensor<2x4x300x64xf16>
+!lse = tensor<2x4x300xf32>
+!heads = tensor<4xf32>
+func.func @gradient_of_no_slopes(%x: !x, %lse: !lse, %heads: !heads) {
+  // expected-error @below {{slopes_grad needs slopes}}
+  %0:4 = attn.dense_backward ins(%x, %x, %x : !x, !x, !x)
+      saved(%x, %lse : !x, !lse) grads(%x : !x) slopes_grad
+      outs(%x, %x, %x, %heads : !x, !x, !x, !heads) -> !x, !x, !x, !heads
+  return
+}
+
+// -----
+
+!x = tensor<2x4x300x64xf16>
+!lse = tensor<2x4x300xf32>
+!heads = tensor<4xf32>
+func.func @gradient_of_no_sink(%x: !x, %lse: !lse, %heads: !heads) {
+  // expected-error @below {{sink_grad needs sink}}
+  %0:4 = attn.dense_backward ins(%x, %x, %x : !x, !x, !x)
+      saved(%x, %lse : !x, !lse) grads(%x : !x) sink_grad
+      outs(%x, %x, %x, %heads : !x, !x, !x, !heads) -> !x, !x, !x, !heads
+  return
+}
+
+// -----
+
+!x = tensor<2x4x300x64xf16>
+!lse = tensor<2x4x300xf32>
+!heads = tensor<4xf32>
+func.func @no_output_for_sink(%x: !x, %lse: !lse, %heads: !heads) {
+  // expected-error @below {{outs must be the gradients of q, k, v, sink, but there are 3}}
+  %0:3 = attn.dense_backward ins(%x, %x, %x : !x, !x, !x)
+      saved(%x, %lse : !x, !lse) grads(%x : !x) sink(%heads : !heads) sink_grad
+      outs(%x, %x, %x : !x, !x, !x) -> !x, !x, !x
+  return
+}
+
+// -----
+
+!x = tensor<2x4x300x64xf16>
+!lse = tensor<2x4x300xf32>
+!bias = tensor<1x4x300x300xf32>
+!full = tensor<2x4x300x300xf32>
+func.func @bias_gradient_not_broadcast(%x: !x, %lse: !lse, %bias: !bias, %full: !full) {
+  // expected-error @below {{bias and the gradient of bias must have the same size, but axis 0 of the gradient of bias is 2 and axis 0 of bias is 1}}
+  %0:4 = attn.dense_backward ins(%x, %x, %x : !x, !x, !x)
+      saved(%x, %lse : !x, !lse) grads(%x : !x) bias(%bias : !bias) bias_grad
+      outs(%x, %x, %x, %full : !x, !x, !x, !full) -> !x, !x, !x, !full
+  return
+}

@@ -156,3 +156,28 @@ func.func @threshold_rank(%x: !x, %list: !list, %threshold: !threshold) {
       outs(%x, %list : !x, !list) -> !x, !list
   return
 }
+
+// -----
+
+!x = tensor<2x4x300x64xf16>
+!lse = tensor<2x4x300xf32>
+!list = tensor<2x4x3x3xi16>
+func.func @backward_list_width(%x: !x, %lse: !lse, %list: !list) {
+  // expected-error @below {{a row of the read list must hold 2 values, and 1 for every 128 keys, but axis 3 of the read list is 3}}
+  %0:3 = attn.skip_list_backward ins(%x, %x, %x : !x, !x, !x)
+      saved(%x, %lse : !x, !lse) grads(%x : !x) read(%list : !list)
+      outs(%x, %x, %x : !x, !x, !x) -> !x, !x, !x
+  return
+}
+
+// -----
+
+!x = tensor<2x4x300x64xf16>
+!lse = tensor<2x4x300xf32>
+func.func @backward_odd_tile(%x: !x, %lse: !lse) {
+  // expected-error @below {{tile must be two multiples of 128, up to 4096, but is [128]}}
+  %0:3 = attn.skip_list_backward ins(%x, %x, %x : !x, !x, !x)
+      saved(%x, %lse : !x, !lse) grads(%x : !x) tile([128])
+      outs(%x, %x, %x : !x, !x, !x) -> !x, !x, !x
+  return
+}
