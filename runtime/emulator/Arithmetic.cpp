@@ -56,6 +56,21 @@ uint32_t attn::emulator::attnEmuRoundPair(Thread *, Place, Element element,
   return narrow(element, high) << 16 | narrow(element, low);
 }
 
+float attn::emulator::flush(float x) {
+  return std::fpclassify(x) == FP_SUBNORMAL ? std::copysign(0.0F, x) : x;
+}
+
+/// The manual allows an error of 2^-22, which is absolute between 0.5 and 2 and
+/// relative elsewhere. A quarter of that is left for rounding.
+float attn::emulator::attnEmuLog2(Thread *, Place, float x) {
+  double exact = std::log2(double{flush(x)});
+  if (!std::isfinite(exact))
+    return static_cast<float>(exact);
+  double share = bitCast<int32_t>(bitCast<uint32_t>(x) * 0x9E3779B9U) * 0x1p-31;
+  return static_cast<float>(exact +
+                            share * 0x0.Cp-22 * std::max(std::abs(exact), 1.0));
+}
+
 template <float (*widen)(uint32_t)>
 [[gnu::always_inline]] static inline void
 widenOperands(const LeftOperand &a, const void *b, int columns, Column *left,

@@ -29,6 +29,9 @@ using Column = std::array<float, kRows>;
 void multiplyAdd(Element element, const LeftOperand &a, const void *b,
                  Major bMajor, Column *sums, int columns);
 
+/// A subnormal becomes a zero of its sign.
+float flush(float x);
+
 } // namespace attn::emulator
 
 #endif // ATTN_RUNTIME_EMULATOR_ARITHMETIC_H

@@ -37,6 +37,27 @@ void *emulator::attnEmuShared(Thread *self, Place place, uint32_t address,
   });
 }
 
+/// Blocks run on several of the host's threads, so each addition is atomic.
+static void addToGlobal(char *to, const void *from, size_t bytes) {
+  for (size_t offset = 0; offset < bytes; offset += sizeof(float)) {
+    auto *cell = reinterpret_cast<float *>(to + offset);
+    float term, old, sum;
+    std::memcpy(&term, static_cast<const char *>(from) + offset, sizeof term);
+    __atomic_load(cell, &old, __ATOMIC_RELAXED);
+    do
+      sum = flush(flush(old) + flush(term));
+    while (!__atomic_compare_exchange(cell, &old, &sum, /*weak=*/true,
+                                      __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+  }
+}
+
+void emulator::attnEmuAdd(Thread *self, Place place, uintptr_t to,
+                          const float *values, int32_t count) {
+  int32_t bytes = count * static_cast<int32_t>(sizeof(float));
+  attnEmuGlobal(self, place, to, bytes, Access::Write, nullptr);
+  addToGlobal(reinterpret_cast<char *>(to), values, bytes);
+}
+
 void emulator::attnEmuProxyFence(Thread *self, Place) {
   self->block->shared.fenceProxies(self->warp->index);
 }
@@ -95,16 +116,41 @@ static std::vector<ChunkCopy> checkedBox(const Block &block, const void *map,
   return box;
 }
 
+static std::vector<ChunkCopy> checkedRun(const Block &block, uintptr_t global,
+                                         uint32_t shared, uint32_t bytes,
+                                         Access access) {
+  block.grid.memory.check(global, bytes, access);
+  requireAligned(global, kChunkBytes);
+  std::vector<ChunkCopy> run;
+  for (uint32_t offset = 0; offset < bytes; offset += kChunkBytes)
+    run.push_back({reinterpret_cast<char *>(global + offset), shared + offset,
+                   kChunkBytes});
+  return run;
+}
+
+static void startLoad(Block &block, std::vector<ChunkCopy> chunks,
+                      uint32_t mbarrier) {
+  for (const ChunkCopy &copy : chunks)
+    block.shared.startWrite(copy.shared, Proxy::Async);
+  block.barriers.find(mbarrier).loads.push_back(std::move(chunks));
+}
+
+static void startStore(Thread &self, const std::vector<ChunkCopy> &chunks,
+                       bool adds) {
+  for (ChunkCopy copy : chunks) {
+    self.block->shared.startRead(copy.shared);
+    copy.adds = adds;
+    self.bulkStores.add(copy);
+  }
+}
+
 void emulator::attnEmuLoadBox(Thread *self, Place place, uint32_t to,
                               const void *map, int32_t rank,
                               const int32_t *corner, uint32_t mbarrier) {
   execute(self, place, [&] {
     Block &block = *self->block;
-    std::vector<ChunkCopy> box =
-        checkedBox(block, map, rank, corner, to, Access::Read);
-    for (const ChunkCopy &copy : box)
-      block.shared.startWrite(copy.shared, Proxy::Async);
-    block.barriers.find(mbarrier).loads.push_back(std::move(box));
+    startLoad(block, checkedBox(block, map, rank, corner, to, Access::Read),
+              mbarrier);
   });
 }
 
@@ -114,11 +160,27 @@ void emulator::attnEmuStoreBox(Thread *self, Place place, uint32_t from,
   execute(self, place, [&] {
     if (int32_t least = *std::min_element(corner, corner + rank); least < 0)
       fault("out of bounds: a box is stored at the coordinate ", least);
-    for (const ChunkCopy &copy :
-         checkedBox(*self->block, map, rank, corner, from, Access::Write)) {
-      self->block->shared.startRead(copy.shared);
-      self->bulkStores.add(copy);
-    }
+    startStore(*self,
+               checkedBox(*self->block, map, rank, corner, from, Access::Write),
+               /*adds=*/false);
+  });
+}
+
+void emulator::attnEmuBulkCopy(Thread *self, Place place, uint32_t to,
+                               uintptr_t from, uint32_t bytes,
+                               uint32_t mbarrier) {
+  execute(self, place, [&] {
+    Block &block = *self->block;
+    startLoad(block, checkedRun(block, from, to, bytes, Access::Read),
+              mbarrier);
+  });
+}
+
+void emulator::attnEmuBulkAdd(Thread *self, Place place, uintptr_t to,
+                              uint32_t from, uint32_t bytes) {
+  execute(self, place, [&] {
+    startStore(*self, checkedRun(*self->block, to, from, bytes, Access::Write),
+               /*adds=*/true);
   });
 }
 
@@ -129,9 +191,13 @@ void emulator::attnEmuBulkCommit(Thread *self, Place place) {
 void emulator::attnEmuBulkWait(Thread *self, Place place, uint32_t pending) {
   execute(self, place, [&] {
     self->bulkStores.wait(pending, [&](auto copy, auto end) {
-      for (; copy != end; ++copy)
-        std::copy_n(self->block->shared.finishRead(copy->shared), copy->bytes,
-                    copy->global);
+      for (; copy != end; ++copy) {
+        const char *chunk = self->block->shared.finishRead(copy->shared);
+        if (copy->adds)
+          addToGlobal(copy->global, chunk, copy->bytes);
+        else
+          std::copy_n(chunk, copy->bytes, copy->global);
+      }
     });
   });
 }

@@ -16,6 +16,8 @@ struct ChunkCopy {
   char *global;
   uint32_t shared;
   uint32_t bytes;
+  /// Whether a store adds its f32s to those in global memory.
+  bool adds = false;
 };
 
 /// One warp's share of a wgmma.
@@ -23,7 +25,7 @@ struct Product {
   Element element;
   int columns;
   bool accumulates;
-  Major bMajor;
+  Major aMajor, bMajor;
   /// Each lane's registers.
   std::array<float *, kLanes> accumulator;
   /// The addresses of the operands' chunks. A has none if it is in `a`.

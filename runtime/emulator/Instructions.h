@@ -72,6 +72,9 @@ ATTN_EXPORT void attnEmuGlobal(Thread *self, Place place, uintptr_t address,
 /// Checks an access, and returns the host's address for it.
 ATTN_EXPORT void *attnEmuShared(Thread *self, Place place, uint32_t address,
                                 int32_t bytes, Access access);
+/// `red.global.add.f32` of `count` neighbours.
+ATTN_EXPORT void attnEmuAdd(Thread *self, Place place, uintptr_t to,
+                            const float *values, int32_t count);
 ATTN_EXPORT void attnEmuProxyFence(Thread *self, Place place);
 
 // The lanes of a warp.
@@ -111,10 +114,19 @@ ATTN_EXPORT void attnEmuLoadBox(Thread *self, Place place, uint32_t to,
 ATTN_EXPORT void attnEmuStoreBox(Thread *self, Place place, uint32_t from,
                                  const void *map, int32_t rank,
                                  const int32_t *corner);
+ATTN_EXPORT void attnEmuBulkCopy(Thread *self, Place place, uint32_t to,
+                                 uintptr_t from, uint32_t bytes,
+                                 uint32_t mbarrier);
+/// `cp.reduce.async.bulk`, which adds f32s.
+ATTN_EXPORT void attnEmuBulkAdd(Thread *self, Place place, uintptr_t to,
+                                uint32_t from, uint32_t bytes);
 ATTN_EXPORT void attnEmuBulkCommit(Thread *self, Place place);
 ATTN_EXPORT void attnEmuBulkWait(Thread *self, Place place, uint32_t pending);
 
-// Products.
+// Arithmetic.
+
+/// `lg2.approx.ftz.f32`, about as far off as it may be.
+ATTN_EXPORT float attnEmuLog2(Thread *self, Place place, float x);
 
 /// `cvt.rn` to a pair of 16-bit floats.
 ATTN_EXPORT uint32_t attnEmuRoundPair(Thread *self, Place place,
@@ -130,7 +142,8 @@ ATTN_EXPORT void attnEmuMatrixSteps(Thread *self, Place place,
 ATTN_EXPORT void attnEmuWgmma(Thread *self, Place place, Element element,
                               int32_t columns, float *accumulator,
                               int32_t accumulates, const uint32_t *aRegisters,
-                              uint64_t a, uint64_t b, Major bMajor);
+                              uint64_t a, uint64_t b, Major aMajor,
+                              Major bMajor);
 ATTN_EXPORT void attnEmuWgmmaFence(Thread *self, Place place);
 ATTN_EXPORT void attnEmuWgmmaCommit(Thread *self, Place place);
 ATTN_EXPORT void attnEmuWgmmaWait(Thread *self, Place place, uint32_t pending);

@@ -88,7 +88,7 @@ static void issue(Thread &self, Product product, Lanes<WgmmaOperands> lanes) {
   }
   if (!first.aRegisters)
     product.aChunks = Descriptor(first.a).chunks(
-        Major::K, self.warp->index % kWarpsPerGroup * kRows, kRows);
+        product.aMajor, self.warp->index % kWarpsPerGroup * kRows, kRows);
   product.bChunks =
       Descriptor(first.b).chunks(product.bMajor, 0, product.columns);
   for (const auto *chunks : {&product.aChunks, &product.bChunks})
@@ -100,30 +100,44 @@ static void issue(Thread &self, Product product, Lanes<WgmmaOperands> lanes) {
 void emulator::attnEmuWgmma(Thread *self, Place place, Element element,
                             int32_t columns, float *accumulator,
                             int32_t accumulates, const uint32_t *aRegisters,
-                            uint64_t a, uint64_t b, Major bMajor) {
+                            uint64_t a, uint64_t b, Major aMajor,
+                            Major bMajor) {
   WgmmaOperands mine{accumulator, aRegisters, a, b};
   execute(self, place, [&] {
     together(*self, &mine, [&](Lanes<WgmmaOperands> lanes) {
       if (columns % kCore != 0 || columns > kMaxColumns)
         fault("N is a multiple of 8 up to ", kMaxColumns, ", not ", columns);
-      issue(*self, {element, columns, accumulates != 0, bMajor, {}, {}, {}, {}},
-            lanes);
+      issue(
+          *self,
+          {element, columns, accumulates != 0, aMajor, bMajor, {}, {}, {}, {}},
+          lanes);
     });
   });
 }
 
+static void gather(SharedMemory &shared, const std::vector<uint32_t> &chunks,
+                   uint16_t *dense) {
+  for (size_t n = 0; n < chunks.size(); ++n)
+    std::memcpy(dense + n * kCore, shared.finishRead(chunks[n]), kChunkBytes);
+}
+
+static void readLeftOperand(SharedMemory &shared, Product &product) {
+  uint16_t a[kRows * kInner];
+  gather(shared, product.aChunks, a);
+  auto at = [&](int row, int k) -> uint32_t {
+    return a[product.aMajor == Major::K ? row * kInner + k : k * kRows + row];
+  };
+  for (int k = 0; k < kInner; k += 2)
+    for (int row = 0; row < kRows; ++row)
+      product.a[k / 2][row] = at(row, k) | at(row, k + 1) << 16;
+}
+
 /// Reads the operands of `product`, only now, and adds it to `sums`.
 static void addProduct(SharedMemory &shared, Product &product, Column *sums) {
-  for (size_t n = 0; n < product.aChunks.size(); ++n) {
-    const char *chunk = shared.finishRead(product.aChunks[n]);
-    for (size_t pair = 0; pair < 4; ++pair)
-      std::memcpy(&product.a[n % 2 * 4 + pair][n / 2],
-                  chunk + pair * sizeof(uint32_t), sizeof(uint32_t));
-  }
+  if (!product.aChunks.empty())
+    readLeftOperand(shared, product);
   uint16_t b[kInner * kMaxColumns];
-  for (size_t n = 0; n < product.bChunks.size(); ++n)
-    std::memcpy(b + n * kCore, shared.finishRead(product.bChunks[n]),
-                kChunkBytes);
+  gather(shared, product.bChunks, b);
   if (!product.accumulates)
     std::fill_n(sums, product.columns, Column{});
   multiplyAdd(product.element, product.a, b, product.bMajor, sums,

@@ -17,10 +17,25 @@ gpu.module @kernels {
   // CHECK-SAME: "=f,=f,=f,=f,l,l" %arg0, %arg1
   // CHECK:      "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {$0, $1, $2, $3}, {$8, $9, $10, $11}, $12, 1, 1, 1, 1;"
   // CHECK-SAME: "=f,=f,=f,=f,0,1,2,3,r,r,r,r,l"
+  // CHECK:      "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {$0, $1, $2, $3}, $4, $5, 0, 1, 1, 1, 0;"
   gpu.func @products(%a: i64, %b: i64, %r: i32) kernel {
     %first:4 = ptx.wgmma bf16 [%a : i64], %b, [] -> f32, f32, f32, f32
     %second:4 = ptx.wgmma f16 [%r, %r, %r, %r : i32, i32, i32, i32], %b transposed,
         [%first#0, %first#1, %first#2, %first#3] -> f32, f32, f32, f32
+    %third:4 = ptx.wgmma f16 [%a : i64] transposed, %b, [] -> f32, f32, f32, f32
+    gpu.return
+  }
+
+  // CHECK-LABEL: llvm.func @memory(
+  // CHECK: "cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes [$0], [$1], 512, [$2];", "r,l,r" %arg0, %arg1, %arg2
+  // CHECK: "cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 [$0], [$1], 16;", "l,r" %arg1, %arg0
+  // CHECK: "red.relaxed.gpu.global.add.f32 [$0], $1;", "l,f"
+  // CHECK: "red.relaxed.gpu.global.add.v4.f32 [$0], {$1, $2, $3, $4};", "l,f,f,f,f"
+  gpu.func @memory(%shared: i32, %global: i64, %barrier: i32, %x: f32) kernel {
+    ptx.bulk_copy %shared, %global, %barrier bytes 512
+    ptx.bulk_add %global, %shared bytes 16
+    ptx.red_add %global, [%x]
+    ptx.red_add %global, [%x, %x, %x, %x]
     gpu.return
   }
 
@@ -37,16 +52,20 @@ gpu.module @kernels {
     gpu.return
   }
 
-  // Only an exponential that asks to be approximate is.
+  // Only an exponential or a logarithm that asks to be approximate is.
   // CHECK-LABEL: llvm.func @math(
   // CHECK-NEXT: llvm.call_intrinsic "llvm.nvvm.ex2.approx.ftz.f32"
   // CHECK-NEXT: llvm.call @__nv_exp2f
+  // CHECK-NEXT: llvm.call_intrinsic "llvm.nvvm.lg2.approx.ftz.f"
+  // CHECK-NEXT: llvm.call @__nv_log2f
   // CHECK-NEXT: llvm.intr.maxnum
   // CHECK-NEXT: llvm.intr.fabs
   // CHECK-NEXT: llvm.intr.fma
   gpu.func @math(%x: f32) kernel {
     %fast = math.exp2 %x fastmath<afn> : f32
     %exact = math.exp2 %x : f32
+    %fast_log = math.log2 %x fastmath<afn> : f32
+    %exact_log = math.log2 %x : f32
     %max = arith.maxnumf %fast, %exact : f32
     %size = math.absf %max : f32
     %sum = math.fma %size, %x, %x : f32

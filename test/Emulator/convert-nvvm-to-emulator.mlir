@@ -82,3 +82,13 @@ gpu.module @kernels {
     gpu.return
   }
 }
+
+// -----
+
+gpu.module @kernels {
+  gpu.func @too_wide(%from: !llvm.ptr<3>) kernel {
+    // expected-error @below {{'llvm.load' op is emulated only for 1, 2, 4, 8 or 16 bytes}}
+    %eight = llvm.load %from : !llvm.ptr<3> -> vector<8xf32>
+    gpu.return
+  }
+}

@@ -26,14 +26,16 @@ namespace mlir::attn {
 #define GEN_PASS_DEF_CONVERTKERNELSTOLLVMPASS
 #include "attn/Conversion/Passes.h.inc"
 
-/// Libdevice's exp2 spends three more instructions on denormal results.
-static LogicalResult lowerFastExp2(math::Exp2Op op, PatternRewriter &rewriter) {
+/// Libdevice's exp2 and log2 spend three more instructions on denormals.
+template <typename Op>
+static LogicalResult lowerApproximation(Op op, PatternRewriter &rewriter) {
   if (!op.getType().isF32() ||
       !arith::bitEnumContainsAll(op.getFastmath(), arith::FastMathFlags::afn))
     return failure();
+  StringRef name = isa<math::Exp2Op>(*op) ? "llvm.nvvm.ex2.approx.ftz.f32"
+                                          : "llvm.nvvm.lg2.approx.ftz.f";
   rewriter.replaceOpWithNewOp<LLVM::CallIntrinsicOp>(
-      op, op.getType(), rewriter.getStringAttr("llvm.nvvm.ex2.approx.ftz.f32"),
-      op.getOperand());
+      op, op.getType(), rewriter.getStringAttr(name), op.getOperand());
   return success();
 }
 
@@ -51,7 +53,8 @@ static void lowerInstructions(gpu::GPUModuleOp module) {
   RewritePatternSet patterns(module.getContext());
   populatePtxToLLVMPatterns(patterns);
   populateNVVMToLLVMConversionPatterns(patterns);
-  patterns.add(lowerFastExp2)
+  patterns.add(lowerApproximation<math::Exp2Op>)
+      .add(lowerApproximation<math::Log2Op>)
       .add(lowerToInstruction<arith::MaxNumFOp, LLVM::MaxNumOp>)
       .add(lowerToInstruction<arith::MinNumFOp, LLVM::MinNumOp>)
       .add(lowerToInstruction<math::AbsFOp, LLVM::FAbsOp>)

@@ -64,6 +64,7 @@ static std::string registerList(size_t first, size_t count) {
 static LogicalResult lowerWgmma(ptx::WgmmaOp op, PatternRewriter &rewriter) {
   size_t count = op.getNumResults(), aAt = count + op.getAccumulator().size();
   bool aInRegisters = op.getA().size() > 1;
+  StringRef transposeA = op.getTransposeA() ? "1, " : "0, ";
   std::string text = llvm::formatv(
       "wgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {2}, {3}, ${4}, "
       "{5}, 1, 1, {6}{7};",
@@ -71,7 +72,7 @@ static LogicalResult lowerWgmma(ptx::WgmmaOp op, PatternRewriter &rewriter) {
       registerList(0, count),
       aInRegisters ? registerList(aAt, 4) : "$" + std::to_string(aAt),
       aAt + op.getA().size(), int{!op.getAccumulator().empty()},
-      aInRegisters ? "" : "0, ", int{op.getTransposeB()});
+      aInRegisters ? "" : transposeA, int{op.getTransposeB()});
   SmallVector<Value> inputs = op.getA();
   inputs.push_back(op.getB());
   return replaceByAssembly(rewriter, op, text, op.getAccumulator(), inputs);
@@ -100,12 +101,41 @@ static LogicalResult lowerArrive(ptx::ArriveIfOp op,
                            op->getOperands());
 }
 
+static LogicalResult lowerBulkCopy(ptx::BulkCopyOp op,
+                                   PatternRewriter &rewriter) {
+  std::string text =
+      llvm::formatv("cp.async.bulk.shared::cta.global.mbarrier::complete_tx::"
+                    "bytes [$0], [$1], {0}, [$2];",
+                    op.getBytes());
+  return replaceByAssembly(rewriter, op, text, {}, op->getOperands());
+}
+
+static LogicalResult lowerBulkAdd(ptx::BulkAddOp op,
+                                  PatternRewriter &rewriter) {
+  std::string text =
+      llvm::formatv("cp.reduce.async.bulk.global.shared::cta.bulk_group.add."
+                    "f32 [$0], [$1], {0};",
+                    op.getBytes());
+  return replaceByAssembly(rewriter, op, text, {}, op->getOperands());
+}
+
+static LogicalResult lowerRedAdd(ptx::RedAddOp op, PatternRewriter &rewriter) {
+  StringRef text =
+      op.getValues().size() == 1
+          ? "red.relaxed.gpu.global.add.f32 [$0], $1;"
+          : "red.relaxed.gpu.global.add.v4.f32 [$0], {$1, $2, $3, $4};";
+  return replaceByAssembly(rewriter, op, text, {}, op->getOperands());
+}
+
 void populatePtxToLLVMPatterns(RewritePatternSet &patterns) {
   patterns.add(lowerWgmma)
       .add(lowerFence)
       .add(lowerWait)
       .add(lowerPin)
-      .add(lowerArrive);
+      .add(lowerArrive)
+      .add(lowerBulkCopy)
+      .add(lowerBulkAdd)
+      .add(lowerRedAdd);
 }
 
 } // namespace mlir::attn

@@ -35,6 +35,8 @@ static LogicalResult check(Rewriter &r, OpOperand &pointer, Type type,
   Value address = pointer.get();
   if (isOnStack(address))
     return success();
+  if (!llvm::is_contained({1, 2, 4, 8, 16}, bytesOf(type)))
+    return r.refuse("for 1, 2, 4, 8 or 16 bytes");
   Value bytes = r.constant(bytesOf(type));
   if (isShared(address))
     pointer.set(r.call("Shared",

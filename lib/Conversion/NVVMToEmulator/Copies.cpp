@@ -1,7 +1,8 @@
-//===- Copies.cpp - cp.async and TMA --------------------------------------===//
+//===- Copies.cpp - cp.async, TMA and reductions --------------------------===//
 
 #include "Rewriter.h"
 
+#include "attn/Dialect/Ptx/IR/Ptx.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -53,6 +54,24 @@ static LogicalResult rewrite(Rewriter &r,
                         r.pass(op.getCoordinates())});
 }
 
+static LogicalResult rewrite(Rewriter &r, ptx::BulkCopyOp op) {
+  return replaceByCall(r, "BulkCopy",
+                       {op.getShared(), op.getGlobal(),
+                        r.constant(op.getBytes()), op.getBarrier()});
+}
+
+static LogicalResult rewrite(Rewriter &r, ptx::BulkAddOp op) {
+  return replaceByCall(
+      r, "BulkAdd",
+      {op.getGlobal(), op.getShared(), r.constant(op.getBytes())});
+}
+
+static LogicalResult rewrite(Rewriter &r, ptx::RedAddOp op) {
+  return replaceByCall(r, "Add",
+                       {op.getGlobal(), r.pass(op.getValues()),
+                        r.constant(op.getValues().size())});
+}
+
 static LogicalResult rewrite(Rewriter &r, NVVM::CpAsyncBulkCommitGroupOp) {
   return replaceByCall(r, "BulkCommit");
 }
@@ -74,7 +93,8 @@ Rewritten rewriteCopy(Rewriter &r, Operation *op) {
             NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp,
             NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp,
             NVVM::CpAsyncBulkWaitGroupOp, NVVM::CpAsyncCommitGroupOp,
-            NVVM::CpAsyncOp, NVVM::CpAsyncWaitGroupOp, NVVM::FenceProxyOp>(
+            NVVM::CpAsyncOp, NVVM::CpAsyncWaitGroupOp, NVVM::FenceProxyOp,
+            ptx::BulkAddOp, ptx::BulkCopyOp, ptx::RedAddOp>(
           [&](auto op) { return rewrite(r, op); })
       .Default(std::nullopt);
 }

@@ -39,3 +39,35 @@ func.func @pin_converts(%x: f32) {
   %0 = "ptx.pin"(%x) : (f32) -> i32
   return
 }
+
+// -----
+
+func.func @transposed_registers(%r: i32, %b: i64) {
+  // expected-error @below {{transposes a only from a descriptor, not registers}}
+  %0:4 = ptx.wgmma f16 [%r, %r, %r, %r : i32, i32, i32, i32] transposed, %b, [] -> f32, f32, f32, f32
+  return
+}
+
+// -----
+
+func.func @odd_bytes(%shared: i32, %global: i64) {
+  // expected-error @below {{is positive and a multiple of 16}}
+  ptx.bulk_copy %shared, %global, %shared bytes 24
+  return
+}
+
+// -----
+
+func.func @no_bytes(%shared: i32, %global: i64) {
+  // expected-error @below {{is positive and a multiple of 16}}
+  ptx.bulk_add %global, %shared bytes 0
+  return
+}
+
+// -----
+
+func.func @three_values(%global: i64, %x: f32) {
+  // expected-error @below {{adds 1 or 4 values, not 3}}
+  ptx.red_add %global, [%x, %x, %x]
+  return
+}

@@ -14,6 +14,26 @@ func.func @products(%a: i64, %b: i64, %r: i32) {
   return
 }
 
+// CHECK-LABEL: @transposed_a(
+// CHECK-NEXT: ptx.wgmma f16{{ ?}}[%arg0 : i64] transposed, %arg0, []
+func.func @transposed_a(%descriptor: i64) {
+  %d:4 = ptx.wgmma f16 [%descriptor : i64] transposed, %descriptor, [] -> f32, f32, f32, f32
+  return
+}
+
+// CHECK-LABEL: @memory(
+// CHECK-NEXT: ptx.bulk_copy %arg0, %arg1, %arg2 bytes 512
+// CHECK-NEXT: ptx.bulk_add %arg1, %arg0 bytes 16
+// CHECK-NEXT: ptx.red_add %arg1, [%arg3]
+// CHECK-NEXT: ptx.red_add %arg1, [%arg3, %arg3, %arg3, %arg3]
+func.func @memory(%shared: i32, %global: i64, %barrier: i32, %x: f32) {
+  ptx.bulk_copy %shared, %global, %barrier bytes 512
+  ptx.bulk_add %global, %shared bytes 16
+  ptx.red_add %global, [%x]
+  ptx.red_add %global, [%x, %x, %x, %x]
+  return
+}
+
 // A fence with no registers does not take the next line's result for one.
 // CHECK-LABEL: @ties(
 // CHECK-NEXT: ptx.wgmma_fence{{$}}

@@ -24,6 +24,8 @@ LogicalResult WgmmaOp::verify() {
   if (getA().getTypes() != TypeRange{i64} &&
       getA().getTypes() != TypeRange{i32, i32, i32, i32})
     return emitOpError("takes a as one i64 or four i32s");
+  if (getTransposeA() && getA().size() != 1)
+    return emitOpError("transposes a only from a descriptor, not registers");
   if (!getElement().isBF16() && !getElement().isF16())
     return emitOpError("multiplies bf16 or f16, not ") << getElement();
   size_t count = getNumResults();
@@ -32,6 +34,12 @@ LogicalResult WgmmaOp::verify() {
            << count;
   if (!getAccumulator().empty() && getAccumulator().size() != count)
     return emitOpError("needs an accumulator for each result, or none");
+  return success();
+}
+
+LogicalResult RedAddOp::verify() {
+  if (size_t count = getValues().size(); count != 1 && count != 4)
+    return emitOpError("adds 1 or 4 values, not ") << count;
   return success();
 }
 

@@ -35,14 +35,16 @@ def Ptx_WgmmaOp : Ptx_Op<"wgmma", [AttrSizedOperandSegments]> {
     N is twice the number of results. `a` is a descriptor, or four registers,
     which `nvvm.wgmma.mma_async` cannot take. Without an accumulator, the results
     are overwritten. `b` is a descriptor of rows along K, or with `transpose_b` of
-    rows along N.
+    rows along N. Likewise `a`'s rows lie along K, or with `transpose_a`, which
+    needs a descriptor, along M.
   }];
   let arguments = (ins Variadic<AnyTypeOf<[I32, I64]>>:$a, I64:$b,
                        Variadic<F32>:$accumulator, TypeAttr:$element,
-                       UnitAttr:$transpose_b);
+                       UnitAttr:$transpose_b, UnitAttr:$transpose_a);
   let results = (outs Variadic<F32>:$results);
   let assemblyFormat = [{
-    $element `[` $a `:` type($a) `]` `,` $b (`transposed` $transpose_b^)? `,`
+    $element `[` $a `:` type($a) `]` (`transposed` $transpose_a^)? `,`
+    $b (`transposed` $transpose_b^)? `,`
     `[` $accumulator `]` attr-dict `->` type($results)
   }];
   let hasVerifier = 1;
@@ -77,6 +79,42 @@ def Ptx_ArriveIfOp : Ptx_Op<"arrive_if"> {
   }];
   let arguments = (ins I1:$condition, I32:$barrier);
   let assemblyFormat = "$condition `,` $barrier attr-dict";
+}
+
+def Ptx_BulkBytes : ConfinedAttr<I64Attr, [IntPositive, AttrConstraint<
+    CPred<"::llvm::cast<::mlir::IntegerAttr>($_self).getInt() % 16 == 0">,
+    "and a multiple of 16">]>;
+
+def Ptx_BulkCopyOp : Ptx_Op<"bulk_copy"> {
+  let summary = "`cp.async.bulk` of consecutive bytes, from global to shared memory";
+  let description = [{
+    Both addresses are multiples of 16. The bytes count towards the phase of the
+    mbarrier at `barrier`, as those of a tensor copy do.
+  }];
+  let arguments = (ins I32:$shared, I64:$global, I32:$barrier, Ptx_BulkBytes:$bytes);
+  let assemblyFormat = "$shared `,` $global `,` $barrier `bytes` $bytes attr-dict";
+}
+
+def Ptx_BulkAddOp : Ptx_Op<"bulk_add"> {
+  let summary = "`cp.reduce.async.bulk`: adds f32s in shared memory to global memory";
+  let description = [{
+    Both addresses are multiples of 16. Each addition is that of `ptx.red_add`. It
+    joins the thread's bulk group, as a tensor store does.
+  }];
+  let arguments = (ins I64:$global, I32:$shared, Ptx_BulkBytes:$bytes);
+  let assemblyFormat = "$global `,` $shared `bytes` $bytes attr-dict";
+}
+
+def Ptx_RedAddOp : Ptx_Op<"red_add"> {
+  let summary = "`red.global.add.f32`, of one value or of four";
+  let description = [{
+    Each addition is atomic within the GPU, orders nothing else, and flushes
+    subnormals to zero. Four values need SM90, and an address that is a multiple
+    of 16.
+  }];
+  let arguments = (ins I64:$global, Variadic<F32>:$values);
+  let assemblyFormat = "$global `,` `[` $values `]` attr-dict";
+  let hasVerifier = 1;
 }
 
 def Ptx_TensorMapOp : Ptx_Op<"tensor_map", [Pure]> {
