@@ -15,6 +15,7 @@ attn_library(AttnTransforms
   Attn/Transforms/Bufferize.cpp
   Attn/Transforms/CheckShapes.cpp
   Attn/Transforms/Decompose.cpp
+  Attn/Transforms/Differentiate.cpp
   Attn/Transforms/Generalize.cpp
   Attn/Transforms/OnlineSemantics.cpp
   Attn/Transforms/Tile.cpp

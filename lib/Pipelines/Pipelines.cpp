@@ -28,6 +28,7 @@ void buildLowerPipeline(OpPassManager &passes, const LowerOptions &options) {
 
   passes.addPass(createInlinerPass());
   passes.addPass(createSymbolDCEPass());
+  passes.addPass(createDifferentiatePass());
   passes.addPass(createCheckShapesPass());
   passes.addPass(createGeneralizePass());
   passes.addPass(createBufferizePass());

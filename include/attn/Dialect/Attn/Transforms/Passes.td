@@ -5,6 +5,28 @@
 
 include "mlir/Pass/PassBase.td"
 
+def DifferentiatePass : Pass<"attn-differentiate", "ModuleOp"> {
+  let summary = "Add a backward function for each attn.differentiable one";
+  let description = [{
+    A public function `@f` with the attribute `attn.differentiable` returns
+    results of one attention op: out, and lse or the index unless the op is
+    `attn.merge`. The pass adds `@f_backward`, which holds that op's `_backward`.
+    It takes `@f`'s inputs, then its results, then a gradient for each float
+    result.
+
+    It returns, in the order of the inputs, a gradient for each float tensor that
+    is q, k, v, a bias, slopes, a sink, a part or an lse, or that `score`,
+    `weight` or `initial` reads. Scalars have none, and neither has an input
+    marked `attn.constant`. Any other op that uses the elements of a float tensor
+    input is an error, since the gradient would miss that use.
+
+    The attribute may be a dictionary of `deterministic` and, for hard attention,
+    `tau`.
+  }];
+  let dependentDialects = [
+    "arith::ArithDialect", "linalg::LinalgDialect", "tensor::TensorDialect"];
+}
+
 def CheckShapesPass : Pass<"attn-check-shapes"> {
   let summary = "Assert the relations between dynamic sizes";
   let description = [{
