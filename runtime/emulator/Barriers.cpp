@@ -6,6 +6,7 @@
 #include "runtime/emulator/Copies.h"
 
 #include <cstring>
+#include <utility>
 
 using namespace attn;
 using namespace attn::emulator;
@@ -31,8 +32,9 @@ bool Barriers::openIfComplete(Named &barrier) {
                               : block.countLiveWarps();
   if (__builtin_popcount(barrier.arrived) < warps)
     return false;
-  if (barrier.threads == 0)
-    block.shared.noteBlockBarrier();
+  for (Agent *warp : std::exchange(barrier.syncing, {}))
+    warp->acquire(barrier.clock);
+  barrier.clock = {};
   barrier.arrived = 0;
   wakeAll(barrier.waiters);
   return true;
@@ -51,6 +53,9 @@ void Barriers::arrive(Thread &self, uint32_t id, uint32_t threads, bool waits) {
           " threads, but this instruction says ", threads);
   barrier.threads = threads;
   barrier.arrived |= warpBit;
+  self.warp->agent.release(barrier.clock);
+  if (waits)
+    barrier.syncing.push_back(&self.warp->agent);
   if (openIfComplete(barrier) || !waits)
     return block.yield(self);
   barrier.waiters.push_back(&self);
@@ -95,18 +100,20 @@ void Barriers::initialize(Thread &self, uint32_t address, int32_t count) {
   if (count < 1 || count > kMaxCount)
     fault("an mbarrier counts 1 to ", kMaxCount, " arrivals, not ", count);
   std::memcpy(
-      block.shared.write(address, sizeof kMbarrierMark, self.warp->index),
+      block.shared.write(address, sizeof kMbarrierMark, self.warp->agent),
       &kMbarrierMark, sizeof kMbarrierMark);
   auto [found, isNew] = mbarriers.try_emplace(address);
   Mbarrier &mbarrier = found->second;
   if (!isNew)
     fault("it initialises again ", mbarrier.describe());
   mbarrier.address = address;
+  mbarrier.copies = Agent(agents++);
   mbarrier.count = mbarrier.arrivals = count;
 }
 
-Mbarrier &Barriers::find(uint32_t address) {
-  const char *bytes = block.shared.read(address, sizeof kMbarrierMark);
+Mbarrier &Barriers::find(const Thread &self, uint32_t address) {
+  const char *bytes =
+      block.shared.read(address, sizeof kMbarrierMark, self.warp->agent);
   auto found = mbarriers.find(address);
   if (found == mbarriers.end() ||
       std::memcmp(bytes, &kMbarrierMark, sizeof kMbarrierMark) != 0)
@@ -119,11 +126,12 @@ void Barriers::advanceIfComplete(Mbarrier &mbarrier) {
   if (mbarrier.arrivals > 0 || mbarrier.bytes != 0)
     return;
   ++mbarrier.phase;
+  mbarrier.completed = mbarrier.arrived;
   mbarrier.arrivals = mbarrier.count;
   wakeAll(mbarrier.waiters);
 }
 
-void Barriers::arrive(Mbarrier &mbarrier, int32_t bytes) {
+void Barriers::arrive(Thread &self, Mbarrier &mbarrier, int32_t bytes) {
   if (mbarrier.arrivals == 0)
     fault("race: one arrival too many at ", mbarrier.describe());
   if (bytes < 0 || mbarrier.bytes + bytes > kMaxCount)
@@ -131,6 +139,7 @@ void Barriers::arrive(Mbarrier &mbarrier, int32_t bytes) {
           mbarrier.bytes + bytes);
   mbarrier.bytes += bytes;
   --mbarrier.arrivals;
+  self.warp->agent.release(mbarrier.arrived);
   advanceIfComplete(mbarrier);
 }
 
@@ -143,10 +152,11 @@ bool Barriers::landAwaitedLoad(size_t draw) {
     return false;
   Mbarrier &mbarrier = *awaited[draw % awaited.size()];
   for (const ChunkCopy &copy : mbarrier.loads.back()) {
-    landLoad(block.shared, copy, Proxy::Async, /*warp=*/0);
+    landLoad(block.shared, copy, mbarrier.copies);
     mbarrier.bytes -= kChunkBytes;
   }
   mbarrier.loads.pop_back();
+  mbarrier.copies.release(mbarrier.arrived);
   advanceIfComplete(mbarrier);
   return true;
 }
@@ -168,7 +178,7 @@ void emulator::attnEmuMbarrierArrive(Thread *self, Place place,
                                      uint32_t address, int32_t bytes) {
   execute(self, place, [&] {
     Barriers &barriers = self->block->barriers;
-    barriers.arrive(barriers.find(address), bytes);
+    barriers.arrive(*self, barriers.find(*self, address), bytes);
     // A thread that expects bytes goes straight on to its copy, which may then
     // overtake a reader.
     if (bytes == 0)
@@ -181,7 +191,7 @@ void emulator::attnEmuMbarrierWait(Thread *self, Place place, uint32_t address,
   execute(self, place, [&] {
     if (parity > 1)
       fault("a phase's parity is 0 or 1, not ", parity);
-    Mbarrier &mbarrier = self->block->barriers.find(address);
+    Mbarrier &mbarrier = self->block->barriers.find(*self, address);
     // As on the GPU, a thread that sleeps through two phases misses both.
     while (mbarrier.phase % 2 == parity) {
       mbarrier.waiters.push_back(self);
@@ -189,5 +199,6 @@ void emulator::attnEmuMbarrierWait(Thread *self, Place place, uint32_t address,
       self->block->sleep(*self);
     }
     self->awaited = nullptr;
+    self->warp->agent.acquire(mbarrier.completed);
   });
 }

@@ -4,6 +4,7 @@
 #define ATTN_RUNTIME_EMULATOR_BARRIERS_H
 
 #include "runtime/emulator/InFlight.h"
+#include "runtime/emulator/Order.h"
 
 #include <map>
 #include <string>
@@ -22,6 +23,9 @@ struct Mbarrier {
   std::vector<Thread *> waiters;
   /// The TMA loads in flight that report to it.
   std::vector<std::vector<ChunkCopy>> loads;
+  Agent copies;
+  /// What came before each arrival so far, and before the last phase's end.
+  Clock arrived, completed;
 
   std::string describe() const;
 };
@@ -29,7 +33,7 @@ struct Mbarrier {
 /// All those of one block.
 class Barriers {
 public:
-  explicit Barriers(Block &block) : block(block) {}
+  Barriers(Block &block, uint32_t warps) : block(block), agents(warps) {}
 
   /// `self` arrives for its warp at the named barrier `id`.
   void arrive(Thread &self, uint32_t id, uint32_t threads, bool waits);
@@ -38,8 +42,8 @@ public:
   void noteExit();
 
   void initialize(Thread &self, uint32_t address, int32_t count);
-  Mbarrier &find(uint32_t address);
-  void arrive(Mbarrier &mbarrier, int32_t bytes);
+  Mbarrier &find(const Thread &self, uint32_t address);
+  void arrive(Thread &self, Mbarrier &mbarrier, int32_t bytes);
 
   /// Lands one of the loads that a thread waits for, if there is any.
   bool landAwaitedLoad(size_t draw);
@@ -51,6 +55,9 @@ private:
     /// A bit for each warp.
     uint32_t arrived = 0;
     std::vector<Thread *> waiters;
+    /// What came before the arrivals, and the warps that will come after it.
+    Clock clock;
+    std::vector<Agent *> syncing;
   };
 
   bool openIfComplete(Named &barrier);
@@ -58,6 +65,7 @@ private:
   void wakeAll(std::vector<Thread *> &waiters);
 
   Block &block;
+  uint32_t agents;
   std::array<Named, 16> named;
   std::map<uint32_t, Mbarrier> mbarriers;
 };

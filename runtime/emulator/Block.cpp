@@ -16,18 +16,26 @@ static uint32_t mix(uint64_t seed, uint64_t block) {
   return (bits ^ bits >> 32) * kGolden >> 32;
 }
 
+static uint32_t countWarps(const Grid &grid) {
+  return (grid.kernel.threads + kLanes - 1) / kLanes;
+}
+
 Block::Block(const Grid &grid, int64_t index)
-    : grid(grid), index(index), shared(grid.kernel.sharedBytes),
-      barriers(*this), warps((grid.kernel.threads + kLanes - 1) / kLanes),
+    : grid(grid), index(index),
+      shared(grid.kernel.sharedBytes, countWarps(grid)),
+      barriers(*this, countWarps(grid)), warps(countWarps(grid)),
       threads(grid.kernel.threads), random(mix(grid.seed, index)) {
   leader = static_cast<int>(random() % kLanes);
+  for (int n = 0; n < static_cast<int>(warps.size()); ++n) {
+    warps[n].index = n;
+    warps[n].agent = Agent(n);
+  }
   for (int n = 0; n < grid.kernel.threads; ++n) {
     Thread &thread = threads[n];
     Warp &warp = warps[n / kLanes];
     thread.block = this;
     thread.warp = &warp;
     thread.index = n;
-    warp.index = n / kLanes;
     warp.ready = warp.alive |= thread.laneBit();
   }
 }

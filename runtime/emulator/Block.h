@@ -23,6 +23,7 @@ class Block;
 
 struct Warp {
   int index = 0;
+  Agent agent;
   /// Sets of lanes: those that can run, and those that have not exited.
   uint32_t ready = 0, alive = 0;
 

@@ -32,8 +32,9 @@ void *emulator::attnEmuShared(Thread *self, Place place, uint32_t address,
   return execute(self, place, [&] {
     SharedMemory &shared = self->block->shared;
     return access == Access::Read
-               ? const_cast<char *>(shared.read(address, bytes))
-               : shared.write(address, bytes, self->warp->index);
+               ? const_cast<char *>(
+                     shared.read(address, bytes, self->warp->agent))
+               : shared.write(address, bytes, self->warp->agent);
   });
 }
 
@@ -59,12 +60,12 @@ void emulator::attnEmuAdd(Thread *self, Place place, uintptr_t to,
 }
 
 void emulator::attnEmuProxyFence(Thread *self, Place) {
-  self->block->shared.fenceProxies(self->warp->index);
+  self->warp->agent.fenceProxies();
 }
 
 void emulator::landLoad(SharedMemory &shared, const ChunkCopy &copy,
-                        Proxy proxy, int warp) {
-  char *chunk = shared.finishWrite(copy.shared, proxy, warp);
+                        const Agent &agent) {
+  char *chunk = shared.finishWrite(copy.shared, agent);
   std::memset(chunk, 0, kChunkBytes);
   std::copy_n(copy.global, copy.bytes, chunk);
 }
@@ -83,7 +84,7 @@ void emulator::attnEmuCopy(Thread *self, Place place, uint32_t to, void *from,
       self->block->grid.memory.check(address, bytes, Access::Read);
       requireAligned(address, kChunkBytes);
     }
-    self->block->shared.startWrite(to, Proxy::Generic);
+    self->block->shared.startWrite(to, Proxy::Generic, self->warp->agent);
     self->copies.add({static_cast<char *>(from), to, bytes});
   });
 }
@@ -96,7 +97,7 @@ void emulator::attnEmuCopyWait(Thread *self, Place place, uint32_t pending) {
   execute(self, place, [&] {
     self->copies.wait(pending, [&](auto copy, auto end) {
       for (; copy != end; ++copy)
-        landLoad(self->block->shared, *copy, Proxy::Generic, self->warp->index);
+        landLoad(self->block->shared, *copy, self->warp->agent);
     });
   });
 }
@@ -128,17 +129,17 @@ static std::vector<ChunkCopy> checkedRun(const Block &block, uintptr_t global,
   return run;
 }
 
-static void startLoad(Block &block, std::vector<ChunkCopy> chunks,
+static void startLoad(Thread &self, std::vector<ChunkCopy> chunks,
                       uint32_t mbarrier) {
   for (const ChunkCopy &copy : chunks)
-    block.shared.startWrite(copy.shared, Proxy::Async);
-  block.barriers.find(mbarrier).loads.push_back(std::move(chunks));
+    self.block->shared.startWrite(copy.shared, Proxy::Async, self.warp->agent);
+  self.block->barriers.find(self, mbarrier).loads.push_back(std::move(chunks));
 }
 
 static void startStore(Thread &self, const std::vector<ChunkCopy> &chunks,
                        bool adds) {
   for (ChunkCopy copy : chunks) {
-    self.block->shared.startRead(copy.shared);
+    self.block->shared.startRead(copy.shared, self.warp->agent);
     copy.adds = adds;
     self.bulkStores.add(copy);
   }
@@ -148,8 +149,8 @@ void emulator::attnEmuLoadBox(Thread *self, Place place, uint32_t to,
                               const void *map, int32_t rank,
                               const int32_t *corner, uint32_t mbarrier) {
   execute(self, place, [&] {
-    Block &block = *self->block;
-    startLoad(block, checkedBox(block, map, rank, corner, to, Access::Read),
+    startLoad(*self,
+              checkedBox(*self->block, map, rank, corner, to, Access::Read),
               mbarrier);
   });
 }
@@ -170,8 +171,7 @@ void emulator::attnEmuBulkCopy(Thread *self, Place place, uint32_t to,
                                uintptr_t from, uint32_t bytes,
                                uint32_t mbarrier) {
   execute(self, place, [&] {
-    Block &block = *self->block;
-    startLoad(block, checkedRun(block, from, to, bytes, Access::Read),
+    startLoad(*self, checkedRun(*self->block, from, to, bytes, Access::Read),
               mbarrier);
   });
 }
@@ -192,7 +192,8 @@ void emulator::attnEmuBulkWait(Thread *self, Place place, uint32_t pending) {
   execute(self, place, [&] {
     self->bulkStores.wait(pending, [&](auto copy, auto end) {
       for (; copy != end; ++copy) {
-        const char *chunk = self->block->shared.finishRead(copy->shared);
+        const char *chunk =
+            self->block->shared.finishRead(copy->shared, self->warp->agent);
         if (copy->adds)
           addToGlobal(copy->global, chunk, copy->bytes);
         else

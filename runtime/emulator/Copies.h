@@ -9,8 +9,7 @@
 namespace attn::emulator {
 
 /// Reads the source of `copy`, and ends its write of shared memory.
-void landLoad(SharedMemory &shared, const ChunkCopy &copy, Proxy proxy,
-              int warp);
+void landLoad(SharedMemory &shared, const ChunkCopy &copy, const Agent &agent);
 
 } // namespace attn::emulator
 

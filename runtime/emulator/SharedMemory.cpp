@@ -4,14 +4,15 @@
 
 #include "runtime/emulator/GlobalMemory.h"
 
-#include <algorithm>
 #include <cstring>
+#include <utility>
 
 using namespace attn::emulator;
 
-SharedMemory::SharedMemory(uint32_t bytes)
-    : data(bytes, static_cast<char>(kPoison)),
-      chunks((bytes + kChunkBytes - 1) / kChunkBytes) {}
+SharedMemory::SharedMemory(uint32_t bytes, uint32_t warps)
+    : warps(warps), data(bytes, static_cast<char>(kPoison)),
+      chunks((bytes + kChunkBytes - 1) / kChunkBytes),
+      reads(chunks.size() * warps) {}
 
 void SharedMemory::refuse(uint32_t address, uint32_t bytes) const {
   fault(address % bytes ? "misaligned address" : "out of bounds",
@@ -20,39 +21,57 @@ void SharedMemory::refuse(uint32_t address, uint32_t bytes) const {
         " of shared memory, which has ", data.size(), " bytes");
 }
 
+void SharedMemory::refuseUnsettled(const Chunk &chunk, uint32_t address,
+                                   const char *verb) const {
+  std::string start = concat("race: it ", verb, " byte ", address - kSharedBase,
+                             " of shared memory, ");
+  if (chunk.awaitsCopy)
+    fault(start, "where a copy has yet to land");
+  if (chunk.writer >= warps)
+    fault(start, "where a copy landed that its warp has not waited for");
+  fault(start, "which warp ", chunk.writer, " wrote with no barrier between");
+}
+
 /// The chunk of a write, which nothing else may be using.
-SharedMemory::Chunk &SharedMemory::claim(uint32_t address, uint32_t bytes) {
-  Chunk &chunk = locate(address, bytes);
-  requireLanded(chunk, address, "writes");
+SharedMemory::Chunk &SharedMemory::claim(uint32_t address, uint32_t bytes,
+                                         const Agent &warp) {
+  Chunk &chunk = locateSettled(address, bytes, warp, "writes");
   if (chunk.readers > 0)
     fault("race: it writes byte ", address - kSharedBase, " of shared memory, ",
           "which a product or a copy in flight has yet to read");
+  for (uint32_t reader = 0; reader < warps; ++reader)
+    if (const Touch &read = lastRead(address, reader);
+        read.bytes & maskOf(address, bytes) && !warp.follows(reader, read.time))
+      fault("race: it writes byte ", address - kSharedBase,
+            " of shared memory, ", "which warp ", reader,
+            " read with no barrier between");
   return chunk;
 }
 
-char *SharedMemory::write(uint32_t address, uint32_t bytes, int warp) {
-  Chunk &chunk = claim(address, bytes);
-  chunk.writtenAt = ++clock;
-  chunk.writer = warp;
+char *SharedMemory::noteWrite(uint32_t address, uint32_t bytes,
+                              const Agent &agent) {
+  Chunk &chunk = chunks[numberOf(address)];
+  if (std::exchange(chunk.writer, agent.getNumber()) != agent.getNumber())
+    chunk.written = {};
+  note(chunk.written, agent.now(), maskOf(address, bytes));
   return at(address);
 }
 
-void SharedMemory::startWrite(uint32_t address, Proxy proxy) {
-  Chunk &chunk = claim(address, kChunkBytes);
+char *SharedMemory::write(uint32_t address, uint32_t bytes, const Agent &warp) {
+  claim(address, bytes, warp);
+  return noteWrite(address, bytes, warp);
+}
+
+void SharedMemory::startWrite(uint32_t address, Proxy proxy,
+                              const Agent &warp) {
+  Chunk &chunk = claim(address, kChunkBytes, warp);
   if (proxy == Proxy::Async)
-    requireFenced(chunk, address, "writes");
+    requireFenced(chunk, address, warp, "writes");
   chunk.awaitsCopy = true;
   std::memset(at(address), kPoison, kChunkBytes);
 }
 
-char *SharedMemory::finishWrite(uint32_t address, Proxy proxy, int warp) {
-  chunkAt(address).awaitsCopy = false;
-  return proxy == Proxy::Async ? at(address)
-                               : write(address, kChunkBytes, warp);
-}
-
-void SharedMemory::fenceProxies(int warp) {
-  for (uint64_t &time : fencedAt)
-    time = std::max(time, lastBarrier);
-  fencedAt[warp] = clock;
+char *SharedMemory::finishWrite(uint32_t address, const Agent &agent) {
+  chunks[numberOf(address)].awaitsCopy = false;
+  return noteWrite(address, kChunkBytes, agent);
 }

@@ -1,8 +1,8 @@
 //===- SharedMemory.h - A block's memory, and who uses it -------*- C++ -*-===//
 //
 // Beside each 16 bytes is a note of the asynchronous operations that are in
-// flight on them. An access that races with one is a fault, whether or not it
-// would change a result.
+// flight on them, of their last write, and of each warp's last read. An access
+// that races with one is a fault, whether or not it would change a result.
 //
 //===----------------------------------------------------------------------===//
 
@@ -11,8 +11,8 @@
 
 #include "runtime/emulator/Fault.h"
 #include "runtime/emulator/Instructions.h"
+#include "runtime/emulator/Order.h"
 
-#include <array>
 #include <vector>
 
 namespace attn::emulator {
@@ -32,78 +32,97 @@ enum class Proxy : uint8_t { Generic, Async };
 class SharedMemory {
 public:
   /// It starts poisoned.
-  explicit SharedMemory(uint32_t bytes);
+  SharedMemory(uint32_t bytes, uint32_t warps);
 
   /// An access that is over at once, and must be aligned to its size.
-  const char *read(uint32_t address, uint32_t bytes) {
-    requireLanded(locate(address, bytes), address, "reads");
-    return at(address);
+  const char *read(uint32_t address, uint32_t bytes, const Agent &warp) {
+    locateSettled(address, bytes, warp, "reads");
+    return noteRead(address, bytes, warp);
   }
-  char *write(uint32_t address, uint32_t bytes, int warp);
+  char *write(uint32_t address, uint32_t bytes, const Agent &warp);
 
   /// The two ends of a read of one chunk by the async proxy.
-  void startRead(uint32_t address) {
-    Chunk &chunk = locate(address, kChunkBytes);
-    requireLanded(chunk, address, "reads");
-    requireFenced(chunk, address, "reads");
+  void startRead(uint32_t address, const Agent &warp) {
+    Chunk &chunk = locateSettled(address, kChunkBytes, warp, "reads");
+    requireFenced(chunk, address, warp, "reads");
     ++chunk.readers;
   }
-  const char *finishRead(uint32_t address) {
-    --chunkAt(address).readers;
-    return at(address);
+  const char *finishRead(uint32_t address, const Agent &warp) {
+    --chunks[numberOf(address)].readers;
+    return noteRead(address, kChunkBytes, warp);
   }
 
-  /// The two ends of a copy into one chunk, by a thread of `warp`.
-  void startWrite(uint32_t address, Proxy proxy);
-  char *finishWrite(uint32_t address, Proxy proxy, int warp);
-
-  /// Shows the async proxy what `warp` has written, and what any warp wrote
-  /// before the block last met.
-  void fenceProxies(int warp);
-  void noteBlockBarrier() { lastBarrier = clock; }
+  /// The two ends of a copy into one chunk. A warp ends its own `cp.async`, and
+  /// an mbarrier's agent a copy by the async proxy.
+  void startWrite(uint32_t address, Proxy proxy, const Agent &warp);
+  char *finishWrite(uint32_t address, const Agent &agent);
 
 private:
-  struct Chunk {
-    /// The last write by the generic proxy.
-    uint64_t writtenAt = 0;
-    uint8_t writer = 0;
-    bool awaitsCopy = false;
-    uint32_t readers = 0;
+  /// When an agent last touched a chunk, and a bit for each byte that it did.
+  struct Touch {
+    uint32_t time = 0;
+    uint16_t bytes = 0;
   };
 
+  struct Chunk {
+    Touch written;
+    uint32_t writer = 0;
+    uint16_t readers = 0;
+    bool awaitsCopy = false;
+  };
+
+  static uint32_t numberOf(uint32_t address) {
+    return (address - kSharedBase) / kChunkBytes;
+  }
+  static uint16_t maskOf(uint32_t address, uint32_t bytes) {
+    return ((1U << bytes) - 1) << address % kChunkBytes;
+  }
   char *at(uint32_t address) { return data.data() + (address - kSharedBase); }
-  Chunk &chunkAt(uint32_t address) {
-    return chunks[(address - kSharedBase) / kChunkBytes];
+  Touch &lastRead(uint32_t address, uint32_t warp) {
+    return reads[numberOf(address) * warps + warp];
   }
 
-  Chunk &locate(uint32_t address, uint32_t bytes) {
+  /// The chunk of an access, which must come after the last write to it.
+  Chunk &locateSettled(uint32_t address, uint32_t bytes, const Agent &warp,
+                       const char *verb) {
     if (uint64_t{address - kSharedBase} + bytes > data.size() ||
         address & (bytes - 1))
       refuse(address, bytes);
-    return chunkAt(address);
+    Chunk &chunk = chunks[numberOf(address)];
+    if (chunk.awaitsCopy || (chunk.written.bytes & maskOf(address, bytes) &&
+                             !warp.follows(chunk.writer, chunk.written.time)))
+      refuseUnsettled(chunk, address, verb);
+    return chunk;
   }
   [[noreturn]] void refuse(uint32_t address, uint32_t bytes) const;
+  [[noreturn]] void refuseUnsettled(const Chunk &chunk, uint32_t address,
+                                    const char *verb) const;
 
-  static void requireLanded(const Chunk &chunk, uint32_t address,
-                            const char *verb) {
-    if (chunk.awaitsCopy)
-      fault("race: it ", verb, " byte ", address - kSharedBase,
-            " of shared memory, where a copy has yet to land");
-  }
-  void requireFenced(const Chunk &chunk, uint32_t address,
+  void requireFenced(const Chunk &chunk, uint32_t address, const Agent &warp,
                      const char *verb) const {
-    if (chunk.writtenAt > fencedAt[chunk.writer])
+    if (chunk.writer < warps &&
+        !warp.followsAcrossProxies(chunk.writer, chunk.written.time))
       fault("missing proxy fence: it ", verb, " byte ", address - kSharedBase,
-            " of shared memory, which warp ", int{chunk.writer},
-            " wrote with no fence.proxy.async since");
+            " of shared memory, which warp ", chunk.writer,
+            " wrote with no fence.proxy.async between");
   }
-  Chunk &claim(uint32_t address, uint32_t bytes);
+  Chunk &claim(uint32_t address, uint32_t bytes, const Agent &warp);
 
+  static void note(Touch &touch, uint32_t time, uint16_t bytes) {
+    touch.bytes = touch.time == time ? touch.bytes | bytes : bytes;
+    touch.time = time;
+  }
+  const char *noteRead(uint32_t address, uint32_t bytes, const Agent &warp) {
+    note(lastRead(address, warp.getNumber()), warp.now(),
+         maskOf(address, bytes));
+    return at(address);
+  }
+  char *noteWrite(uint32_t address, uint32_t bytes, const Agent &agent);
+
+  uint32_t warps;
   std::vector<char> data;
   std::vector<Chunk> chunks;
-  /// Counts generic writes. The others are readings of it.
-  uint64_t clock = 0, lastBarrier = 0;
-  std::array<uint64_t, 32> fencedAt{};
+  std::vector<Touch> reads;
 };
 
 } // namespace attn::emulator

@@ -37,18 +37,19 @@ static uint32_t addressOf(const Register *file, const MatrixStep &step,
   return file[step.operands[0]][kSide * matrix + row];
 }
 
-static void load(SharedMemory &shared, Register *file, const MatrixStep &step) {
+static void load(SharedMemory &shared, const Agent &warp, Register *file,
+                 const MatrixStep &step) {
   for (uint32_t m = 0; m < step.count; ++m) {
     Matrix matrix;
     for (int row = 0; row < kSide; ++row)
       std::memcpy(&matrix[row],
-                  shared.read(addressOf(file, step, m, row), kChunkBytes),
+                  shared.read(addressOf(file, step, m, row), kChunkBytes, warp),
                   kChunkBytes);
     file[step.result + m] = bitCast<Register>(orient(matrix, step));
   }
 }
 
-static void store(SharedMemory &shared, int warp, const Register *file,
+static void store(SharedMemory &shared, const Agent &warp, const Register *file,
                   const MatrixStep &step) {
   for (uint32_t m = 0; m < step.count; ++m) {
     Matrix matrix = orient(bitCast<Matrix>(file[step.operands[1 + m]]), step);
@@ -96,9 +97,9 @@ static void runStep(Thread &self, Lanes<uint32_t> lanes, Register *file,
       (&lanes[lane])[step.result] = file[step.operands[0]][lane];
     return;
   case MatrixStep::Load:
-    return load(self.block->shared, file, step);
+    return load(self.block->shared, self.warp->agent, file, step);
   case MatrixStep::Store:
-    return store(self.block->shared, self.warp->index, file, step);
+    return store(self.block->shared, self.warp->agent, file, step);
   case MatrixStep::Multiply:
     return multiply(file, step);
   }

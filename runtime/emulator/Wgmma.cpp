@@ -93,7 +93,7 @@ static void issue(Thread &self, Product product, Lanes<WgmmaOperands> lanes) {
       Descriptor(first.b).chunks(product.bMajor, 0, product.columns);
   for (const auto *chunks : {&product.aChunks, &product.bChunks})
     for (uint32_t address : *chunks)
-      self.block->shared.startRead(address);
+      self.block->shared.startRead(address, self.warp->agent);
   self.warp->products.add(std::move(product));
 }
 
@@ -115,15 +115,17 @@ void emulator::attnEmuWgmma(Thread *self, Place place, Element element,
   });
 }
 
-static void gather(SharedMemory &shared, const std::vector<uint32_t> &chunks,
+static void gather(Thread &self, const std::vector<uint32_t> &chunks,
                    uint16_t *dense) {
   for (size_t n = 0; n < chunks.size(); ++n)
-    std::memcpy(dense + n * kCore, shared.finishRead(chunks[n]), kChunkBytes);
+    std::memcpy(dense + n * kCore,
+                self.block->shared.finishRead(chunks[n], self.warp->agent),
+                kChunkBytes);
 }
 
-static void readLeftOperand(SharedMemory &shared, Product &product) {
+static void readLeftOperand(Thread &self, Product &product) {
   uint16_t a[kRows * kInner];
-  gather(shared, product.aChunks, a);
+  gather(self, product.aChunks, a);
   auto at = [&](int row, int k) -> uint32_t {
     return a[product.aMajor == Major::K ? row * kInner + k : k * kRows + row];
   };
@@ -133,11 +135,11 @@ static void readLeftOperand(SharedMemory &shared, Product &product) {
 }
 
 /// Reads the operands of `product`, only now, and adds it to `sums`.
-static void addProduct(SharedMemory &shared, Product &product, Column *sums) {
+static void addProduct(Thread &self, Product &product, Column *sums) {
   if (!product.aChunks.empty())
-    readLeftOperand(shared, product);
+    readLeftOperand(self, product);
   uint16_t b[kInner * kMaxColumns];
-  gather(shared, product.bChunks, b);
+  gather(self, product.bChunks, b);
   if (!product.accumulates)
     std::fill_n(sums, product.columns, Column{});
   multiplyAdd(product.element, product.a, b, product.bMajor, sums,
@@ -146,7 +148,7 @@ static void addProduct(SharedMemory &shared, Product &product, Column *sums) {
 
 /// The sums leave the lanes' registers once for each run of products on them.
 template <typename Iterator>
-static void land(SharedMemory &shared, Iterator product, Iterator end) {
+static void land(Thread &self, Iterator product, Iterator end) {
   Column sums[kMaxColumns];
   while (product != end) {
     const Product &first = *product;
@@ -155,7 +157,7 @@ static void land(SharedMemory &shared, Iterator product, Iterator end) {
         sumOf(sums, lane, n) = first.accumulator[lane][n];
     for (; product != end && product->accumulator[0] == first.accumulator[0];
          ++product)
-      addProduct(shared, *product, sums);
+      addProduct(self, *product, sums);
     for (int lane = 0; lane < kLanes; ++lane)
       for (int n = 0; n < first.columns / 2; ++n)
         first.accumulator[lane][n] = sumOf(sums, lane, n);
@@ -177,9 +179,8 @@ void emulator::attnEmuWgmmaWait(Thread *self, Place place, uint32_t pending) {
   execute(self, place, [&] {
     together(*self, [&] {
       self->warp->registersFenced = false;
-      self->warp->products.wait(pending, [&](auto begin, auto end) {
-        land(self->block->shared, begin, end);
-      });
+      self->warp->products.wait(
+          pending, [&](auto begin, auto end) { land(*self, begin, end); });
     });
   });
 }

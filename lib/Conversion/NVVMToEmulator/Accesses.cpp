@@ -106,6 +106,8 @@ Rewritten rewriteAccess(Rewriter &r, Operation *op) {
                      Access::Write);
       })
       .Case([&](LLVM::AtomicRMWOp op) {
+        if (isShared(op.getPtr()))
+          return r.refuse("on global memory");
         return check(r, op.getPtrMutable(), op.getType(), Access::Write);
       })
       .Case([&](LLVM::AddressOfOp op) { return rewrite(r, op); })

@@ -41,6 +41,7 @@ def expand(code):
 # Each block copies a quarter of the input to the start of its shared memory.
 FETCH = """
 %first = arith.cmpi eq, {i32: t}, {i32: 0} : i32
+%third = arith.cmpi eq, {i32: t}, {i32: 64} : i32
 scf.if %first { nvvm.mbarrier.init {shared: shared + 8184}, {i32: 1} : !llvm.ptr<3>, i32 }
 nvvm.barrier0
 scf.if %first {
@@ -191,18 +192,21 @@ def check_faults(frame):
     for case in [
         (BULK, "nvvm.mbarrier.try_wait.*", "", "llvm.load .* a copy has yet to land"),
         (BULK, "nvvm.fence.*", "", "ptx.bulk_add .* missing proxy fence"),
+        (BULK, "nvvm.barrier id.*", "", "race: .* with no barrier between"),
+        (BULK, "(nvvm.fence.*)\n(.*)", r"\2 scf.if %third { \1 }", "ptx.bulk_add .* proxy fence"),
         (BULK, "nvvm.cp.async.bulk.wait.*", "", "llvm.store .* has yet to read"),
         (BULK, "nvvm.cp.async.bulk.commit.*", "", "llvm.store .* has yet to read"),
         (BULK, "b mod 4", "b mod 5", "ptx.bulk_copy .* out of bounds"),
         (BULK, r"b mod 4 \* 4096", "8", "ptx.bulk_copy .* misaligned"),
         (BULK, "i64: output", "i64: input", "ptx.bulk_add .* read-only"),
         (BULK, "shared} bytes", "shared + 8} bytes", "ptx.bulk_add .* misaligned"),
+        (BULK, r"16 \* t \+ 8} : !", "4080 - 16 * t} : !", "race: .* with no barrier between"),
         (RED_FOUR, r"output \+ 16", "output + 8", "ptx.red_add .* misaligned"),
         (RED_ONE, r"output \+ 4", "output + 128", "ptx.red_add .* out of bounds"),
         (
             PRODUCT,
             "ptx.wgmma_fence",
-            "llvm.store %x, {shared: shared} : f32, !llvm.ptr<3>\n nvvm.barrier0\n ptx.wgmma_fence",
+            r"llvm.store %x, {shared: shared + 4 * t} : f32, !llvm.ptr<3> nvvm.barrier0 \g<0>",
             "ptx.wgmma .* missing proxy fence",
         ),
         (atomic("addf"), "%out", "%in", "memref.atomic_rmw .* read-only"),

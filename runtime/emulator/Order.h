@@ -1,0 +1,82 @@
+//===- Order.h - Which accesses barriers have put in order ------*- C++ -*-===//
+//
+// Vector clocks. They find a missing barrier even where the warps happened to
+// run in a harmless order.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ATTN_RUNTIME_EMULATOR_ORDER_H
+#define ATTN_RUNTIME_EMULATOR_ORDER_H
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+namespace attn::emulator {
+
+/// For each agent, the last of its times that are known to be past.
+class Clock {
+public:
+  void join(const Clock &other) {
+    entries.resize(std::max(entries.size(), other.entries.size()));
+    for (size_t n = 0; n < other.entries.size(); ++n) {
+      entries[n].past = std::max(entries[n].past, other.entries[n].past);
+      entries[n].fenced = std::max(entries[n].fenced, other.entries[n].fenced);
+    }
+  }
+
+private:
+  friend class Agent;
+  struct Entry {
+    uint32_t past = 0;
+    /// Likewise, with a proxy fence on the way.
+    uint32_t fenced = 0;
+  };
+
+  std::vector<Entry> entries;
+};
+
+/// A warp, or the copies that report to one mbarrier. Warps are numbered first,
+/// and time 0 is before the block starts.
+class Agent {
+public:
+  explicit Agent(uint32_t number = 0) : number(number) {
+    clock.entries.resize(number + 1);
+    tick();
+  }
+
+  uint32_t getNumber() const { return number; }
+  uint32_t now() const { return clock.entries[number].past; }
+
+  /// Whether what the agent `other` did at `time` comes before now.
+  bool follows(uint32_t other, uint32_t time) const {
+    return time <= of(other).past;
+  }
+  bool followsAcrossProxies(uint32_t other, uint32_t time) const {
+    return time <= of(other).fenced;
+  }
+
+  void release(Clock &barrier) {
+    barrier.join(clock);
+    tick();
+  }
+  void acquire(const Clock &barrier) { clock.join(barrier); }
+  void fenceProxies() {
+    for (Clock::Entry &entry : clock.entries)
+      entry.fenced = entry.past;
+    tick();
+  }
+
+private:
+  void tick() { ++clock.entries[number].past; }
+  Clock::Entry of(uint32_t other) const {
+    return other < clock.entries.size() ? clock.entries[other] : Clock::Entry{};
+  }
+
+  uint32_t number;
+  Clock clock;
+};
+
+} // namespace attn::emulator
+
+#endif // ATTN_RUNTIME_EMULATOR_ORDER_H
