@@ -1,8 +1,15 @@
 attn_library(AttnConversion
   AllocsToWorkspace/AllocsToWorkspace.cpp
   AttnToTile/Addressable.cpp
+  AttnToTile/Argmax.cpp
   AttnToTile/AttnToTile.cpp
-  AttnToTile/Forward.cpp
+  AttnToTile/Kernels.cpp
+  AttnToTile/KeySweep.cpp
+  AttnToTile/Launch.cpp
+  AttnToTile/Pairs.cpp
+  AttnToTile/QuerySweep.cpp
+  AttnToTile/Schedules.cpp
+  AttnToTile/Softmax.cpp
   AttnToTile/WorkOrder.cpp
   HostToLLVM/HostToLLVM.cpp
   HostToLLVM/Record.cpp
@@ -27,8 +34,11 @@ attn_library(AttnConversion
   TileToNVVM/Hopper/Products.cpp
   TileToNVVM/Hopper/Rings.cpp
   TileToNVVM/Hopper/Roles.cpp
+  TileToNVVM/Hopper/Writes.cpp
   TileToNVVM/Kernel.cpp
+  TileToNVVM/Maps.cpp
   TileToNVVM/Stores.cpp
+  TileToNVVM/Sums.cpp
   TileToNVVM/TileToNVVM.cpp
   TileToNVVM/Unroller.cpp
   TileToNVVM/Warp.cpp

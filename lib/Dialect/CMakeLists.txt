@@ -11,6 +11,10 @@ attn_library(AttnDialect
        MLIRTilingInterface)
 
 attn_library(AttnTransforms
+  Attn/Transforms/Backward/QueryWalk.cpp
+  Attn/Transforms/Backward/Reads.cpp
+  Attn/Transforms/Backward/Rules.cpp
+  Attn/Transforms/Backward/Sums.cpp
   Attn/Transforms/BufferizableOpInterfaceImpl.cpp
   Attn/Transforms/Bufferize.cpp
   Attn/Transforms/CheckShapes.cpp
@@ -18,10 +22,15 @@ attn_library(AttnTransforms
   Attn/Transforms/Differentiate.cpp
   Attn/Transforms/Generalize.cpp
   Attn/Transforms/OnlineSemantics.cpp
+  Attn/Transforms/Plain/Backward.cpp
+  Attn/Transforms/Plain/Forward.cpp
+  Attn/Transforms/Plain/Lanes.cpp
   Attn/Transforms/Tile.cpp
   Attn/Transforms/TilingInterfaceImpl.cpp
   Attn/Transforms/Variants/Dense.cpp
+  Attn/Transforms/Variants/Gumbel.cpp
   Attn/Transforms/Variants/Merge.cpp
+  Attn/Transforms/Variants/Noise.cpp
   Attn/Transforms/Variants/OnlineBuilder.cpp
   Attn/Transforms/Variants/SkipList.cpp
   LINK AttnDialect AttnSupport MLIRBufferizationTransforms MLIRControlFlowDialect

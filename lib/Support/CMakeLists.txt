@@ -1,4 +1,5 @@
-attn_library(AttnSupport Adjoint.cpp Expr.cpp Generic.cpp Outline.cpp Simplify.cpp
+attn_library(AttnSupport
+  Adjoint.cpp Divisor.cpp Expr.cpp Generic.cpp Outline.cpp Simplify.cpp
   LINK MLIRArithDialect MLIRFuncDialect MLIRGPUDialect MLIRLinalgDialect
        MLIRMathDialect MLIRMemRefDialect MLIRSCFDialect MLIRTensorDialect
        MLIRTransforms)

@@ -78,6 +78,15 @@ Expr Expr::toIndex() const { return to(emitter->getIndexType()); }
 Expr Expr::toI32() const { return to(emitter->getI32Type()); }
 Expr Expr::toF32() const { return to(emitter->getF32Type()); }
 
+Expr Expr::unsignedTo(Type type) const {
+  return isa<FloatType>(type) ? build<arith::UIToFPOp>(*emitter, type, value)
+                              : build<arith::ExtUIOp>(*emitter, type, value);
+}
+
+Expr Expr::as(Type type) const {
+  return build<arith::BitcastOp>(*emitter, type, value);
+}
+
 Expr Expr::operator-() const {
   return isFloat(*this) ? unary<arith::NegFOp>(*this) : 0 - *this;
 }
@@ -98,6 +107,8 @@ Expr operator/(Term a, Term b) {
 Expr operator%(Term a, Term b) {
   return binary<arith::RemUIOp, arith::RemFOp>(a, b);
 }
+Expr operator<<(Term a, Term b) { return binary<arith::ShLIOp>(a, b); }
+Expr operator>>(Term a, Term b) { return binary<arith::ShRUIOp>(a, b); }
 Expr operator^(Term a, Term b) { return binary<arith::XOrIOp>(a, b); }
 Expr operator&&(Term a, Term b) { return binary<arith::AndIOp>(a, b); }
 Expr operator||(Term a, Term b) { return binary<arith::OrIOp>(a, b); }
@@ -126,6 +137,17 @@ Expr max(Term a, Term b) {
   return binary<arith::MaxSIOp, arith::MaxNumFOp>(a, b);
 }
 
+Expr isBelow(Term a, Term b) { return compare(IntIs::ult, FloatIs::OLT, a, b); }
+
+std::pair<Expr, Expr> multiplyWide(Term a, Term b) {
+  auto [x, y] = unify(a, b);
+  Emitter &e = x.getEmitter();
+  auto product = arith::MulUIExtendedOp::create(e, x, y);
+  return {e(product.getHigh()), e(product.getLow())};
+}
+
+Expr bitLength(Expr x) { return 64 - unary<math::CountLeadingZerosOp>(x); }
+
 Expr clamp(Expr x, Term low, Term high) { return max(min(x, high), low); }
 
 Expr ceilDiv(Expr x, Term divisor) {
@@ -149,9 +171,14 @@ Expr abs(Expr x) {
 }
 Expr exp(Expr x) { return unary<math::ExpOp>(x); }
 Expr log(Expr x) { return unary<math::LogOp>(x); }
+Expr sqrt(Expr x) { return unary<math::SqrtOp>(x); }
 Expr tanh(Expr x) { return unary<math::TanhOp>(x); }
 Expr fastExp2(Expr x) {
   return build<math::Exp2Op>(x.getEmitter(), Value(x),
+                             arith::FastMathFlags::afn);
+}
+Expr fastLog2(Expr x) {
+  return build<math::Log2Op>(x.getEmitter(), Value(x),
                              arith::FastMathFlags::afn);
 }
 
@@ -187,6 +214,12 @@ Expr Emitter::dim(Value shaped, int64_t axis) {
              : build<memref::DimOp>(*this, shaped, axis);
 }
 
+Exprs Emitter::dims(Value shaped) {
+  return llvm::map_to_vector(
+      llvm::seq(cast<ShapedType>(shaped.getType()).getRank()),
+      [&](int64_t axis) { return dim(shaped, axis); });
+}
+
 Expr Emitter::read(Value shaped, ArrayRef<Expr> indices) {
   SmallVector<Value> at = toIndices(indices);
   if (isa<TensorType>(shaped.getType()))
@@ -197,6 +230,19 @@ Expr Emitter::read(Value shaped, ArrayRef<Expr> indices) {
 void Emitter::write(Expr element, Value memref, ArrayRef<Expr> indices) {
   Value stored = element.to(getElementTypeOrSelf(memref));
   memref::StoreOp::create(*this, stored, memref, toIndices(indices));
+}
+
+Expr Emitter::scalar(Value value) {
+  return isa<ShapedType>(value.getType()) ? read(value, {}) : (*this)(value);
+}
+
+void Emitter::parallel(ArrayRef<Expr> sizes,
+                       function_ref<void(ArrayRef<Expr>)> body) {
+  auto op = scf::ForallOp::create(*this, getAsOpFoldResult(toIndices(sizes)),
+                                  ValueRange(), /*mapping=*/std::nullopt);
+  InsertionGuard guard(*this);
+  setInsertionPoint(op.getTerminator());
+  body(all(op.getInductionVars()));
 }
 
 Exprs Emitter::loop(Term begin, Expr end, ArrayRef<Expr> carried,

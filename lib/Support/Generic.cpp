@@ -3,6 +3,8 @@
 #include "attn/Support/Generic.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace mlir::attn {
 
@@ -46,6 +48,78 @@ ValueRange generic(Emitter &e, ArrayRef<Indexed> inputs,
 
 Expr loopIndex(Emitter &e, unsigned loop) {
   return e(linalg::IndexOp::create(e, loop));
+}
+
+Storage storageOf(Value array) {
+  return isa<TensorType>(array.getType()) ? Storage::Tensor : Storage::Buffer;
+}
+
+Value allocate(Emitter &e, Storage storage, ArrayRef<Expr> sizes,
+               Type element) {
+  auto shape = llvm::map_to_vector(
+      sizes, [](Expr size) { return getAsOpFoldResult(size.toIndex()); });
+  if (storage == Storage::Tensor)
+    return tensor::EmptyOp::create(e, shape, element);
+  return memref::AllocOp::create(e, shape, element);
+}
+
+Value allocateZeros(Emitter &e, ArrayRef<Expr> sizes, Type element) {
+  Value buffer = allocate(e, Storage::Buffer, sizes, element);
+  // Seen as one axis, it is filled with no division.
+  Value flat = buffer;
+  if (sizes.size() > 1)
+    flat = memref::CollapseShapeOp::create(
+        e, buffer,
+        llvm::to_vector<2>(llvm::seq(static_cast<int64_t>(sizes.size()))));
+  linalg::FillOp::create(e, Value(e.materialize(0, element)), flat);
+  return buffer;
+}
+
+Value tabulate(Emitter &e, Value array,
+               function_ref<Expr(ArrayRef<Expr>)> element) {
+  Indexed output = Indexed::leading(array);
+  ValueRange results = generic(e, {}, output, [&](ArrayRef<Expr> old) {
+    Exprs at = llvm::map_to_vector(
+        output.loops, [&](unsigned loop) { return loopIndex(e, loop); });
+    return Exprs{element(at).to(old[0].getType())};
+  });
+  return results.empty() ? array : results.front();
+}
+
+Value reduceLastAxis(Emitter &e, Value like, int64_t ways,
+                     function_ref<Expr(Expr, Expr)> combine,
+                     function_ref<Expr(ArrayRef<Expr>)> term) {
+  auto over = [&](Expr count, function_ref<Expr(Expr)> nth) {
+    return e.loop(0, count, e.f32(0), [&](Expr n, ArrayRef<Expr> soFar) {
+      return Exprs{combine(soFar[0], nth(n))};
+    })[0];
+  };
+  auto withLast = [](ArrayRef<Expr> leading, Expr last) {
+    Exprs all(leading);
+    all.push_back(last);
+    return all;
+  };
+  Exprs rows = e.dims(like);
+  Expr length = rows.pop_back_val();
+  Storage storage = storageOf(like);
+  Value parts = tabulate(
+      e, allocate(e, storage, withLast(rows, e.index(ways)), e.getF32Type()),
+      [&](ArrayRef<Expr> at) {
+        return over(ceilDiv(length - at.back(), ways), [&](Expr n) {
+          return term(withLast(at.drop_back(), n * ways + at.back()));
+        });
+      });
+  return tabulate(
+      e, allocate(e, storage, rows, e.getF32Type()), [&](ArrayRef<Expr> at) {
+        return over(e.index(ways),
+                    [&](Expr n) { return e.read(parts, withLast(at, n)); });
+      });
+}
+
+Value sumOverChannels(Emitter &e, Value like,
+                      function_ref<Expr(ArrayRef<Expr>)> term) {
+  return reduceLastAxis(
+      e, like, /*ways=*/8, [](Expr a, Expr b) { return a + b; }, term);
 }
 
 } // namespace mlir::attn

@@ -70,21 +70,69 @@ static constexpr Schedule kAmpereReads[] = {
   {256, 1,  64,  32, 1, 1}, // 64 KiB, 144 registers
 };
 
+// A sweep by keys holds k and v, stages of q and dout, the scores' gradient (twice
+// on Hopper) and, if staged, dq in f32. A thread has k * d / (64 * warpgroups)
+// registers of dk and dv, and k * q / (64 * warpgroups) of scores and their
+// gradient.
+//
+// With 64 keys for two warpgroups, those split columns instead of rows. The
+// weights then go through shared memory too, and d rounds up to 128.
+static constexpr Schedule kHopperKeys[] = {
+  // head, warpgroups, queries, keys, their stages, staged dq, turns, late waits, fused, values first
+  { 64, 2, 128, 128, 2, 1, true,  false, true, true, false}, // 194 KiB, 192 registers
+  {128, 2,  64, 128, 2, 1, true,  false, true, true, true},  // 193 KiB, 208 registers
+  {256, 2,  64,  64, 2, 1, false, false, true, true, true},  // 225 KiB, 192 registers
+};
+static constexpr Schedule kHopperKeysReads[] = {
+  {128, 2,  64,  64, 2, 1, true,  false, false}, // 161 KiB,  96 registers
+  {256, 2,  64,  64, 2, 1, false, false, false}, // 225 KiB, 192 registers
+};
+// 64 keys of 256 channels leave no room for the 64 queries that dq needs.
+static constexpr Schedule kAmpereKeys[] = {
+  { 64, 1,  64,  64, 2, 1},                             // 57 KiB, 128 registers
+  {128, 1,  64,  64, 1, 1},                             // 73 KiB, 192 registers
+  {256, 1,  32,  64, 1, 1, false, false, false, false}, // 97 KiB, 160 registers
+};
+
+// A sweep by queries holds q and dout, and stages of k and v. A thread has d/2
+// registers of dq, and k of scores and their gradient.
+static constexpr Schedule kHopperQueries[] = {
+  {128, 2, 128, 128, 1, 2, true,  false, true}, // 224 KiB, 192 registers
+  {256, 2, 128,  32, 1, 2, false, false, true}, // 192 KiB, 160 registers
+};
+static constexpr Schedule kHopperQueriesScore[] = {
+  { 64, 3, 192,  64, 2, 2, true},  // 152 KiB,  96 registers
+  {128, 2, 128,  64, 1, 2, true},  // 160 KiB, 128 registers
+  {256, 2, 128,  32, 1, 2, false}, // 192 KiB, 160 registers
+};
+static constexpr Schedule kHopperQueriesTable[] = {
+  kHopperQueriesScore[1],
+  kHopperQueriesScore[2],
+};
+static constexpr Schedule kAmpereQueries[] = {
+  {128, 1,  64,  64, 1, 2}, // 96 KiB, 128 registers
+  {256, 1,  64,  32, 1, 1}, // 96 KiB, 160 registers
+};
+
 static constexpr Target kTargets[] = {
   // 64 queries are eight AVX2 registers.
   {"cpu", Generation::Cpu, "", "", 0, 64, 64, {}},
   // Code for sm_80 also runs on SM86, SM89 and, as PTX, on all that came later.
   {"sm_89", Generation::Ampere, "sm_80", "+ptx70", 99 * 1024, 1, 16,
-   {kAmperePlain, kAmperePlain, kAmpereScore, kAmperePlain, kAmpereReads}},
+   {{{kAmperePlain, kAmperePlain, kAmpereScore, kAmperePlain, kAmpereReads},
+     {kAmpereKeys, kAmpereKeys, kAmpereKeys, kAmpereKeys, kAmpereKeys},
+     {kAmpereQueries, kAmpereQueries, kAmpereQueries, kAmpereQueries, kAmpereQueries}}}},
   // The lowering keeps 8 bytes, for a barrier of its own.
   {"sm_90a", Generation::Hopper, "sm_90a", "+ptx86", 227 * 1024 - 8, 1, 16,
-   {kHopperPlain, kHopperMask, kHopperScore, kHopperTable, kHopperReads}},
+   {{{kHopperPlain, kHopperMask, kHopperScore, kHopperTable, kHopperReads},
+     {kHopperKeys, kHopperKeys, kHopperKeys, kHopperKeys, kHopperKeysReads},
+     {kHopperQueries, kHopperQueries, kHopperQueriesScore, kHopperQueriesTable, kHopperQueriesTable}}}},
 };
 // clang-format on
 
-Schedule Target::getSchedule(int64_t headSize, Demand demand) const {
+Schedule Target::getSchedule(Walk walk, int64_t headSize, Demand demand) const {
   return *llvm::find_if(
-      schedules[static_cast<size_t>(demand)],
+      schedules[static_cast<size_t>(walk)][static_cast<size_t>(demand)],
       [&](const Schedule &row) { return headSize <= row.headSize; });
 }
 

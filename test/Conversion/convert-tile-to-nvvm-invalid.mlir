@@ -22,10 +22,10 @@ gpu.module @kernels {
 // -----
 
 gpu.module @kernels {
-  gpu.func @split_by_columns() kernel
+  gpu.func @columns_for_one_warpgroup() kernel
       attributes {tile.warpgroups = 2, tile.shared_bytes = 0} {
-    // expected-error @below {{gives a tile that has no layout on this target: '!tile.regs<128x64xf32, columns>'}}
-    %0 = tile.zeros : !tile.regs<128x64xf32, columns>
+    // expected-error @below {{gives a tile that has no layout on this target: '!tile.regs<128x8xf32, columns>'}}
+    %0 = tile.zeros : !tile.regs<128x8xf32, columns>
     gpu.return
   }
 }
@@ -71,10 +71,10 @@ gpu.module @kernels {
 !memory = memref<?x64xbf16>
 !halves = !tile.regs<128x64xbf16, rows>
 gpu.module @kernels {
-  gpu.func @atomic_store(%x: !halves, %memory: !memory, %n: i32) kernel
+  gpu.func @staged_without_a_ring(%x: !halves, %memory: !memory, %n: i32) kernel
       attributes {tile.warpgroups = 2, tile.shared_bytes = 0} {
     // expected-error @below {{has no lowering in this form on this target}}
-    tile.store add %x, %memory[%n, %n] : !halves, !memory
+    tile.store staged %x, %memory[%n, %n] : !halves, !memory
     gpu.return
   }
 }

@@ -44,6 +44,10 @@ public:
   Expr toIndex() const;
   Expr toI32() const;
   Expr toF32() const;
+  /// The same, for an integer that has no sign.
+  Expr unsignedTo(Type type) const;
+  /// The same bits, as another type.
+  Expr as(Type type) const;
 
   Expr operator-() const;
   Expr operator!() const;
@@ -54,6 +58,9 @@ public:
   /// Integer division and remainder need operands that are not negative.
   friend Expr operator/(Term a, Term b);
   friend Expr operator%(Term a, Term b);
+  friend Expr operator<<(Term a, Term b);
+  /// Shifts zeros in.
+  friend Expr operator>>(Term a, Term b);
   friend Expr operator^(Term a, Term b);
   friend Expr operator&&(Term a, Term b);
   friend Expr operator||(Term a, Term b);
@@ -78,6 +85,13 @@ using Exprs = SmallVector<Expr>;
 Expr min(Term a, Term b);
 Expr max(Term a, Term b);
 
+/// `a < b`, for integers that have no sign.
+Expr isBelow(Term a, Term b);
+/// The high and the low half of a product of integers that have no sign.
+std::pair<Expr, Expr> multiplyWide(Term a, Term b);
+/// How many bits an i64 that is not negative needs.
+Expr bitLength(Expr x);
+
 Expr clamp(Expr x, Term low, Term high);
 Expr ceilDiv(Expr x, Term divisor);
 Expr select(Expr condition, Term ifTrue, Term ifFalse);
@@ -85,9 +99,12 @@ Expr fma(Expr a, Term b, Term c);
 Expr abs(Expr x);
 Expr exp(Expr x);
 Expr log(Expr x);
+Expr sqrt(Expr x);
 Expr tanh(Expr x);
 /// The hardware's approximation, good to two units in the last place.
 Expr fastExp2(Expr x);
+/// Likewise, but near 1 its error is an absolute 2^-22.
+Expr fastLog2(Expr x);
 
 SmallVector<Value> toValues(ArrayRef<Expr> exprs);
 
@@ -111,8 +128,15 @@ public:
 
   /// These take a tensor or a memref, and indices of any integer type.
   Expr dim(Value shaped, int64_t axis);
+  Exprs dims(Value shaped);
   Expr read(Value shaped, ArrayRef<Expr> indices);
   void write(Expr element, Value memref, ArrayRef<Expr> indices);
+
+  /// A scalar, or the element of a tensor of rank 0.
+  Expr scalar(Value value);
+
+  /// An `scf.forall` without results.
+  void parallel(ArrayRef<Expr> sizes, function_ref<void(ArrayRef<Expr>)> body);
 
   /// An `scf.for` over [begin, end) in steps of one.
   Exprs loop(Term begin, Expr end, ArrayRef<Expr> carried,

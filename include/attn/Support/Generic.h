@@ -26,6 +26,33 @@ ValueRange generic(Emitter &e, ArrayRef<Indexed> inputs,
 /// The counter of a loop of the generic op that is being built.
 Expr loopIndex(Emitter &e, unsigned loop);
 
+/// Whether arrays are tensors or buffers.
+enum class Storage : uint8_t { Tensor, Buffer };
+
+Storage storageOf(Value array);
+
+/// A new array that holds nothing yet.
+Value allocate(Emitter &e, Storage storage, ArrayRef<Expr> sizes, Type element);
+
+/// A new buffer of zeros.
+Value allocateZeros(Emitter &e, ArrayRef<Expr> sizes, Type element);
+
+/// Sets each element of `array` to a function of its indices, and returns the
+/// array that holds them.
+Value tabulate(Emitter &e, Value array,
+               function_ref<Expr(ArrayRef<Expr>)> element);
+
+/// For each index of `like` but the last, an f32: `combine` over the last axis
+/// of `term`, starting from 0. `ways` GPU threads share a row, and take
+/// neighbouring elements.
+Value reduceLastAxis(Emitter &e, Value like, int64_t ways,
+                     function_ref<Expr(Expr, Expr)> combine,
+                     function_ref<Expr(ArrayRef<Expr>)> term);
+
+/// That, for a sum over an axis as short as a head.
+Value sumOverChannels(Emitter &e, Value like,
+                      function_ref<Expr(ArrayRef<Expr>)> term);
+
 } // namespace mlir::attn
 
 #endif // ATTN_SUPPORT_GENERIC_H

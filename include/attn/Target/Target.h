@@ -21,8 +21,21 @@ struct Schedule {
   bool stagedOutput = false;
   /// As the attributes of a tile program.
   bool takeTurns = false, lateWaits = false;
+  /// In a sweep by keys: whether one kernel has room for all three gradients,
+  /// and registers to start on dv while it still works on the scores' gradient.
+  bool fused = true, valuesFirst = false;
   /// The heads that run at one time should share this much of the L2 cache.
   int64_t cacheBytes = int64_t{24} << 20;
+};
+
+/// What a block owns, and what it walks.
+enum class Walk : uint8_t {
+  /// Queries; the keys.
+  Forward,
+  /// In backward, keys; the queries.
+  KeySweep,
+  /// In backward, queries; the keys.
+  QuerySweep,
 };
 
 /// What an op's regions ask of a schedule.
@@ -56,11 +69,11 @@ struct Target {
   int64_t sharedBytes;
   /// The block sizes of attn-decompose, for what takes no tensor core.
   int64_t plainQueries, plainKeys;
-  /// For each Demand, by rising head size.
-  std::array<ArrayRef<Schedule>, 5> schedules;
+  /// For each Walk and Demand, by rising head size.
+  std::array<std::array<ArrayRef<Schedule>, 5>, 3> schedules;
 
   bool isGpu() const { return generation != Generation::Cpu; }
-  Schedule getSchedule(int64_t headSize, Demand demand) const;
+  Schedule getSchedule(Walk walk, int64_t headSize, Demand demand) const;
 };
 
 /// Null if there is no such target.

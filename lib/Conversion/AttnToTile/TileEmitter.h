@@ -3,8 +3,10 @@
 #ifndef ATTN_CONVERSION_ATTNTOTILE_TILEEMITTER_H
 #define ATTN_CONVERSION_ATTNTOTILE_TILEEMITTER_H
 
+#include "attn/Dialect/Attn/IR/Attn.h"
 #include "attn/Dialect/Tile/IR/Tile.h"
 #include "attn/Support/Expr.h"
+#include "mlir/IR/TypeUtilities.h"
 
 namespace mlir::attn {
 
@@ -21,25 +23,29 @@ struct Corner {
   Value row, column;
 };
 
-/// A tile.map with as many results, of type `shape`, as `body` yields.
+/// Writes `region` as the body of a map of `inputs`. Returns what it yields.
+inline Exprs fillBody(Emitter &e, Region &region, TypeRange inputs,
+                      function_ref<Exprs(Element)> body) {
+  OpBuilder::InsertionGuard guard(e);
+  SmallVector<Type> types = tile::getBodyTypes(e.getContext(), inputs);
+  Exprs arguments =
+      e.all(e.createBlock(&region, {}, types,
+                          SmallVector<Location>(types.size(), e.getLoc()))
+                ->getArguments());
+  Exprs yielded =
+      body({arguments[0], arguments[1], ArrayRef(arguments).drop_front(2)});
+  tile::YieldOp::create(e, toValues(yielded));
+  return yielded;
+}
+
+/// A tile.map with as many results, shaped like `shape`, as `body` yields.
 inline ValueRange mapAll(Emitter &e, tile::RegsType shape, ValueRange inputs,
                          Corner corner, function_ref<Exprs(Element)> body) {
   Region region;
-  Exprs yielded;
-  SmallVector<Type> types(2, e.getI32Type());
-  types.append(inputs.size(), e.getF32Type());
-  {
-    OpBuilder::InsertionGuard guard(e);
-    Exprs arguments =
-        e.all(e.createBlock(&region, {}, types,
-                            SmallVector<Location>(types.size(), e.getLoc()))
-                  ->getArguments());
-    yielded =
-        body({arguments[0], arguments[1], ArrayRef(arguments).drop_front(2)});
-    tile::YieldOp::create(e, toValues(yielded));
-  }
-  auto op = tile::MapOp::create(e, SmallVector<Type>(yielded.size(), shape),
-                                inputs, corner.row, corner.column);
+  Exprs yielded = fillBody(e, region, inputs.getTypes(), body);
+  auto types = llvm::map_to_vector(
+      yielded, [&](Expr x) -> Type { return shape.withElement(x.getType()); });
+  auto op = tile::MapOp::create(e, types, inputs, corner.row, corner.column);
   op.getRegion().takeBody(region);
   return op.getResults();
 }
@@ -81,6 +87,58 @@ inline Value adjustRows(Emitter &e, tile::Combiner combiner, Value input,
 inline Value convert(Emitter &e, Value input, Type element) {
   auto type = cast<tile::RegsType>(input.getType());
   return tile::ConvertOp::create(e, type.withElement(element), input);
+}
+
+/// A product steps through its inner axis by this much.
+inline constexpr int64_t kChannelStep = 16;
+
+/// The width at which a sum needs no exchange between threads.
+inline constexpr int64_t kPartialSums = 8;
+
+inline int64_t channelsOf(Value tokens, int64_t step = kChannelStep) {
+  return llvm::divideCeilSigned(getHeadSize(tokens), step) * step;
+}
+
+/// The first of some consecutive tokens.
+struct Place {
+  SmallVector<Value> getIndices() const {
+    return {batch, head, first, first.getEmitter().i32(0)};
+  }
+
+  Expr batch, head, first;
+};
+
+inline Value load(Emitter &e, Value tokens, Place at, int64_t rows,
+                  int64_t columns, int64_t stages) {
+  auto type = tile::SharedType::get(e.getContext(), rows, columns,
+                                    getElementTypeOrSelf(tokens));
+  return tile::LoadOp::create(e, type, tokens, at.getIndices(), stages);
+}
+
+inline void store(Emitter &e, Value value, Value tokens, Place at,
+                  bool staged = false) {
+  tile::StoreOp::create(e, convert(e, value, getElementTypeOrSelf(tokens)),
+                        tokens, at.getIndices(), /*through=*/Value(), staged);
+}
+
+/// The dot product of each row of `a` with each of `b`.
+inline Value dotRows(Emitter &e, tile::RegsType result, Value a, Value b) {
+  return tile::MatmulOp::create(e, result, a, b, /*accumulator=*/Value(),
+                                /*transpose_a=*/false, /*transpose_b=*/true);
+}
+
+inline Expr multiplyAdd(Emitter &e, Value a, Value b, Value sums) {
+  return e(tile::MatmulOp::create(e, sums.getType(), a, b, sums));
+}
+
+inline Value scaleBy(Emitter &e, Value input, Expr factor) {
+  return map(e, input, [&](Element x) { return x[0] * factor; });
+}
+
+inline Value changeIf(Expr condition, Value tile,
+                      function_ref<Value()> changed) {
+  return condition.getEmitter().choose(condition, changed,
+                                       [&] { return tile; });
 }
 
 } // namespace mlir::attn

@@ -2,50 +2,47 @@
 
 #include "WorkOrder.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 
 namespace mlir::attn {
 
-// With 2^s >= d and m = ceil(2^(31+s) / d), m fits in 32 bits, and
-// x * m >> (31+s) is x / d for every x below 2^31.
-Divisor::Divisor(Expr index) {
-  Emitter &e = index.getEmitter();
-  Expr divisor = max(index, 1).to(e.getI64Type());
-  Expr bits = 31 + 64 - e(math::CountLeadingZerosOp::create(e, divisor - 1));
-  value = divisor.toI32();
-  multiplier =
-      ceilDiv(e(arith::ShLIOp::create(e, e.i64(1), bits)), divisor).toI32();
-  shift = (bits - 31).toI32();
-}
+/// Items are counted in 32 bits, and each block counts once past the last.
+static constexpr int64_t kMaxItems = int64_t{1} << 30;
 
-std::pair<Expr, Expr> Divisor::divide(Expr x) const {
-  Emitter &e = x.getEmitter();
-  Value high = arith::MulUIExtendedOp::create(e, x * 2, multiplier).getHigh();
-  Expr quotient = e(arith::ShRUIOp::create(e, high, shift));
-  return {quotient, x - quotient * value};
-}
-
-WorkOrder::WorkOrder(Emitter &e, OnlineOp op, const Schedule &schedule)
-    : rows(schedule.queries) {
-  Value q = op.getQuery();
+WorkOrder::WorkOrder(Emitter &e, OnlineOpInterface op, const Schedule &schedule,
+                     Walk walk)
+    : byKeys(walk == Walk::KeySweep),
+      uneven(!op.getVisit().empty() || op.getTable()),
+      rows(byKeys ? schedule.keys : schedule.queries) {
+  Exprs q = e.dims(op.getQuery()), k = e.dims(op.getKey()),
+        own = byKeys ? k : q;
   Expr groupSize = getOrigin(e, op).group;
-  Expr headCount = e.dim(q, kBatch) * e.dim(q, kHead);
-  Expr tileCount = ceilDiv(e.dim(q, kToken), rows);
+  Expr headCount = own[kBatch] * own[kHead];
+  Expr tileCount = ceilDiv(own[kToken], rows);
   count = headCount * tileCount;
-  numQueries = e.dim(q, kToken).toI32();
+  if (byKeys)
+    count = select(q[kHead] * q[kToken] == 0, 0, count);
+  cf::AssertOp::create(
+      e, count <= kMaxItems,
+      byKeys ? "attention takes at most 2^30 tiles of keys in one call"
+             : "attention takes at most 2^30 tiles of queries in one call");
+  numTokens = own[kToken].toI32();
   tiles = Divisor(tileCount);
-  heads = Divisor(e.dim(q, kHead));
+  heads = Divisor(own[kHead]);
   group = Divisor(groupSize);
-  if (op.getTable())
+  if (op.getTable() && !byKeys)
     tableRows = op.getTileShape().queries;
   if (op.getVisit().empty() || op.getTable())
     return;
 
-  Expr headBytes = max(e.dim(op.getKey(), kToken), 1) * 2 *
-                   (getHeadSize(op.getKey()) + getHeadSize(op.getValue()));
-  Expr size =
-      clamp(max(schedule.cacheBytes / headBytes, 1) * groupSize, 1, headCount);
+  // A sweep by keys streams q, dout and the f32 sums of dq.
+  int64_t keyBytes = 2 * getHeadSize(op.getKey()),
+          valueBytes = 2 * getHeadSize(op.getValue());
+  Expr headBytes =
+      byKeys ? max(q[kToken], 1) * groupSize * (3 * keyBytes + valueBytes)
+             : max(k[kToken], 1) * (keyBytes + valueBytes);
+  Expr fitting = max(schedule.cacheBytes / headBytes, 1);
+  Expr size = clamp(byKeys ? fitting : fitting * groupSize, 1, headCount);
   lastHead = (headCount - 1).toI32();
   section = Divisor(size);
   firstSection = Divisor(headCount % size);
@@ -62,11 +59,12 @@ QueryBlock WorkOrder::at(Expr item) const {
     auto [step, head] = section.divide(within);
     auto [firstStep, firstHead] = firstSection.divide(within);
     flatHead = start + select(isFirst, firstHead, head);
-    tile = tiles.value - 1 - select(isFirst, firstStep, step);
+    tile = byKeys ? select(isFirst, firstStep, step)
+                  : tiles.value - 1 - select(isFirst, firstStep, step);
   }
   auto [batch, head] = heads.divide(flatHead);
   Expr first = tile * rows;
-  QueryBlock block{batch, head, first, min(first + rows, numQueries) - 1, {}};
+  QueryBlock block{batch, head, first, min(first + rows, numTokens) - 1, {}};
   if (tableRows)
     block.tableRow = {batch, head, first / *tableRows};
   return block;

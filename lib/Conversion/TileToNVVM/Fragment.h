@@ -4,7 +4,8 @@
 // owns one or more consecutive bands of 16 rows. Of every 8 columns of a band,
 // lane l holds columns 2(l%4) and 2(l%4)+1, first of row l/4 and then of row
 // l/4+8. A tile of one column is held by all four lanes of a row, and 16-bit
-// elements are packed two to a register.
+// elements are packed two to a register. Where warpgroups split the columns,
+// each lays out its own as if it were alone.
 //
 //===----------------------------------------------------------------------===//
 
@@ -19,14 +20,22 @@ namespace mlir::attn::tile {
 class Fragment {
 public:
   Fragment(const Kernel &kernel, RegsType type)
-      : kernel(kernel), columns(type.getColumns()),
-        bands(type.getRows() / (kernel.getWarps() * kBandRows)) {}
+      : kernel(kernel), byColumns(type.getSplit() == Split::Columns),
+        columns(type.getColumns() / (byColumns ? kernel.warpgroups : 1)),
+        bands(type.getRows() /
+              ((byColumns ? kWarpsPerGroup : kernel.getWarps()) * kBandRows)),
+        packed(type.isPacked()) {}
+
+  /// Those of one warp.
+  int64_t getColumns() const { return columns; }
 
   int64_t getBands() const { return bands; }
 
   /// The elements that a thread holds: of one band, and of all.
   int64_t perBand() const { return columns == 1 ? 2 : columns / 2; }
   int64_t size() const { return bands * perBand(); }
+
+  int64_t getNumRegisters() const { return packed ? size() / 2 : size(); }
 
   /// Which of the thread's rows element `n` is in. They are 8 apart.
   int64_t rowOf(int64_t n) const {
@@ -40,7 +49,16 @@ public:
   }
 
   Expr firstRowOfWarp(Emitter &e) const {
-    return e(kernel.warp) * (bands * kBandRows);
+    Expr warp = e(kernel.warp);
+    return (byColumns ? warp % kWarpsPerGroup : warp) * (bands * kBandRows);
+  }
+  Expr firstRowOfGroup(Emitter &e) const {
+    return byColumns ? e.i32(0)
+                     : e(kernel.warp) / kWarpsPerGroup *
+                           (kWarpsPerGroup * bands * kBandRows);
+  }
+  Expr firstColumnOfGroup(Emitter &e) const {
+    return byColumns ? e(kernel.warp) / kWarpsPerGroup * columns : e.i32(0);
   }
 
   /// The place of element `n`, in a tile that starts at `first`.
@@ -51,12 +69,15 @@ public:
   Offset column(Expr lane, Expr first, int64_t n) const {
     if (columns == 1)
       return {first, 0};
-    return {first + lane % 4 * 2, n % perBand() / 4 * 8 + n % 2};
+    return {first + firstColumnOfGroup(first.getEmitter()) + lane % 4 * 2,
+            n % perBand() / 4 * 8 + n % 2};
   }
 
 private:
   const Kernel &kernel;
+  bool byColumns;
   int64_t columns, bands;
+  bool packed;
 };
 
 } // namespace mlir::attn::tile

@@ -2,10 +2,8 @@
 
 #include "Fragment.h"
 #include "Warp.h"
-#include "attn/Support/Walk.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::attn::tile {
@@ -16,59 +14,15 @@ static Expr combine(Combiner how, Expr a, Expr b) {
   return how == Combiner::Add ? a + b : a * b;
 }
 
-static bool updatesMemory(Operation *op) {
-  return hasEffect<MemoryEffects::Write>(op) && !isa<memref::StoreOp>(op);
-}
-
 namespace {
 
 struct LowerZeros : KernelPattern<ZerosOp> {
   using KernelPattern::KernelPattern;
 
   Lowered lower(Emitter &e, ZerosOp op, Adaptor) const override {
-    int64_t size = Fragment(kernel, op.getType()).size();
-    bool packed = !op.getType().getElement().isF32();
-    return {SmallVector<Value>(packed ? size / 2 : size,
-                               packed ? e.i32(0) : e.f32(0))};
-  }
-};
-
-struct LowerMap : KernelPattern<MapOp> {
-  using KernelPattern::KernelPattern;
-
-  Lowered lower(Emitter &e, MapOp op, Adaptor operands) const override {
-    Fragment domain(kernel, op.getDomain());
-    Lowered results(op.getNumResults());
-    Expr row = op.getRow() ? e(op.getRow()) : e.i32(0);
-    Expr column = op.getColumn() ? e(op.getColumn()) : e.i32(0);
-    Expr lane =
-        op.getRow() || op.getColumn() ? kernel.pinnedLane(e) : e(kernel.lane);
-    auto runBody = [&] {
-      for (int64_t n : llvm::seq(domain.size())) {
-        SmallVector<Value> elements;
-        for (auto [input, registers] :
-             llvm::zip(op.getInputs(), operands.getInputs()))
-          elements.push_back(
-              registers[Fragment(kernel, cast<RegsType>(input.getType()))
-                            .under(domain, n)]);
-        SmallVector<Value> yielded =
-            unrollElement(e, *op.getBody(), domain.row(lane, row, n),
-                          domain.column(lane, column, n), elements);
-        for (auto [result, value] : llvm::zip(results, yielded))
-          result.push_back(value);
-      }
-    };
-    if (!results.empty()) {
-      runBody();
-      return results;
-    }
-    // Four lanes hold each row of a single column. They may all store the same
-    // value, which needs no branch, but only one may add it.
-    bool once = op.getDomain().getColumns() == 1 &&
-                containsOp(op.getRegion(), updatesMemory);
-    e.when(once ? lane % 4 == 0 : e.i1(true), runBody);
-    reconverge(e);
-    return {};
+    return {SmallVector<Value>(Fragment(kernel, op.getType()).getNumRegisters(),
+                               op.getType().getElement().isF32() ? e.f32(0)
+                                                                 : e.i32(0))};
   }
 };
 
@@ -85,7 +39,7 @@ struct LowerReduce : KernelPattern<ReduceOp> {
            &chain = eight[2 * fragment.rowOf(n) + n % 2];
       chain = chain.exists() ? combine(how, chain, x) : x;
     }
-    if (op.getType().getColumns() == 8)
+    if (op.getType().getColumns() > 1)
       return {toValues(eight)};
 
     Exprs rows;
@@ -106,6 +60,10 @@ struct LowerConvert : KernelPattern<ConvertOp> {
     auto pairType = VectorType::get(2, op.getType().getElement());
     SmallVector<Value> packed;
     for (size_t n = 0; n < input.size(); n += 2) {
+      if (input[n].getType().isInteger()) {
+        packed.push_back((e(input[n]) && 0xFFFF) || e(input[n + 1]) << 16);
+        continue;
+      }
       Value pair = pairType.getElementType().isBF16()
                        ? pack<NVVM::ConvertF32x2ToBF16x2Op>(
                              e, pairType, input[n], input[n + 1])
@@ -136,10 +94,8 @@ struct LowerAdjustRows : KernelPattern<AdjustRowsOp> {
     for (Expr amount : amounts)
       changes = changes || amount != (multiplies ? 1 : 0);
     // The whole warp takes the branch or none of it, so it need not reconverge.
-    Value needed = NVVM::VoteSyncOp::create(e, e.getI1Type(), e.i32(-1),
-                                            changes, NVVM::VoteSyncKind::any);
     auto branch = scf::IfOp::create(
-        e, needed,
+        e, inAnyLane(changes),
         [&](OpBuilder &, Location) {
           SmallVector<Value> adjusted;
           for (int64_t n : llvm::seq(fragment.size()))
@@ -159,9 +115,8 @@ struct LowerAdjustRows : KernelPattern<AdjustRowsOp> {
 
 void populateFragmentPatterns(RewritePatternSet &patterns,
                               const TypeConverter &converter, Kernel &kernel) {
-  patterns
-      .add<LowerAdjustRows, LowerConvert, LowerMap, LowerReduce, LowerZeros>(
-          converter, kernel);
+  patterns.add<LowerAdjustRows, LowerConvert, LowerReduce, LowerZeros>(
+      converter, kernel);
 }
 
 } // namespace mlir::attn::tile

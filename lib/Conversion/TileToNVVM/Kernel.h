@@ -63,6 +63,8 @@ public:
 
   gpu::GPUFuncOp function;
   int64_t warpgroups, sharedBytes;
+  /// How many f32s one atomic addition of the target takes.
+  int64_t atomicWidth = 1;
 
   /// All i32. `warp` counts from the first that computes, and `shared` is the
   /// address of shared memory.
@@ -108,6 +110,10 @@ struct KernelPattern : OpConversionPattern<Op> {
 /// What every generation shares: work in registers, and stores from them.
 void populateFragmentPatterns(RewritePatternSet &patterns,
                               const TypeConverter &converter, Kernel &kernel);
+void populateMapPatterns(RewritePatternSet &patterns,
+                         const TypeConverter &converter, Kernel &kernel);
+void populateSumPatterns(RewritePatternSet &patterns,
+                         const TypeConverter &converter, Kernel &kernel);
 void populateStorePatterns(RewritePatternSet &patterns,
                            const TypeConverter &converter, Kernel &kernel);
 

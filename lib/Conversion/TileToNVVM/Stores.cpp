@@ -3,8 +3,6 @@
 #include "Fragment.h"
 #include "Warp.h"
 
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-
 namespace mlir::attn::tile {
 
 /// Transposes four registers among the four lanes of a row, so that each lane
@@ -33,7 +31,7 @@ struct LowerStore : KernelPattern<StoreOp> {
     Fragment fragment(kernel, op.getValue().getType());
     Value target = op.getTarget();
     int64_t rowAxis = op.getTarget().getType().getRank() - 2;
-    int64_t chunks = op.getValue().getType().getColumns() / kChunkColumns;
+    int64_t chunks = fragment.getColumns() / kChunkColumns;
     Expr lane = kernel.pinnedLane(e);
 
     for (int64_t row : llvm::seq(2 * fragment.getBands())) {
@@ -41,7 +39,8 @@ struct LowerStore : KernelPattern<StoreOp> {
       Exprs at = e.all(op.getIndices());
       Offset place = fragment.row(lane, at[rowAxis], firstElement);
       at[rowAxis] = place.base + place.constant;
-      at.back() = at.back() + lane % 4 * kChunkColumns;
+      at.back() =
+          at.back() + fragment.firstColumnOfGroup(e) + lane % 4 * kChunkColumns;
       Expr address = globalAddress(e, target, at);
       Expr columnsLeft = e.dim(target, rowAxis + 1).toI32() - at.back();
 
@@ -56,18 +55,14 @@ struct LowerStore : KernelPattern<StoreOp> {
         e.when(lane % 4 < chunks - first &&
                    columnsLeft > first * kChunkColumns &&
                    at[rowAxis] < e.dim(target, rowAxis).toI32(),
-               [&] { storeChunk(e, pairs, address + first * kChunkBytes); });
+               [&] {
+                 storeVector(e, globalPointer(address + first * kChunkBytes),
+                             toValues(pairs));
+               });
       }
     }
     reconverge(e);
     return {};
-  }
-
-  static void storeChunk(Emitter &e, ArrayRef<Expr> pairs, Expr address) {
-    Value data = LLVM::PoisonOp::create(e, VectorType::get(4, e.getI32Type()));
-    for (int64_t n : llvm::seq(4))
-      data = LLVM::InsertElementOp::create(e, data, pairs[n], e.i32(n));
-    LLVM::StoreOp::create(e, data, globalPointer(address), kChunkBytes);
   }
 };
 

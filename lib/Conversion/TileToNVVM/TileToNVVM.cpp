@@ -4,12 +4,14 @@
 #include "attn/Conversion/Passes.h"
 #include "attn/Dialect/Ptx/IR/Ptx.h"
 #include "attn/Support/Simplify.h"
+#include "attn/Support/Walk.h"
 #include "attn/Target/Target.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SCF/Transforms/Patterns.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::attn {
 
@@ -24,45 +26,63 @@ static constexpr int64_t kLargestSide = 256;
 static bool hasLayout(Type type, const Kernel &kernel) {
   if (auto ring = dyn_cast<RingType>(type))
     type = ring.getSlot();
-  if (auto pending = dyn_cast<PendingType>(type))
-    type = pending.getResult();
   if (auto shared = dyn_cast<SharedType>(type))
-    return !shared.getElement().isF32() && shared.getRows() % 16 == 0 &&
-           shared.getRows() <= kLargestSide && shared.getColumns() % 16 == 0;
-  auto regs = dyn_cast<RegsType>(type);
+    return shared.getColumns() % 16 == 0 &&
+           (shared.hasPanels()
+                ? shared.getRows() % 16 == 0 && shared.getRows() <= kLargestSide
+                : shared.getElement().isF32());
+  RegsType regs = getRegsType(type);
   if (!regs)
     return true;
-  bool isF32 = regs.getElement().isF32();
-  return regs.getSplit() == Split::Rows && regs.getRows() <= kLargestSide &&
-         regs.getRows() % (kernel.getWarps() * kBandRows) == 0 &&
-         regs.getColumns() <= kLargestSide &&
-         (regs.getColumns() % (isF32 ? 8 : 16) == 0 ||
-          (isF32 && regs.getColumns() == 1));
+  int64_t across = regs.getSplit() == Split::Columns ? kernel.warpgroups : 1;
+  return regs.getRows() <= kLargestSide && regs.getColumns() <= kLargestSide &&
+         regs.getRows() % (kernel.getWarps() / across * kBandRows) == 0 &&
+         (regs.getColumns() % (across * (regs.isPacked() ? 16 : 8)) == 0 ||
+          (!regs.isPacked() && across == 1 && regs.getColumns() == 1));
 }
 
-static bool isSupported(Operation *op) {
+/// Whether `memory` holds whole f32 tiles of `type` in its last two axes.
+static bool holdsWhole(MemRefType memory, SharedType type) {
+  return memory.getShape().take_back(2) ==
+             ArrayRef{type.getRows(), type.getColumns()} &&
+         memory.areTrailingDimsContiguous(2);
+}
+
+static bool isSupported(Operation *op, const Kernel &kernel) {
   auto isCopyable = [](TypedValue<MemRefType> memory) {
     auto argument = dyn_cast<BlockArgument>(memory);
     return argument &&
            isa<gpu::GPUFuncOp>(argument.getOwner()->getParentOp()) &&
            memory.getType().getRank() <= 5 &&
-           !memory.getType().getElementType().isF32();
+           memory.getType().getElementTypeBitWidth() == 16;
   };
   for (Value operand : op->getOperands())
     if (isa<RingType>(operand.getType()) && !operand.getDefiningOp<RingOp>())
       return false;
-  if (auto ring = dyn_cast<RingOp>(op))
-    return ring.getSlots() && ring.getBarriers();
-  if (auto fill = dyn_cast<FillOp>(op))
-    return isCopyable(fill.getSource());
-  if (auto store = dyn_cast<StoreOp>(op))
-    return !store.getAdd() && !store.getStaged() &&
-           isCopyable(store.getTarget());
-  if (auto start = dyn_cast<StartOp>(op))
-    return !start.getTransposeA();
-  if (auto matmul = dyn_cast<MatmulOp>(op))
-    return !matmul.getTransposeA();
-  return !isa<ItemsOp, LoadOp, MultiprocessorsOp, ShareOp>(op);
+  return TypeSwitch<Operation *, bool>(op)
+      .Case([](RingOp ring) { return ring.getSlots() && ring.getBarriers(); })
+      .Case([&](FillOp fill) {
+        SharedType type = fill.getTileType();
+        return type.hasPanels() ? isCopyable(fill.getSource())
+                                : holdsWhole(fill.getSource().getType(), type);
+      })
+      .Case([&](StoreOp store) {
+        return !store.getStaged() && isCopyable(store.getTarget());
+      })
+      .Case([](AccumulateOp add) {
+        return !add.getStaged() &&
+               add.getTarget().getType().isLastDimUnitStride();
+      })
+      .Case([](CollectOp sums) {
+        return sums.getSource().getType().isLastDimUnitStride();
+      })
+      .Case([](ShareOp share) {
+        return share.getThrough() && share.getType().hasPanels();
+      })
+      .Case([&](ReduceOp reduce) {
+        return Fragment(kernel, reduce.getType()).getColumns() <= 8;
+      })
+      .Default(!isa<ItemsOp, LoadOp, MultiprocessorsOp>(op));
 }
 
 /// The dialect can say more than this lowering takes.
@@ -74,7 +94,7 @@ static LogicalResult verifySupported(const Kernel &kernel) {
                    "gives a tile that has no layout on this target: ")
                << type;
     bool lowers = isa_and_nonnull<TileDialect>(op->getDialect())
-                      ? isSupported(op) && kernel.supports(op)
+                      ? isSupported(op, kernel) && kernel.supports(op)
                       : isa_and_nonnull<scf::SCFDialect>(op->getDialect()) ||
                             llvm::none_of(op->getOperandTypes(), isTile);
     if (!lowers)
@@ -87,12 +107,9 @@ static LogicalResult verifySupported(const Kernel &kernel) {
 static LogicalResult convertType(const Kernel &kernel, Type type,
                                  SmallVectorImpl<Type> &parts) {
   Type i32 = IntegerType::get(type.getContext(), 32);
-  if (auto pending = dyn_cast<PendingType>(type))
-    type = pending.getResult();
-  if (auto regs = dyn_cast<RegsType>(type); regs && regs.getElement().isF32())
-    parts.append(Fragment(kernel, regs).size(), regs.getElement());
-  else if (regs)
-    parts.append(Fragment(kernel, regs).size() / 2, i32);
+  if (RegsType regs = getRegsType(type))
+    parts.append(Fragment(kernel, regs).getNumRegisters(),
+                 regs.isPacked() ? i32 : regs.getElement());
   else if (isa<SharedType>(type))
     parts.append(2, i32);
   else if (!isa<RingType>(type))
@@ -126,7 +143,9 @@ static LogicalResult convertBody(Kernel &kernel) {
                                                        target);
   patterns.add<LowerRing>(converter, kernel);
   populateFragmentPatterns(patterns, converter, kernel);
+  populateMapPatterns(patterns, converter, kernel);
   populateStorePatterns(patterns, converter, kernel);
+  populateSumPatterns(patterns, converter, kernel);
   kernel.populate(patterns, converter);
   return applyPartialConversion(kernel.function, target, std::move(patterns));
 }
@@ -135,9 +154,13 @@ static LogicalResult convertKernel(gpu::GPUFuncOp function,
                                    const Target &target, ModuleOp module) {
   if (!function->hasAttrOfType<IntegerAttr>(kSharedBytesAttr))
     return function.emitError("must be allocated first");
-  std::unique_ptr<Kernel> kernel = target.generation == Generation::Hopper
-                                       ? createHopperKernel(function)
-                                       : createAmpereKernel(function);
+  // Without a ring there is nothing to produce, and all warps are alike.
+  bool isHopper = target.generation == Generation::Hopper;
+  std::unique_ptr<Kernel> kernel =
+      isHopper && containsOp(function.getBody(), llvm::IsaPred<RingOp, RolesOp>)
+          ? createHopperKernel(function)
+          : createAmpereKernel(function);
+  kernel->atomicWidth = isHopper ? 4 : 1;
   if (kernel->warpgroups < 1 || kernel->warpgroups > 3)
     return function.emitError("needs 1 to 3 warpgroups, not ")
            << kernel->warpgroups;

@@ -22,6 +22,12 @@ Expr exchange(Expr value, int64_t bits) {
 
 Expr uniform(Expr value) { return shuffle(value, NVVM::ShflKind::idx, 0); }
 
+Expr inAnyLane(Expr condition) {
+  Emitter &e = condition.getEmitter();
+  return e(NVVM::VoteSyncOp::create(e, e.getI1Type(), e.i32(-1), condition,
+                                    NVVM::VoteSyncKind::any));
+}
+
 void reconverge(Emitter &e) { NVVM::SyncWarpOp::create(e, e.i32(-1)); }
 
 SmallVector<Value> pin(Emitter &e, ValueRange registers) {
@@ -45,13 +51,32 @@ Value globalPointer(Expr address) {
                  NVVM::NVVMMemorySpace::Global);
 }
 
+Exprs loadVector(Emitter &e, Value pointer, int64_t count) {
+  Value data = LLVM::LoadOp::create(e, VectorType::get(count, e.getF32Type()),
+                                    pointer, 4 * count);
+  return llvm::map_to_vector(llvm::seq(count), [&](int64_t n) {
+    return e(LLVM::ExtractElementOp::create(e, data, e.i32(n)));
+  });
+}
+
+void storeVector(Emitter &e, Value pointer, ValueRange registers) {
+  auto count = static_cast<int64_t>(registers.size());
+  Value data =
+      LLVM::PoisonOp::create(e, VectorType::get(count, registers[0].getType()));
+  for (int64_t n : llvm::seq(count))
+    data = LLVM::InsertElementOp::create(e, data, registers[n], e.i32(n));
+  LLVM::StoreOp::create(e, data, pointer, 4 * count);
+}
+
 Expr globalAddress(Emitter &e, Value memory, ArrayRef<Expr> at) {
   auto layout = memref::ExtractStridedMetadataOp::create(e, memory);
   Expr offset = e(layout.getOffset());
   for (auto [index, stride] : llvm::zip(at.drop_back(), layout.getStrides()))
     offset = offset + index.toIndex() * stride;
+  int64_t bytes =
+      cast<MemRefType>(memory.getType()).getElementTypeBitWidth() / 8;
   return e(memref::ExtractAlignedPointerAsIndexOp::create(e, memory)) +
-         (offset + at.back().toIndex()) * 2;
+         (offset + at.back().toIndex()) * bytes;
 }
 
 Expr swizzledOffset(SharedType type, Expr row, Expr chunk, int64_t rows,
@@ -61,6 +86,11 @@ Expr swizzledOffset(SharedType type, Expr row, Expr chunk, int64_t rows,
   return (ofLane ^ chunks % kChunksPerRow * kChunkBytes) +
          (rows * SharedType::kRowBytes +
           chunks / kChunksPerRow * type.getPanelBytes());
+}
+
+std::pair<Expr, Expr> findChunk(SharedType type, Expr column) {
+  return {column / type.getPanelColumns() * type.getPanelBytes(),
+          column % type.getPanelColumns() / kChunkColumns};
 }
 
 } // namespace mlir::attn::tile

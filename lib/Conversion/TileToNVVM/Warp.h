@@ -14,6 +14,9 @@ Expr exchange(Expr value, int64_t bits);
 /// Lane 0's `value`. It also tells ptxas that the warp agrees on it.
 Expr uniform(Expr value);
 
+/// Whether `condition` holds in some lane of the warp.
+Expr inAnyLane(Expr condition);
+
 /// Ends code in which the lanes of a warp branch apart. If they might reach the
 /// head of a loop that way, ptxas uses no uniform register in all of the loop.
 void reconverge(Emitter &e);
@@ -24,8 +27,12 @@ SmallVector<Value> pin(Emitter &e, ValueRange registers);
 Value sharedPointer(Expr address);
 Value globalPointer(Expr address);
 
-/// The address, as an index, of an element of 16 bits. `at` has all its
-/// indices.
+/// One access of several 32-bit registers, aligned to its size. What is loaded
+/// is f32.
+Exprs loadVector(Emitter &e, Value pointer, int64_t count);
+void storeVector(Emitter &e, Value pointer, ValueRange registers);
+
+/// The address, as an index, of an element. `at` has all its indices.
 Expr globalAddress(Emitter &e, Value memory, ArrayRef<Expr> at);
 
 /// Where 8 columns of a shared tile lie: those of row `row + rows` and chunk
@@ -33,6 +40,10 @@ Expr globalAddress(Emitter &e, Value memory, ArrayRef<Expr> at);
 /// `rows` is a multiple of 8, and `chunk` and `chunks` have no bit in common.
 Expr swizzledOffset(SharedType type, Expr row, Expr chunk, int64_t rows,
                     int64_t chunks);
+
+/// Of the chunk that starts at `column`: where its panel lies, and its number
+/// in that panel.
+std::pair<Expr, Expr> findChunk(SharedType type, Expr column);
 
 } // namespace mlir::attn::tile
 

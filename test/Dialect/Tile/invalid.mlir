@@ -2,18 +2,18 @@
 
 // RUN: attn-opt %s --split-input-file --verify-diagnostics
 
-// expected-error @below {{a tile has two positive sizes, and holds bf16, f16 or f32}}
+// expected-error @below {{a tile has two positive sizes, and holds bf16, f16, f32 or i32}}
 func.func private @three_sizes(!tile.shared<2x128x64xbf16>)
 
 // -----
 
-// expected-error @below {{a tile has two positive sizes, and holds bf16, f16 or f32}}
+// expected-error @below {{a tile has two positive sizes, and holds bf16, f16, f32 or i32}}
 func.func private @no_rows(!tile.shared<0x64xbf16>)
 
 // -----
 
-// expected-error @below {{a tile has two positive sizes, and holds bf16, f16 or f32}}
-func.func private @integers(!tile.regs<128x64xi32, rows>)
+// expected-error @below {{a tile has two positive sizes, and holds bf16, f16, f32 or i32}}
+func.func private @integers(!tile.regs<128x64xi64, rows>)
 
 // -----
 
@@ -227,7 +227,7 @@ func.func @map_over_nothing() {
 !floats = !tile.regs<128x64xf32, rows>
 !square = !tile.regs<128x128xf32, rows>
 func.func @map_broadcast(%x: !floats) {
-  // expected-error @below {{cannot broadcast '!tile.regs<128x64xf32, rows>' to an f32 '!tile.regs<128x128xf32, rows>'}}
+  // expected-error @below {{cannot broadcast '!tile.regs<128x64xf32, rows>' to 32-bit elements of '!tile.regs<128x128xf32, rows>'}}
   %0 = tile.map %x : (!floats) -> !square {
   ^bb0(%i: i32, %j: i32, %a: f32):
     tile.yield %a : f32
@@ -240,7 +240,7 @@ func.func @map_broadcast(%x: !floats) {
 !floats = !tile.regs<128x64xf32, rows>
 !column = !tile.regs<128x1xf32, rows>
 func.func @map_narrows(%x: !floats) {
-  // expected-error @below {{must give f32 tiles of the full shape, not '!tile.regs<128x1xf32, rows>'}}
+  // expected-error @below {{must give 32-bit tiles of the full shape, not '!tile.regs<128x1xf32, rows>'}}
   %0 = tile.map %x : (!floats) -> !column {
   ^bb0(%i: i32, %j: i32, %a: f32):
     tile.yield %a : f32
@@ -277,7 +277,7 @@ func.func @map_writes(%x: !floats, %log: memref<f32>) {
 
 !column = !tile.regs<128x1xf32, rows>
 func.func @reduce_across_warpgroups(%x: !tile.regs<128x64xf32, columns>) {
-  // expected-error @below {{needs an f32 tile that is split by rows}}
+  // expected-error @below {{or to 8 for each warpgroup that splits them}}
   %0 = tile.reduce max %x : !tile.regs<128x64xf32, columns> -> !column
   return
 }
@@ -296,7 +296,7 @@ func.func @reduce_to_four(%x: !floats) {
 !halves = !tile.regs<128x64xbf16, rows>
 !floats = !tile.regs<128x64xf32, rows>
 func.func @widen(%x: !halves) {
-  // expected-error @below {{rounds an f32 tile to a 16-bit one of the same shape}}
+  // expected-error @below {{turns a 32-bit tile into a 16-bit one of the same shape}}
   %0 = tile.convert %x : !halves -> !floats
   return
 }

@@ -38,14 +38,14 @@ func.func @items(%count: i32, %counter: memref<i32>) {
 // CHECK: tile.load %arg0[%arg1, %arg1, %arg1] : memref<?x?x64xbf16> -> !tile.shared<128x64xbf16>
 // CHECK: tile.load %arg0[%arg1, %arg1, %arg1] stages 3 :
 // CHECK: tile.store %arg2, %arg0[%arg1, %arg1, %arg1] : !tile.regs<128x64xbf16, rows>, memref<?x?x64xbf16>
-// CHECK: tile.store add staged %arg2,
+// CHECK: tile.store staged %arg2,
 // CHECK: tile.store %arg2, {{.*}} through %arg3 : !tile.ring<2 x !tile.shared<128x64xbf16>> :
 // CHECK: tile.share %arg2 : !tile.regs<128x64xbf16, rows> -> !tile.shared<128x64xbf16>
 func.func @copies(%memory: !memory, %n: i32, %x: !halves, %ring: !tiles) {
   %once = tile.load %memory[%n, %n, %n] : !memory -> !shared
   %ahead = tile.load %memory[%n, %n, %n] stages 3 : !memory -> !shared
   tile.store %x, %memory[%n, %n, %n] : !halves, !memory
-  tile.store add staged %x, %memory[%n, %n, %n] : !halves, !memory
+  tile.store staged %x, %memory[%n, %n, %n] : !halves, !memory
   tile.store %x, %memory[%n, %n, %n] through %ring : !tiles : !halves, !memory
   %forAll = tile.share %x : !halves -> !shared
   return

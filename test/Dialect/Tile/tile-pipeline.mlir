@@ -155,7 +155,7 @@ gpu.module @kernels {
   gpu.func @escapes(%memory: memref<?x128xf16>, %n: i32, %c: i1) kernel
       attributes {tile.warpgroups = 2} {
     %a = tile.load %memory[%n, %n] : memref<?x128xf16> -> !shared
-    // expected-error @below {{uses a loaded tile, which only tile.matmul may}}
+    // expected-error @below {{uses a loaded tile, which only tile.matmul and tile.map may}}
     %either = arith.select %c, %a, %a : !shared
     gpu.return
   }

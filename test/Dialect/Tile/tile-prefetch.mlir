@@ -125,7 +125,7 @@ gpu.module @kernels {
       attributes {tile.warpgroups = 1} {
     %c0 = arith.constant 0 : i32
     %c1 = arith.constant 1 : i32
-    // expected-error @below {{a loop that loads must count from 0 by 1, provably run, hold one tile at a time, and have room for two}}
+    // expected-error @below {{a loop that loads must count from 0 by 1, provably run, and have room for two tiles}}
     scf.for %step = %c0 to %steps step %c1 : i32 {
       %keys = tile.load %k[%step, %c0] stages 2 : memref<?x64xf16> -> !tile.shared<64x64xf16>
     }

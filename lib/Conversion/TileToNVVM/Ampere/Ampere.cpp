@@ -12,12 +12,17 @@ public:
   using Kernel::Kernel;
 
   bool supports(Operation *op) const override {
-    if (auto store = dyn_cast<StoreOp>(op))
-      return !store.getThrough();
-    if (auto fill = dyn_cast<FillOp>(op))
-      return cast<SharedType>(fill.getRing().getType().getSlot()).getRows() %
-                 (getThreads() / 8) ==
-             0;
+    if (isa<AccumulateOp, StoreOp>(op))
+      return llvm::none_of(op->getOperandTypes(), llvm::IsaPred<RingType>);
+    if (auto fill = dyn_cast<FillOp>(op)) {
+      SharedType type = fill.getTileType();
+      return type.hasPanels() ? type.getRows() % (getThreads() / 8) == 0
+                              : type.getBytes() <= getThreads() * kChunkBytes;
+    }
+    if (auto share = dyn_cast<ShareOp>(op))
+      return share.getValue().getType().getSplit() == Split::Rows;
+    if (auto matmul = dyn_cast<MatmulOp>(op))
+      return matmul.getType().getSplit() == Split::Rows;
     return !isa<PassTurnOp, ReceiveOp, RolesOp, SendOp, StartOp, TakeTurnOp,
                 WaitOp>(op);
   }

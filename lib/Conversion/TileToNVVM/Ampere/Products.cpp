@@ -12,16 +12,26 @@ namespace {
 /// Reads squares of 16 by 16 elements from a shared tile, as four registers.
 class SquareReader {
 public:
-  enum Use : uint8_t { AsA, AsB, AsTransposedB };
+  enum Use : uint8_t { AsA, AsTransposedA, AsB, AsTransposedB };
 
   /// An A operand takes its quarters down, then across. So does a B, whose
-  /// registers then pair up by 8 columns; a transposed B takes them across
-  /// first.
+  /// registers then pair up by 8 columns. Either takes them across first if it
+  /// is transposed.
   SquareReader(Expr lane, Expr address, SharedType type, Use use)
-      : address(address),
-        row(use == AsTransposedB ? lane % 8 + lane / 16 * 8 : lane % 16),
-        chunk(use == AsTransposedB ? lane / 8 % 2 : lane / 16), type(type),
-        use(use) {}
+      : address(address), type(type), use(use) {
+    bool across = use == AsTransposedA || use == AsTransposedB;
+    row = across ? lane % 8 + lane / 16 * 8 : lane % 16;
+    chunk = across ? lane / 8 % 2 : lane / 16;
+  }
+
+  /// A reader of the 16 columns from `column` on.
+  SquareReader from(Expr column) const {
+    auto [panel, first] = findChunk(type, column);
+    SquareReader moved = *this;
+    moved.address = address + panel;
+    moved.chunk = chunk + first;
+    return moved;
+  }
 
   SmallVector<Value> read(int64_t firstRow, int64_t firstColumn) const {
     Emitter &e = address.getEmitter();
@@ -33,7 +43,8 @@ public:
     return unpack(e,
                   NVVM::LdMatrixOp::create(
                       e, four, pointer, 4,
-                      use == AsB ? NVVM::MMALayout::col : NVVM::MMALayout::row,
+                      use == AsB || use == AsTransposedA ? NVVM::MMALayout::col
+                                                         : NVVM::MMALayout::row,
                       NVVM::LdStMatrixShapeAttr::get(e.getContext(), 8, 8),
                       NVVM::LdStMatrixEltType::B16));
   }
@@ -69,6 +80,11 @@ struct LowerMatmul : KernelPattern<MatmulOp> {
       auto shared = dyn_cast<SharedType>(op.getA().getType());
       if (!shared)
         return operands.getA().slice((band * inner + k) / 4, 4);
+      if (op.getTransposeA())
+        return SquareReader(lane, e(operands.getA().front()), shared,
+                            SquareReader::AsTransposedA)
+            .from(result.firstRowOfWarp(e) + band * kBandRows)
+            .read(k, 0);
       Expr rows = result.firstRowOfWarp(e) * SharedType::kRowBytes +
                   operands.getA().front();
       return SquareReader(lane, rows, shared, SquareReader::AsA)

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../Fragment.h"
 #include "../Warp.h"
 #include "Ampere.h"
 
@@ -18,9 +19,11 @@ namespace {
 struct LowerFill : KernelPattern<FillOp> {
   using KernelPattern::KernelPattern;
 
+  bool takes(FillOp op) const override { return op.getTileType().hasPanels(); }
+
   Lowered lower(Emitter &e, FillOp op, Adaptor) const override {
     constexpr int64_t kThreadsPerRow = SharedType::kRowBytes / kChunkBytes;
-    auto type = cast<SharedType>(op.getRing().getType().getSlot());
+    SharedType type = op.getTileType();
     Value source = op.getSource();
     int64_t rowAxis = op.getSource().getType().getRank() - 2;
     Expr slot = kernel.slotAddress(
@@ -66,12 +69,37 @@ struct LowerFill : KernelPattern<FillOp> {
   }
 };
 
+/// Each of the first threads copies 16 bytes.
+struct LowerWholeFill : KernelPattern<FillOp> {
+  using KernelPattern::KernelPattern;
+
+  bool takes(FillOp op) const override { return !op.getTileType().hasPanels(); }
+
+  Lowered lower(Emitter &e, FillOp op, Adaptor) const override {
+    Expr slot = kernel.slotAddress(
+        op.getRing(), kernel.advance(e, op.getRing(), /*filling=*/true));
+    Expr offset = e(pin(e, kernel.thread)[0]) * kChunkBytes;
+    Expr source = globalAddress(e, op.getSource(), e.all(op.getIndices()));
+    e.when(offset < op.getTileType().getBytes(), [&] {
+      NVVM::CpAsyncOp::create(e, sharedPointer(slot + offset),
+                              globalPointer(source + offset.toIndex()),
+                              kChunkBytes, NVVM::LoadCacheModifierKind::CG,
+                              e.i32(kChunkBytes));
+    });
+    reconverge(e);
+    NVVM::CpAsyncCommitGroupOp::create(e);
+    return {};
+  }
+};
+
 struct LowerAcquire : KernelPattern<AcquireOp> {
   using KernelPattern::KernelPattern;
 
   Lowered lower(Emitter &e, AcquireOp op, Adaptor) const override {
-    NVVM::CpAsyncWaitGroupOp::create(e, op.getLeaving().value_or(0));
-    NVVM::Barrier0Op::create(e);
+    if (std::optional<uint32_t> leaving = op.getLeaving()) {
+      NVVM::CpAsyncWaitGroupOp::create(e, *leaving);
+      NVVM::Barrier0Op::create(e);
+    }
     Value slot = kernel.slotAddress(
         op.getRing(), kernel.advance(e, op.getRing(), /*filling=*/false));
     return {{slot, e.i32(0)}};
@@ -85,11 +113,44 @@ struct LowerRelease : KernelPattern<ReleaseOp> {
   Lowered lower(Emitter &, ReleaseOp, Adaptor) const override { return {}; }
 };
 
+struct LowerBarrier : KernelPattern<BarrierOp> {
+  using KernelPattern::KernelPattern;
+
+  Lowered lower(Emitter &e, BarrierOp, Adaptor) const override {
+    NVVM::Barrier0Op::create(e);
+    return {};
+  }
+};
+
+/// There is no stmatrix, so each register is stored on its own.
+struct LowerShare : KernelPattern<ShareOp> {
+  using KernelPattern::KernelPattern;
+
+  Lowered lower(Emitter &e, ShareOp op, Adaptor operands) const override {
+    Fragment fragment(kernel, op.getValue().getType());
+    Expr slot = kernel.slotAddress(
+        op.getThrough(), kernel.advance(e, op.getThrough(), /*filling=*/true));
+    Expr lane = kernel.pinnedLane(e);
+    for (int64_t n : llvm::seq(fragment.getNumRegisters())) {
+      Offset row = fragment.row(lane, e.i32(0), 2 * n);
+      int64_t chunk =
+          fragment.column(lane, e.i32(0), 2 * n).constant / kChunkColumns;
+      Expr offset =
+          swizzledOffset(op.getType(), row.base, e.i32(0), row.constant, chunk);
+      LLVM::StoreOp::create(e, operands.getValue()[n],
+                            sharedPointer(slot + lane % 4 * 4 + offset));
+    }
+    NVVM::Barrier0Op::create(e);
+    return {{slot, e.i32(0)}};
+  }
+};
+
 } // namespace
 
 void populateRingPatterns(RewritePatternSet &patterns,
                           const TypeConverter &converter, Kernel &kernel) {
-  patterns.add<LowerAcquire, LowerFill, LowerRelease>(converter, kernel);
+  patterns.add<LowerAcquire, LowerBarrier, LowerFill, LowerRelease, LowerShare,
+               LowerWholeFill>(converter, kernel);
 }
 
 } // namespace mlir::attn::tile::ampere

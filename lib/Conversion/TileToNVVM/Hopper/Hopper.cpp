@@ -1,6 +1,7 @@
 //===- Hopper.cpp - Kernels of TMA, mbarriers and wgmma -------------------===//
 
 #include "Hopper.h"
+#include "../Fragment.h"
 #include "../Warp.h"
 
 #include "attn/Dialect/Ptx/IR/Ptx.h"
@@ -31,19 +32,36 @@ void initializeBarrier(Expr barrier, int64_t arrivals) {
                                /*predicate=*/Value());
 }
 
+/// Whether each warpgroup's columns of a tile in shared memory start where the
+/// instructions of `op` can.
+static bool splitsAlongPanels(Operation *op, const Kernel &kernel) {
+  constexpr int64_t kPanelColumns = SharedType::kRowBytes / 2;
+  auto start = dyn_cast<StartOp>(op);
+  auto share = dyn_cast<ShareOp>(op);
+  if (auto store = dyn_cast<StoreOp>(op))
+    return !store.getThrough() ||
+           store.getValue().getType().getSplit() == Split::Rows;
+  if (!share && (!start || start.getTransposeB()))
+    return true;
+  RegsType type =
+      start ? start.getType().getResult() : share.getValue().getType();
+  int64_t columns = Fragment(kernel, type).getColumns();
+  return type.getSplit() == Split::Rows || columns % kPanelColumns == 0 ||
+         (share && kPanelColumns % columns == 0);
+}
+
 bool HopperKernel::supports(Operation *op) const {
   if (isa<RingOp>(op))
     return true;
   if (isa<RolesOp>(op))
     return warpgroups == 2 || warpgroups == 3;
   auto hasOneBand = [&](Type type) {
-    if (auto pending = dyn_cast<PendingType>(type))
-      type = pending.getResult();
-    auto regs = dyn_cast<RegsType>(type);
-    return !regs || regs.getRows() == getWarps() * kBandRows;
+    RegsType regs = getRegsType(type);
+    return !regs || Fragment(*this, regs).getBands() == 1;
   };
-  return op->getParentOfType<RolesOp>() && !isa<MatmulOp>(op) &&
-         llvm::all_of(op->getResultTypes(), hasOneBand);
+  return op->getParentOfType<RolesOp>() && !isa<BarrierOp, MatmulOp>(op) &&
+         llvm::all_of(op->getResultTypes(), hasOneBand) &&
+         splitsAlongPanels(op, *this);
 }
 
 void HopperKernel::surround(Emitter &e) {
@@ -69,6 +87,7 @@ void HopperKernel::populate(RewritePatternSet &patterns,
   populateProductPatterns(patterns, converter, *this);
   populateRingPatterns(patterns, converter, *this);
   populateRolePatterns(patterns, converter, *this);
+  populateWritePatterns(patterns, converter, *this);
 }
 
 Value HopperKernel::getTensorMap(Value memory, int64_t rows) {

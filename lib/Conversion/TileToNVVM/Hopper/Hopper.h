@@ -13,6 +13,10 @@ namespace mlir::attn::tile {
 
 inline constexpr int64_t kBarrierBytes = 8;
 
+/// Of the named barriers, 0 is the whole block's, and each of up to three
+/// warpgroups waits for its turn at one of the next.
+inline constexpr int64_t kFirstTurnBarrier = 1, kShareBarrier = 4;
+
 class HopperKernel final : public Kernel {
 public:
   using Kernel::Kernel;
@@ -47,6 +51,11 @@ Expr isElected(Emitter &e);
 /// counts the phase before its first as complete.
 void waitFor(Expr barrier, Expr parity);
 
+/// Calls `copy` with the address and the coordinates, innermost first, of each
+/// panel of a tile.
+void forEachPanel(SharedType type, Expr address, ArrayRef<Expr> corner,
+                  function_ref<void(Value, ValueRange)> copy);
+
 void initializeBarrier(Expr barrier, int64_t arrivals);
 void initializeRing(Emitter &e, const Kernel &kernel, RingOp ring);
 
@@ -57,6 +66,9 @@ void populateRingPatterns(RewritePatternSet &patterns,
                           const TypeConverter &converter, HopperKernel &kernel);
 void populateRolePatterns(RewritePatternSet &patterns,
                           const TypeConverter &converter, HopperKernel &kernel);
+void populateWritePatterns(RewritePatternSet &patterns,
+                           const TypeConverter &converter,
+                           HopperKernel &kernel);
 
 } // namespace mlir::attn::tile
 

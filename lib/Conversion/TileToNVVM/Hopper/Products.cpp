@@ -1,6 +1,7 @@
 //===- Products.cpp - Products as wgmma -----------------------------------===//
 
 #include "../Fragment.h"
+#include "../Warp.h"
 #include "Hopper.h"
 
 #include "attn/Dialect/Ptx/IR/Ptx.h"
@@ -13,10 +14,14 @@ namespace {
 /// The matrix descriptors of a shared tile. Their fields count 16 bytes.
 class Descriptors {
 public:
-  /// `innerIsRows` says whether the product sums over the tile's rows.
-  Descriptors(SharedType type, Expr address, bool innerIsRows)
-      : type(type), start(address % kAddressRange / 16),
-        innerIsRows(innerIsRows) {}
+  /// `innerIsRows` says whether the product sums over the tile's rows. On the
+  /// other axis, the operand starts at `first`.
+  Descriptors(SharedType type, Expr address, bool innerIsRows, Expr first)
+      : type(type), innerIsRows(innerIsRows) {
+    Expr offset = innerIsRows ? findChunk(type, first).first
+                              : first * SharedType::kRowBytes;
+    start = (offset + address) % kAddressRange / 16;
+  }
 
   Value at(int64_t step) const {
     int64_t inner = step * kInnerStep, panelColumns = type.getPanelColumns();
@@ -46,15 +51,14 @@ struct LowerStart : HopperPattern<StartOp> {
 
   Lowered lower(Emitter &e, StartOp op, Adaptor operands) const override {
     auto bType = cast<SharedType>(op.getB().getType());
-    Descriptors b(bType, e(operands.getB().front()), !op.getTransposeB());
+    Fragment result(kernel, op.getType().getResult());
+    Descriptors b(bType, e(operands.getB().front()), !op.getTransposeB(),
+                  result.firstColumnOfGroup(e));
     std::optional<Descriptors> a;
     SmallVector<Value> registers = operands.getAccumulator();
     if (auto shared = dyn_cast<SharedType>(op.getA().getType())) {
-      Expr firstRow =
-          e(kernel.warp) / kWarpsPerGroup * (kWarpsPerGroup * kBandRows);
-      a.emplace(shared,
-                firstRow * SharedType::kRowBytes + operands.getA().front(),
-                false);
+      a.emplace(shared, e(operands.getA().front()), op.getTransposeA(),
+                result.firstRowOfGroup(e));
     } else {
       llvm::append_range(registers, operands.getA());
     }
@@ -65,8 +69,7 @@ struct LowerStart : HopperPattern<StartOp> {
     ValueRange accumulator =
         fenced.take_front(operands.getAccumulator().size());
     ValueRange aRegisters = fenced.drop_front(accumulator.size());
-    SmallVector<Type> types(Fragment(kernel, op.getType().getResult()).size(),
-                            e.getF32Type());
+    SmallVector<Type> types(result.size(), e.getF32Type());
     int64_t inner = op.getTransposeB() ? bType.getColumns() : bType.getRows();
     for (int64_t step : llvm::seq(inner / kInnerStep)) {
       SmallVector<Value> left =
@@ -75,7 +78,8 @@ struct LowerStart : HopperPattern<StartOp> {
       // The instruction's own B has its rows along N, so ours is its transpose.
       accumulator =
           ptx::WgmmaOp::create(e, types, left, b.at(step), accumulator,
-                               bType.getElement(), !op.getTransposeB())
+                               bType.getElement(), !op.getTransposeB(),
+                               op.getTransposeA())
               .getResults();
     }
     NVVM::WgmmaGroupSyncAlignedOp::create(e);

@@ -56,10 +56,8 @@ static void release(Emitter &e, const Kernel &kernel, Value empty) {
   ptx::ArriveIfOp::create(e, e(kernel.lane) == 0, empty);
 }
 
-/// Calls `copy` with the address and the coordinates, innermost first, of each
-/// panel of a tile.
-static void forEachPanel(SharedType type, Expr address, ArrayRef<Expr> corner,
-                         function_ref<void(Value, ValueRange)> copy) {
+void forEachPanel(SharedType type, Expr address, ArrayRef<Expr> corner,
+                  function_ref<void(Value, ValueRange)> copy) {
   for (int64_t panel : llvm::seq(type.getNumPanels())) {
     SmallVector<Value> coordinates(corner.rbegin(), corner.rend());
     coordinates.front() = corner.back() + panel * type.getPanelColumns();
@@ -73,13 +71,19 @@ struct LowerFill : HopperPattern<FillOp> {
   using KernelPattern::KernelPattern;
 
   Lowered lower(Emitter &e, FillOp op, Adaptor) const override {
-    auto type = cast<SharedType>(op.getRing().getType().getSlot());
-    Value map = kernel.getTensorMap(op.getSource(), type.getRows());
+    SharedType type = op.getTileType();
     Slot slot = nextFreeSlot(e, kernel, op.getRing());
     Value full = sharedPointer(slot.full);
     NVVM::MBarrierArriveExpectTxOp::create(
         e, Type(), full, e.i32(type.getBytes()), NVVM::MemScopeKind::CTA,
         /*relaxed=*/false, /*predicate=*/Value());
+    if (!type.hasPanels()) {
+      Expr source = globalAddress(e, op.getSource(), e.all(op.getIndices()));
+      ptx::BulkCopyOp::create(e, slot.data, source.to(e.getI64Type()),
+                              slot.full, type.getBytes());
+      return {};
+    }
+    Value map = kernel.getTensorMap(op.getSource(), type.getRows());
     forEachPanel(type, slot.data, e.all(op.getIndices()),
                  [&](Value panel, ValueRange at) {
                    NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
@@ -105,7 +109,10 @@ struct LowerAcquire : HopperPattern<AcquireOp> {
 struct LowerRelease : HopperPattern<ReleaseOp> {
   using KernelPattern::KernelPattern;
 
-  Lowered lower(Emitter &e, ReleaseOp, Adaptor operands) const override {
+  Lowered lower(Emitter &e, ReleaseOp op, Adaptor operands) const override {
+    // Lanes read such a tile each for itself, and one speaks for all.
+    if (!op.getTile().getType().hasPanels())
+      reconverge(e);
     release(e, kernel, operands.getTile().back());
     return {};
   }
@@ -135,61 +142,13 @@ struct LowerReceive : HopperPattern<ReceiveOp> {
   }
 };
 
-/// Each warp writes its own rows to the ring and copies them out, so that no
-/// warp waits for another.
-struct LowerStoreThroughRing : HopperPattern<StoreOp> {
-  using KernelPattern::KernelPattern;
-
-  bool takes(StoreOp op) const override { return op.getThrough() != nullptr; }
-
-  Lowered lower(Emitter &e, StoreOp op, Adaptor operands) const override {
-    auto type = cast<SharedType>(op.getThrough().getType().getSlot());
-    Expr lane = kernel.pinnedLane(e), firstRow = e(kernel.warp) * kBandRows;
-    Expr rows = kernel.slotAddress(op.getThrough(), e.i32(0)) +
-                firstRow * SharedType::kRowBytes;
-
-    // The last copy must have read the slot. Only one lane has any to wait for.
-    NVVM::CpAsyncBulkWaitGroupOp::create(e, 0, /*read=*/e.getUnitAttr());
-    reconverge(e);
-    // One stmatrix writes 16 columns, and each lane names 8 of them in one row.
-    for (int64_t chunks = 0; chunks < type.getColumns() / kChunkColumns;
-         chunks += 2)
-      NVVM::StMatrixOp::create(
-          e,
-          sharedPointer(rows + swizzledOffset(type, lane % kBandRows,
-                                              lane / kBandRows, 0, chunks)),
-          operands.getValue().slice(2 * chunks, 4), NVVM::MMALayout::row,
-          NVVM::LdStMatrixShapeAttr::get(e.getContext(), 8, 8),
-          NVVM::LdStMatrixEltType::B16);
-    NVVM::FenceProxyOp::create(
-        e, NVVM::ProxyKind::async_shared,
-        NVVM::SharedSpaceAttr::get(e.getContext(),
-                                   NVVM::SharedSpace::shared_cta));
-    reconverge(e);
-
-    Value map = kernel.getTensorMap(op.getTarget(), kBandRows);
-    Exprs corner = e.all(op.getIndices());
-    corner.end()[-2] = corner.end()[-2] + firstRow;
-    e.when(isElected(e), [&] {
-      forEachPanel(type, rows, corner, [&](Value panel, ValueRange at) {
-        NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
-            e, map, panel, at, /*l2CacheHint=*/Value(),
-            NVVM::TMAStoreMode::TILE, /*predicate=*/Value());
-      });
-      NVVM::CpAsyncBulkCommitGroupOp::create(e);
-    });
-    reconverge(e);
-    return {};
-  }
-};
-
 } // namespace
 
 void populateRingPatterns(RewritePatternSet &patterns,
                           const TypeConverter &converter,
                           HopperKernel &kernel) {
-  patterns.add<LowerAcquire, LowerFill, LowerReceive, LowerRelease, LowerSend,
-               LowerStoreThroughRing>(converter, kernel);
+  patterns.add<LowerAcquire, LowerFill, LowerReceive, LowerRelease, LowerSend>(
+      converter, kernel);
 }
 
 } // namespace mlir::attn::tile

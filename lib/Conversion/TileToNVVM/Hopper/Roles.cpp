@@ -15,10 +15,11 @@ static std::pair<int, int> registersOfRoles(int64_t warpgroups) {
 }
 
 /// The named barrier at which the warpgroup `ahead` of this one waits for its
-/// turn. Barrier 0 is the whole block's.
+/// turn.
 static Value turnBarrier(Emitter &e, const Kernel &kernel, int64_t ahead) {
   Expr group = e(kernel.warp) / kWarpsPerGroup;
-  return (ahead == 0 ? group : (group + ahead) % kernel.warpgroups) + 1;
+  return (ahead == 0 ? group : (group + ahead) % kernel.warpgroups) +
+         kFirstTurnBarrier;
 }
 
 static void passTurn(Emitter &e, const Kernel &kernel) {
@@ -79,7 +80,8 @@ struct LowerRoles : OpConversionPattern<RolesOp> {
     if (containsOp(op.getConsumers(), llvm::IsaPred<TakeTurnOp>))
       e.when(e(kernel.warp) / kWarpsPerGroup == kernel.warpgroups - 1,
              [&] { passTurn(e, kernel); });
-    bool stores = containsOp(op.getConsumers(), llvm::IsaPred<StoreOp>);
+    bool stores =
+        containsOp(op.getConsumers(), llvm::IsaPred<AccumulateOp, StoreOp>);
     rewriter.inlineBlockBefore(&op.getConsumers().front(), branch.elseYield());
     // Shared memory must outlive the copies that read it.
     if (stores)

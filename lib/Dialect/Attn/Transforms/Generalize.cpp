@@ -28,7 +28,9 @@ static LogicalResult replace(Op op) {
 LogicalResult generalizeVariants(Operation *root) {
   WalkResult walk = root->walk([](Operation *any) -> WalkResult {
     return TypeSwitch<Operation *, LogicalResult>(any)
-        .Case<DenseOp, MergeOp, SkipListOp>([](auto op) { return replace(op); })
+        .Case<DenseOp, DenseBackwardOp, GumbelOp, GumbelBackwardOp,
+              GumbelNoiseOp, MergeOp, SkipListOp, SkipListBackwardOp>(
+            [](auto op) { return replace(op); })
         .Default(success());
   });
   return failure(walk.wasInterrupted());

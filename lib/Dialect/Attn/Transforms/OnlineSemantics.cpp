@@ -3,7 +3,6 @@
 #include "attn/Dialect/Attn/Transforms/OnlineSemantics.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
@@ -12,19 +11,24 @@
 
 namespace mlir::attn {
 
-Origin getOrigin(Emitter &e, OnlineOp op) {
-  if (Exprs given = e.all(op.getOrigin()); !given.empty())
+Origin getOrigin(Emitter &e, OnlineOpInterface op) {
+  if (auto tile = dyn_cast<OnlineOp>(*op); tile && !tile.getOrigin().empty()) {
+    Exprs given = e.all(tile.getOrigin());
     return {given[0], given[1], given[2], max(given[3], 1)};
+  }
   Expr zero = e.index(0);
   Expr keyHeads = max(e.dim(op.getKey(), kHead), 1);
   return {zero, zero, zero, max(e.dim(op.getQuery(), kHead) / keyHeads, 1)};
 }
 
-Expr getScale(Emitter &e, OnlineOp op) {
+Expr getDefaultScale(Emitter &e, Value query) {
+  return 1 / sqrt(e.dim(query, kChannel).toF32());
+}
+
+Expr getScale(Emitter &e, OnlineOpInterface op) {
   if (op.getScale())
     return e(op.getScale());
-  Value headSize = e.dim(op.getQuery(), kChannel).toF32();
-  return 1 / e(e.createOrFold<math::SqrtOp>(headSize));
+  return getDefaultScale(e, op.getQuery());
 }
 
 static void clampIndices(Operation *read, Value array,
@@ -44,10 +48,15 @@ static void clampIndices(Operation *read, Value array,
 }
 
 Exprs inlineRegion(Emitter &e, Region &region, ArrayRef<Expr> arguments) {
-  IRMapping mapping;
-  mapping.map(region.getArguments(), toValues(arguments));
+  IRMapping copies;
+  return inlineRegion(e, region, arguments, copies);
+}
+
+Exprs inlineRegion(Emitter &e, Region &region, ArrayRef<Expr> arguments,
+                   IRMapping &copies) {
+  copies.map(region.getArguments(), toValues(arguments));
   for (Operation &op : region.front().without_terminator())
-    e.clone(op, mapping)->walk([](Operation *copy) {
+    e.clone(op, copies)->walk([](Operation *copy) {
       if (auto extract = dyn_cast<tensor::ExtractOp>(copy))
         clampIndices(copy, extract.getTensor(), extract.getIndicesMutable());
       else if (auto load = dyn_cast<memref::LoadOp>(copy))
@@ -55,17 +64,40 @@ Exprs inlineRegion(Emitter &e, Region &region, ArrayRef<Expr> arguments) {
     });
   return llvm::map_to_vector(
       region.front().getTerminator()->getOperands(),
-      [&](Value x) { return e(mapping.lookupOrDefault(x)); });
+      [&](Value x) { return e(copies.lookupOrDefault(x)); });
 }
 
-KeyWalk::KeyWalk(Emitter &e, OnlineOp op, QueryBlock block, int64_t blockKeys)
+SetVector<Value> findDependents(Region &region, ValueRange sources) {
+  SetVector<Value> dependent(sources.begin(), sources.end());
+  for (size_t n = 0; n < dependent.size(); ++n)
+    for (Operation *user : dependent[n].getUsers()) {
+      // What enters or leaves a nested region may reach any of its values.
+      if (user->hasTrait<OpTrait::IsTerminator>() &&
+          user->getParentRegion() != &region)
+        user = user->getParentOp();
+      dependent.insert_range(user->getResults());
+      for (Region &nested : user->getRegions())
+        dependent.insert_range(nested.getArguments());
+    }
+  return dependent;
+}
+
+Candidate better(Candidate challenger, Candidate holder) {
+  Expr wins = challenger.score > holder.score ||
+              (challenger.score == holder.score && challenger.key < holder.key);
+  return {select(wins, challenger.score, holder.score),
+          select(wins, challenger.key, holder.key)};
+}
+
+KeyWalk::KeyWalk(Emitter &e, OnlineOpInterface op, QueryBlock block,
+                 int64_t blockKeys)
     : e(e), op(op), queries(std::move(block)), blockKeys(blockKeys),
       blocksPerTile(op.getTileShape().keys / blockKeys),
       numKeys(e.dim(op.getKey(), kToken).toI32()),
       // Past the end even of an empty tensor, which hardware sees as one row.
       nowhere(numKeys + 1) {
   begin = clearBegin = e.i32(0);
-  Expr end = numKeys;
+  end = numKeys;
   clearEnd = op.getMask().empty() ? numKeys : e.i32(0);
   if (!op.getVisit().empty()) {
     Exprs box = inlineRegion(
@@ -83,6 +115,11 @@ KeyWalk::KeyWalk(Emitter &e, OnlineOp op, QueryBlock block, int64_t blockKeys)
     return;
   }
   numSteps = ceilDiv(end - begin, blockKeys);
+  if (op.getArgmax()) {
+    Expr position =
+        queries.last + numKeys - e.dim(op.getQuery(), kToken).toI32();
+    diagonal = clamp(position - begin, 0, end - begin - 1) / blockKeys;
+  }
   begin = select(numSteps > 0, begin, nowhere);
 }
 
@@ -93,15 +130,17 @@ Expr KeyWalk::readTable(Expr column) {
 }
 
 KeyBlock KeyWalk::at(Expr step) {
+  // The best keys are mostly near, and once they are known, bounds rule out the
+  // rest. So argmax walks down from the diagonal, and then up.
+  if (diagonal.exists())
+    step = select(step <= diagonal, diagonal - step, step);
   if (!op.getTable())
     return {begin + step * blockKeys, {}, {}, {}};
   int64_t tileKeys = op.getTileShape().keys;
   // The one step of an empty walk reads the count, and no tile is in range.
   Expr taken = numSteps > 0, part = step % blocksPerTile;
   Expr tile = readTable(step / blocksPerTile + taken.toI32());
-  Expr real =
-      e(arith::CmpIOp::create(e, arith::CmpIPredicate::ult, tile,
-                              select(taken, ceilDiv(numKeys, tileKeys), 0)));
+  Expr real = isBelow(tile, select(taken, ceilDiv(numKeys, tileKeys), 0));
   return {select(real, tile * tileKeys + part * blockKeys, nowhere), tile, real,
           part == blocksPerTile - 1};
 }
@@ -125,6 +164,13 @@ Expr KeyWalk::isVisible(Expr query, Expr key) {
                       {queries.batch, queries.head, query, key})[0];
 }
 
+Expr KeyWalk::weight(Expr query, Expr key) {
+  if (op.getWeight().empty())
+    return e.f32(1);
+  return inlineRegion(e, op.getWeight(),
+                      {queries.batch, queries.head, query, key})[0];
+}
+
 std::pair<Expr, Expr> KeyWalk::initialMaxAndSum(Expr query) {
   if (op.getInitial().empty())
     return {e.f32(-INFINITY), e.f32(0)};
@@ -135,12 +181,13 @@ std::pair<Expr, Expr> KeyWalk::initialMaxAndSum(Expr query) {
 
 void KeyWalk::vote(const KeyBlock &block, Expr isRealRow, Expr tileMax,
                    Expr maxBefore) {
-  Expr wanted = inlineRegion(e, op.getVote(), {tileMax, maxBefore})[0];
+  auto voter = cast<OnlineOp>(*op);
+  Expr wanted = inlineRegion(e, voter.getVote(), {tileMax, maxBefore})[0];
   // Rows only ever store a 1, so they need not agree on who stores it.
   e.when(block.isInRange && isRealRow && wanted, [&] {
     Exprs at = queries.tableRow;
     at.push_back(block.tile);
-    e.write(e.i32(1), op.getVotes(), at);
+    e.write(e.i32(1), voter.getVotes(), at);
   });
 }
 

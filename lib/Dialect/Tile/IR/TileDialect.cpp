@@ -16,10 +16,11 @@ static ParseResult parseMatrix(AsmParser &parser, int64_t &rows,
       parser.parseType(element))
     return failure();
   if (shape.size() != 2 || shape[0] < 1 || shape[1] < 1 ||
-      !isa<BFloat16Type, Float16Type, Float32Type>(element))
+      !(isa<BFloat16Type, Float16Type, Float32Type>(element) ||
+        element.isSignlessInteger(32)))
     return parser.emitError(location,
                             "a tile has two positive sizes, and holds "
-                            "bf16, f16 or f32");
+                            "bf16, f16, f32 or i32");
   rows = shape[0];
   columns = shape[1];
   return success();

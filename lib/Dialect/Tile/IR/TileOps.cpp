@@ -19,11 +19,6 @@ struct Matrix {
   Matrix(int64_t rows, int64_t columns, Type element)
       : rows(rows), columns(columns), element(element) {}
 
-  bool operator!=(const Matrix &other) const {
-    return std::tie(rows, columns, element) !=
-           std::tie(other.rows, other.columns, other.element);
-  }
-
   int64_t rows = 0, columns = 0;
   Type element;
 };
@@ -57,18 +52,50 @@ LogicalResult FillOp::verify() {
                       getSource().getType(), getIndices());
 }
 
+template <typename Op>
+static LogicalResult verifyThrough(Op op) {
+  RegsType tile = op.getValue().getType();
+  if (op.getThrough() &&
+      op.getThrough().getType().getSlot() != getSharedType(tile))
+    return op.emitOpError("cannot pass ")
+           << tile << " through " << op.getThrough().getType();
+  return success();
+}
+
 LogicalResult StoreOp::verify() {
-  Type tile = getValue().getType();
-  if (getThrough() && Matrix(getThrough().getType().getSlot()) != Matrix(tile))
-    return emitOpError("cannot pass ")
-           << tile << " through " << getThrough().getType();
-  return verifyAccess(*this, tile, getTarget().getType(), getIndices());
+  if (failed(verifyThrough(*this)))
+    return failure();
+  return verifyAccess(*this, getValue().getType(), getTarget().getType(),
+                      getIndices());
+}
+
+static LogicalResult verifySums(Operation *op, RegsType tile, MemRefType sums,
+                                ValueRange indices) {
+  if (!tile.getElement().isF32() ||
+      sums.getRank() != static_cast<int64_t>(indices.size()) + 1 ||
+      sums.getShape().back() != tile.getRows() * tile.getColumns())
+    return op->emitOpError(
+               "needs an f32 tile, and the indices of a row with as "
+               "many elements, but has ")
+           << tile << " and " << indices.size() << " indices of " << sums;
+  return success();
+}
+
+LogicalResult AccumulateOp::verify() {
+  if (failed(verifyThrough(*this)))
+    return failure();
+  return verifySums(*this, getValue().getType(), getTarget().getType(),
+                    getIndices());
+}
+
+LogicalResult CollectOp::verify() {
+  return verifySums(*this, getType(), getSource().getType(), getIndices());
 }
 
 LogicalResult ShareOp::verify() {
-  if (Matrix(getValue().getType()) != Matrix(getType()))
+  if (getSharedType(getValue().getType()) != getType())
     return emitOpError("must keep the shape and the element type");
-  return success();
+  return verifyThrough(*this);
 }
 
 template <typename Op>
@@ -117,71 +144,101 @@ LogicalResult WaitOp::verify() {
   return success();
 }
 
-RegsType MapOp::getDomain() {
-  RegsType domain;
-  for (Value value : llvm::concat<Value>(getResults(), getInputs())) {
-    auto type = cast<RegsType>(value.getType());
-    domain = !domain
-                 ? type
-                 : RegsType::get(
-                       getContext(), std::max(domain.getRows(), type.getRows()),
-                       std::max(domain.getColumns(), type.getColumns()),
-                       domain.getElement(), domain.getSplit());
+SmallVector<Type> getBodyTypes(MLIRContext *context, TypeRange inputs) {
+  SmallVector<Type> types(2, IntegerType::get(context, 32));
+  for (Type type : inputs) {
+    Matrix input(type);
+    types.append(isa<SharedType>(type) ? input.rows : 1, input.element);
   }
-  return domain;
+  return types;
+}
+
+RegsType MapOp::getDomain() {
+  RegsType widest;
+  for (Value value : llvm::concat<Value>(getResults(), getInputs()))
+    if (auto type = dyn_cast<RegsType>(value.getType());
+        type && (!widest || type.getColumns() > widest.getColumns()))
+      widest = type;
+  return widest;
+}
+
+static LogicalResult verifyBody(Operation *op, Region &region, TypeRange inputs,
+                                TypeRange yielded) {
+  if (region.getArgumentTypes() !=
+          TypeRange(getBodyTypes(op->getContext(), inputs)) ||
+      region.front().getTerminator()->getOperandTypes() != yielded)
+    return op->emitOpError("must have a body that takes a row, a column and "
+                           "each input, and yields each result");
+  auto writes = [](Operation *inner) {
+    return hasEffect<MemoryEffects::Write>(inner);
+  };
+  if (!yielded.empty() && containsOp(region, writes))
+    return op->emitOpError("cannot both write memory and have results");
+  return success();
+}
+
+static bool broadcastsTo(Type input, RegsType domain) {
+  if (auto shared = dyn_cast<SharedType>(input))
+    return shared.getElement().isF32() &&
+           shared.getColumns() == domain.getColumns();
+  auto type = cast<RegsType>(input);
+  RegsType full = domain.withElement(type.getElement());
+  return !type.isPacked() && (type == full || type == full.withColumns(1));
 }
 
 LogicalResult MapOp::verifyRegions() {
   RegsType domain = getDomain();
   if (!domain)
-    return emitOpError("needs an input or a result");
-  Type i32 = IntegerType::get(getContext(), 32);
-  SmallVector<Type> arguments{i32, i32}, yielded;
-  for (Type input : getInputs().getTypes()) {
-    auto type = cast<RegsType>(input);
-    if (!llvm::is_contained({int64_t{1}, domain.getRows()}, type.getRows()) ||
-        !llvm::is_contained({int64_t{1}, domain.getColumns()},
-                            type.getColumns()) ||
-        type.getSplit() != domain.getSplit() || !type.getElement().isF32())
+    return emitOpError("needs an input or a result in registers");
+  for (Type input : getInputs().getTypes())
+    if (!broadcastsTo(input, domain))
       return emitOpError("cannot broadcast ")
-             << type << " to an f32 " << domain;
-    arguments.push_back(type.getElement());
-  }
+             << input << " to 32-bit elements of " << domain;
+  SmallVector<Type> yielded;
   for (Type result : getResultTypes()) {
-    if (result != domain || !domain.getElement().isF32())
-      return emitOpError("must give f32 tiles of the full shape, not ")
+    auto type = cast<RegsType>(result);
+    if (type.isPacked() || type != domain.withElement(type.getElement()))
+      return emitOpError("must give 32-bit tiles of the full shape, not ")
              << result;
-    yielded.push_back(domain.getElement());
+    yielded.push_back(type.getElement());
   }
-  if (getBody()->getArgumentTypes() != TypeRange(arguments) ||
-      getBody()->getTerminator()->getOperandTypes() != TypeRange(yielded))
-    return emitOpError("must have a body that takes a row, a column and each "
-                       "input, and yields each result");
-  auto writes = [](Operation *op) {
-    return hasEffect<MemoryEffects::Write>(op);
-  };
-  if (!yielded.empty() && containsOp(getRegion(), writes))
-    return emitOpError("cannot both write memory and have results");
+  return verifyBody(*this, getRegion(), getInputs().getTypes(), yielded);
+}
+
+LogicalResult ArgmaxOp::verifyRegions() {
+  RegsType input = getInput().getType();
+  if (input.getSplit() != Split::Rows || !input.getElement().isF32() ||
+      input.getColumns() % 8 != 0)
+    return emitOpError(
+        "needs an f32 tile of a multiple of 8 columns, split by rows");
+  for (Region *region : getRegions())
+    if (!region->empty() &&
+        failed(verifyBody(*this, *region, input, input.getElement())))
+      return failure();
   return success();
 }
 
 LogicalResult ReduceOp::verify() {
   RegsType input = getInput().getType();
   int64_t columns = getType().getColumns();
-  if (input.getSplit() != Split::Rows || !input.getElement().isF32())
-    return emitOpError("needs an f32 tile that is split by rows");
-  if (getType() != input.withColumns(columns) ||
-      (columns != 1 && columns != 8) || input.getColumns() % 8 != 0)
-    return emitOpError("reduces a multiple of 8 columns to 1 or 8, not ")
+  if (!input.getElement().isF32())
+    return emitOpError("needs an f32 tile");
+  bool isWidth = input.getSplit() == Split::Rows ? columns == 1 || columns == 8
+                                                 : columns % 8 == 0;
+  if (getType() != input.withColumns(columns) || !isWidth ||
+      input.getColumns() % 8 != 0)
+    return emitOpError("reduces a multiple of 8 columns to 1 or 8, or to 8 for "
+                       "each warpgroup that splits them, not ")
            << input << " to " << getType();
   return success();
 }
 
 LogicalResult ConvertOp::verify() {
-  Type element = getType().getElement();
-  if (!getInput().getType().getElement().isF32() || element.isF32() ||
-      getInput().getType().withElement(element) != getType())
-    return emitOpError("rounds an f32 tile to a 16-bit one of the same shape");
+  RegsType input = getInput().getType();
+  if (input.isPacked() || !getType().isPacked() ||
+      input.withElement(getType().getElement()) != getType())
+    return emitOpError(
+        "turns a 32-bit tile into a 16-bit one of the same shape");
   return success();
 }
 

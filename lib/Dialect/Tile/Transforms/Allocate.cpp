@@ -10,18 +10,23 @@ namespace mlir::attn::tile {
 
 /// A swizzle repeats every eight rows, counted from address 0.
 static constexpr int64_t kTileAlignment = 8 * SharedType::kRowBytes;
+static constexpr int64_t kCopyAlignment = SharedType::kRowBytes;
 
-/// Returns the bytes used. Tiles come first, so that none needs padding.
+/// Returns the bytes used. Swizzled tiles come first, so that none needs
+/// padding.
 static int64_t place(ArrayRef<RingOp> all) {
-  auto holdsTiles = [](RingOp ring) {
-    return isa<SharedType>(ring.getType().getSlot());
+  auto holdsPanels = [](RingOp ring) {
+    auto tile = dyn_cast<SharedType>(ring.getType().getSlot());
+    return tile && tile.hasPanels();
   };
-  SmallVector<RingOp> rings = llvm::filter_to_vector(all, holdsTiles);
-  llvm::copy_if(all, std::back_inserter(rings), std::not_fn(holdsTiles));
+  SmallVector<RingOp> rings = llvm::filter_to_vector(all, holdsPanels);
+  llvm::copy_if(all, std::back_inserter(rings), std::not_fn(holdsPanels));
   int64_t end = 0;
   for (RingOp ring : rings) {
-    if (holdsTiles(ring))
-      end = llvm::divideCeilSigned(end, kTileAlignment) * kTileAlignment;
+    if (isa<SharedType>(ring.getType().getSlot())) {
+      int64_t alignment = holdsPanels(ring) ? kTileAlignment : kCopyAlignment;
+      end = llvm::divideCeilSigned(end, alignment) * alignment;
+    }
     ring.setSlots(end);
     end += ring.getType().getDepth() * ring.getType().getSlotBytes();
   }

@@ -14,41 +14,81 @@ namespace mlir::attn::tile {
 #define GEN_PASS_DEF_PIPELINEPASS
 #include "attn/Dialect/Tile/Transforms/Passes.h.inc"
 
-static void storeThroughRing(StoreOp store) {
-  RegsType tile = store.getValue().getType();
-  store.getThroughMutable().assign(
-      createRing(store, 1,
-                 SharedType::get(store.getContext(), tile.getRows(),
-                                 tile.getColumns(), tile.getElement())));
-  store.setStaged(false);
+template <typename Op>
+static void stageThroughRings(gpu::GPUFuncOp kernel) {
+  for (Op write : collect<Op>(kernel)) {
+    if (!write.getStaged())
+      continue;
+    write.getThroughMutable().assign(
+        createRing(write, 1, getSharedType(write.getValue().getType())));
+    write.setStaged(false);
+  }
 }
 
-static void startAndWait(MatmulOp matmul) {
-  OpBuilder builder(matmul);
-  Value product = startProduct(builder, matmul, IRMapping());
-  matmul.replaceAllUsesWith(
-      WaitOp::create(builder, matmul.getLoc(), matmul.getType(), product)
-          .getResult());
-  matmul.erase();
+/// Starts each product where it stands. In a loop, it is awaited as late as may
+/// be: before its first use, or at the end of the step. A tile that it reads is
+/// released only then.
+static void startAndWait(Block *block) {
+  bool inLoop = isa<scf::ForOp>(block->getParentOp());
+  SmallVector<WaitOp> inFlight;
+  auto finishUpTo = [&](Operation *place, function_ref<bool(WaitOp)> needed) {
+    // Products finish in order.
+    auto end = llvm::find_if(llvm::reverse(inFlight), needed).base();
+    for (WaitOp wait : llvm::make_range(inFlight.begin(), end))
+      wait->moveBefore(place);
+    inFlight.erase(inFlight.begin(), end);
+  };
+
+  SmallVector<std::pair<ReleaseOp, WaitOp>> releases;
+  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(*block))) {
+    finishUpTo(op, [&](WaitOp wait) {
+      return !inLoop || op->hasTrait<OpTrait::IsTerminator>() ||
+             llvm::any_of(wait->getUsers(), [&](Operation *user) {
+               return op->isAncestor(user);
+             });
+    });
+    if (auto matmul = dyn_cast<MatmulOp>(op)) {
+      OpBuilder builder(matmul);
+      inFlight.push_back(
+          WaitOp::create(builder, matmul.getLoc(), matmul.getType(),
+                         startProduct(builder, matmul, IRMapping())));
+      matmul.replaceAllUsesWith(inFlight.back().getResult());
+      matmul.erase();
+    } else if (auto release = dyn_cast<ReleaseOp>(op)) {
+      auto reader = llvm::find_if(llvm::reverse(inFlight), [&](WaitOp wait) {
+        return llvm::is_contained(
+            wait.getProduct().getDefiningOp()->getOperands(),
+            release.getTile());
+      });
+      if (reader != inFlight.rend())
+        releases.emplace_back(release, *reader);
+    }
+  }
+  for (auto [release, reader] : llvm::reverse(releases))
+    release->moveAfter(reader);
 }
 
 static LogicalResult pipeline(gpu::GPUFuncOp kernel) {
   for (LoadOp load : collect<LoadOp>(kernel))
     if (failed(loadThroughRing(load)))
       return failure();
-  for (StoreOp store : collect<StoreOp>(kernel))
-    if (store.getStaged())
-      storeThroughRing(store);
+  // A warp that passes a share has seen all others finish the step before, so
+  // with two slots it needs no other barrier.
+  for (ShareOp share : collect<ShareOp>(kernel))
+    if (failed(shareThroughRing(share, 2)))
+      return failure();
+  stageThroughRings<AccumulateOp>(kernel);
+  stageThroughRings<StoreOp>(kernel);
 
   DenseMap<Operation *, scf::ForOp> rotatedIn;
   for (scf::ForOp loop : collect<scf::ForOp>(kernel))
-    if (scf::ForOp rotated = rotateLoop(loop))
-      rotatedIn[rotated->getParentOp()] = rotated;
+    if (loop.getOps<ShareOp>().empty())
+      if (scf::ForOp rotated = rotateLoop(loop))
+        rotatedIn[rotated->getParentOp()] = rotated;
   for (ItemsOp items : collect<ItemsOp>(kernel))
     expandItems(items, rotatedIn.lookup(items));
 
-  for (MatmulOp matmul : collect<MatmulOp>(kernel))
-    startAndWait(matmul);
+  kernel.walk(startAndWait);
   return success();
 }
 

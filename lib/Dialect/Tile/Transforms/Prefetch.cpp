@@ -101,31 +101,19 @@ readEarly(scf::ForOp &loop, ArrayRef<SetVector<Operation *>> slices) {
   return known;
 }
 
-/// Moves the loop's fills as far ahead as its rings allow.
-static LogicalResult prefetch(scf::ForOp loop) {
-  auto fills = llvm::to_vector(loop.getOps<FillOp>());
-  if (fills.empty())
-    return success();
-  auto count = static_cast<int64_t>(fills.size());
-  int64_t depth = fills.front().getRing().getType().getDepth();
-  int64_t ahead = count * depth - 1;
-  SmallVector<SetVector<Operation *>> slices(count);
-  for (auto [fill, slice] : llvm::zip(fills, slices))
-    if (fill.getRing().getType().getDepth() != depth ||
-        failed(addSlice(fill, loop, slice)))
-      return emitError(fill.getLoc(),
-                       "the loads of a loop need equal stages, and indices "
-                       "that follow from its counter");
-  if (ahead == 0 || !holdsOneTileAtATime(loop) || !runsAtLeastOnce(loop) ||
-      getConstantIntValue(loop.getStep()) != 1)
-    return loop.emitError(
-        "a loop that loads must count from 0 by 1, provably run, hold one tile "
-        "at a time, and have room for two");
+static void useEarlyReads(const IRMapping &inThisStep) {
+  for (auto [read, carried] : inThisStep.getValueMap())
+    Value(read).replaceAllUsesWith(carried);
+}
 
-  // With the barrier first, the work on indices runs in the shadow of a
-  // product.
-  SmallVector<AcquireOp> acquisitions =
-      llvm::map_to_vector(fills, acquisitionOf);
+using Slices = ArrayRef<SetVector<Operation *>>;
+
+/// For a loop that holds one tile at a time. Each acquisition's barrier shows
+/// that the tile before it is free, and is followed by the fill of that slot.
+static void fillInTurn(scf::ForOp loop, ArrayRef<AcquireOp> acquisitions,
+                       Slices slices, int64_t depth) {
+  auto count = static_cast<int64_t>(slices.size());
+  int64_t ahead = count * depth - 1;
   SmallVector<Operation *> uses = llvm::map_to_vector(
       acquisitions, [](AcquireOp op) { return op->getNextNode(); });
   acquisitions.front()->moveBefore(&loop.getBody()->front());
@@ -136,19 +124,77 @@ static LogicalResult prefetch(scf::ForOp loop) {
     cloneForStep(e(loop.getLowerBound()) + n / count, loop, slices[n % count],
                  nothing);
   }
-  // The barrier of an acquisition shows that the tile before it is free.
-  for (auto [position, acquisition] : llvm::enumerate(acquisitions)) {
-    acquisition.setLeaving(ahead - 1);
+  for (int64_t position : llvm::seq(count)) {
+    AcquireOp(acquisitions[position]).setLeaving(ahead - 1);
     e.setInsertionPoint(uses[position]);
-    int64_t n = static_cast<int64_t>(position) + ahead, steps = n / count;
+    int64_t n = position + ahead, steps = n / count;
     IRMapping values = steps < 2 ? known[steps] : IRMapping();
     cloneForStep(e(loop.getInductionVar()) + steps, loop, slices[n % count],
                  values);
   }
+  useEarlyReads(known[0]);
+}
+
+/// The first barrier after the body's last release; there is one from now on.
+static Operation *barrierAfterReleases(scf::ForOp loop) {
+  Operation *last = llvm::to_vector(loop.getOps<ReleaseOp>()).back();
+  for (ShareOp share : loop.getOps<ShareOp>())
+    if (last->isBeforeInBlock(share))
+      return share;
+  OpBuilder builder(last->getNextNode());
+  return BarrierOp::create(builder, last->getLoc());
+}
+
+/// For a loop that holds several tiles at once. One barrier acquires them all.
+/// With one stage, their slots are free again only after another.
+static void fillTogether(scf::ForOp loop, ArrayRef<AcquireOp> acquisitions,
+                         Slices slices, int64_t depth) {
+  for (AcquireOp acquisition : llvm::reverse(acquisitions))
+    acquisition->moveBefore(&loop.getBody()->front());
+  int64_t ahead = std::max<int64_t>(depth - 1, 1);
+  AcquireOp(acquisitions.front()).setLeaving((ahead - 1) * slices.size());
+  std::array<IRMapping, 2> known = readEarly(loop, slices);
+  SetVector<Operation *> all;
+  for (const SetVector<Operation *> &slice : slices)
+    all.insert_range(slice);
+
+  Emitter e(loop);
+  for (int64_t step : llvm::seq(ahead)) {
+    IRMapping nothing;
+    cloneForStep(e(loop.getLowerBound()) + step, loop, all, nothing);
+  }
+  e.setInsertionPointAfter(depth > 1 ? acquisitions.back()
+                                     : barrierAfterReleases(loop));
+  IRMapping values = ahead == 1 ? known[1] : IRMapping();
+  cloneForStep(e(loop.getInductionVar()) + ahead, loop, all, values);
+  useEarlyReads(known[0]);
+}
+
+/// Moves the loop's fills as far ahead as its rings allow.
+static LogicalResult prefetch(scf::ForOp loop) {
+  auto fills = llvm::to_vector(loop.getOps<FillOp>());
+  if (fills.empty())
+    return success();
+  auto count = static_cast<int64_t>(fills.size());
+  int64_t depth = fills.front().getRing().getType().getDepth();
+  SmallVector<SetVector<Operation *>> slices(count);
+  for (auto [fill, slice] : llvm::zip(fills, slices))
+    if (fill.getRing().getType().getDepth() != depth ||
+        failed(addSlice(fill, loop, slice)))
+      return emitError(fill.getLoc(),
+                       "the loads of a loop need equal stages, and indices "
+                       "that follow from its counter");
+  if (count * depth < 2 || !runsAtLeastOnce(loop) ||
+      getConstantIntValue(loop.getStep()) != 1)
+    return loop.emitError("a loop that loads must count from 0 by 1, provably "
+                          "run, and have room for two tiles");
+
+  // Either way a step starts with a barrier, so that the work on indices runs
+  // in the shadow of a product.
+  (holdsOneTileAtATime(loop) ? fillInTurn : fillTogether)(
+      loop, llvm::map_to_vector(fills, acquisitionOf), slices, depth);
   for (FillOp fill : fills)
     fill.erase();
-  for (auto [read, carried] : known[0].getValueMap())
-    Value(read).replaceAllUsesWith(carried);
   return success();
 }
 
@@ -160,8 +206,7 @@ static void waitLate(AcquireOp acquisition) {
     return llvm::any_of(acquisition->getUsers(),
                         [&](Operation *user) { return op->isAncestor(user); });
   };
-  for (; !uses(next) && !isa<AcquireOp, scf::ForOp>(next);
-       next = next->getNextNode())
+  for (; !uses(next) && !isa<scf::ForOp>(next); next = next->getNextNode())
     later += isa<FillOp>(next);
   acquisition->moveBefore(next);
   acquisition.setLeaving(later);
@@ -181,10 +226,18 @@ static LogicalResult prefetch(gpu::GPUFuncOp kernel) {
     if (parent == kernel)
       outermost.push_back(acquisitionOf(*fill));
   }
+  // The barrier that starts a step shows that the last one's tile is free.
+  for (ShareOp share : collect<ShareOp>(kernel)) {
+    if (isa<scf::ForOp>(share->getParentOp()) &&
+        share->getBlock()->getOps<FillOp>().empty())
+      return share.emitOpError("must not be in a loop that loads nothing");
+    if (failed(shareThroughRing(share, 1)))
+      return failure();
+  }
   for (scf::ForOp loop : llvm::to_vector(kernel.getOps<scf::ForOp>()))
     if (failed(prefetch(loop)))
       return failure();
-  llvm::for_each(outermost, waitLate);
+  llvm::for_each(llvm::reverse(outermost), waitLate);
   return success();
 }
 

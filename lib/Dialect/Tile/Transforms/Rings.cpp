@@ -12,12 +12,20 @@ Value createRing(Operation *user, int64_t depth, Type slot) {
                         /*slots=*/IntegerAttr(), /*barriers=*/IntegerAttr());
 }
 
+LogicalResult shareThroughRing(ShareOp share, int64_t depth) {
+  for (Operation *user : share->getUsers())
+    if (!isa<MatmulOp>(user) || user->getBlock() != share->getBlock())
+      return share.emitOpError("must be used by products of its own block");
+  share.getThroughMutable().assign(createRing(share, depth, share.getType()));
+  return success();
+}
+
 FailureOr<FillOp> loadThroughRing(LoadOp load) {
   Operation *lastUse = load;
   for (Operation *user : load->getUsers()) {
-    if (!isa<MatmulOp>(user))
+    if (!isa<MapOp, MatmulOp>(user))
       return user->emitOpError(
-          "uses a loaded tile, which only tile.matmul may");
+          "uses a loaded tile, which only tile.matmul and tile.map may");
     user = load->getBlock()->findAncestorOpInBlock(*user);
     if (!user)
       return load.emitOpError("must be used in its own block");

@@ -14,6 +14,9 @@ Value createRing(Operation *user, int64_t depth, Type slot);
 /// it, and a release after the tile's last use. Returns the fill.
 FailureOr<FillOp> loadThroughRing(LoadOp load);
 
+/// Gives `share` a ring of its own.
+LogicalResult shareThroughRing(ShareOp share, int64_t depth);
+
 } // namespace mlir::attn::tile
 
 #endif // ATTN_DIALECT_TILE_TRANSFORMS_RINGS_H

@@ -75,6 +75,14 @@ static void takeTurns(Block *block) {
   }
 }
 
+/// A kernel that only moves registers to and from global memory has none.
+static bool needsProducer(gpu::GPUFuncOp kernel) {
+  return !llvm::all_of(kernel.front(), [](Operation &op) {
+    return isa<CollectOp, StoreOp>(op) ||
+           (isMemoryEffectFree(&op) && !isa<MatmulOp>(op));
+  });
+}
+
 static LogicalResult specialize(gpu::GPUFuncOp kernel) {
   WalkResult early = kernel.walk([](Operation *op) -> WalkResult {
     if (isa<ItemsOp, LoadOp, MatmulOp, RolesOp>(op))
@@ -112,7 +120,8 @@ namespace {
 struct SpecializeWarps : impl::SpecializeWarpsPassBase<SpecializeWarps> {
   void runOnOperation() override {
     getOperation()->walk([&](gpu::GPUFuncOp kernel) {
-      if (isTileProgram(kernel) && failed(specialize(kernel)))
+      if (isTileProgram(kernel) && needsProducer(kernel) &&
+          failed(specialize(kernel)))
         signalPassFailure();
     });
   }

@@ -20,14 +20,36 @@ struct Origin {
   Expr group;
 };
 
-Origin getOrigin(Emitter &e, OnlineOp op);
+Origin getOrigin(Emitter &e, OnlineOpInterface op);
+
+Expr getDefaultScale(Emitter &e, Value query);
 
 /// The op's scale, or its default.
-Expr getScale(Emitter &e, OnlineOp op);
+Expr getScale(Emitter &e, OnlineOpInterface op);
 
 /// Clones a region of attn.online at the insertion point, with its reads
 /// clamped, and returns what it yields.
 Exprs inlineRegion(Emitter &e, Region &region, ArrayRef<Expr> arguments);
+
+/// Likewise, and records the copy of each value.
+Exprs inlineRegion(Emitter &e, Region &region, ArrayRef<Expr> arguments,
+                   IRMapping &copies);
+
+/// The values of `region` that depend on `sources`, and those.
+SetVector<Value> findDependents(Region &region, ValueRange sources);
+
+/// All are i32.
+struct Pair {
+  Expr batch, head, query, key;
+};
+
+/// A key and its score. Argmax starts from minus infinity and -1.
+struct Candidate {
+  Expr score, key;
+};
+
+/// The one that argmax prefers.
+Candidate better(Candidate challenger, Candidate holder);
 
 /// Consecutive queries of one head, within one row of the table. All are i32.
 struct QueryBlock {
@@ -50,11 +72,18 @@ struct KeyBlock {
 class KeyWalk {
 public:
   /// With a table, `blockKeys` must divide its tile.
-  KeyWalk(Emitter &e, OnlineOp op, QueryBlock queries, int64_t blockKeys);
+  KeyWalk(Emitter &e, OnlineOpInterface op, QueryBlock queries,
+          int64_t blockKeys);
 
   /// May be 0. Even then step 0 may be taken, and names nothing.
   Expr getNumSteps() const { return numSteps; }
   KeyBlock at(Expr step);
+
+  /// Whether `visit` lets the queries see some of the keys [first, first +
+  /// count).
+  Expr meets(Expr first, int64_t count) const {
+    return max(begin, first) < min(end, first + count);
+  }
 
   Expr isReal(Expr key) const { return key < numKeys; }
 
@@ -69,7 +98,10 @@ public:
   /// These inline their region, or give what its absence means.
   Expr score(Expr scaledProduct, Expr query, Expr key);
   Expr isVisible(Expr query, Expr key);
+  Expr weight(Expr query, Expr key);
   std::pair<Expr, Expr> initialMaxAndSum(Expr query);
+
+  const QueryBlock &getQueries() const { return queries; }
 
   /// Records the vote of one row, if it is real, on the tile that `block`
   /// closes.
@@ -80,10 +112,12 @@ private:
   Expr readTable(Expr column);
 
   Emitter &e;
-  OnlineOp op;
+  OnlineOpInterface op;
   QueryBlock queries;
   int64_t blockKeys, blocksPerTile;
-  Expr numKeys, nowhere, numSteps, begin, clearBegin, clearEnd;
+  Expr numKeys, nowhere, numSteps, begin, end, clearBegin, clearEnd;
+  /// For argmax, the step of a plain walk that meets the diagonal.
+  Expr diagonal;
 };
 
 } // namespace mlir::attn

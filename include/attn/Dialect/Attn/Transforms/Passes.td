@@ -42,10 +42,11 @@ def CheckShapesPass : Pass<"attn-check-shapes"> {
 def GeneralizePass : Pass<"attn-generalize"> {
   let summary = "Rewrite each variant as attn.online and linalg";
   let description = [{
-    `attn.dense` becomes one `attn.online`, and `attn.merge` becomes
+    `attn.dense` and `attn.gumbel` become one `attn.online`, and `attn.merge` becomes
     `linalg.generic`. `attn.skip_list` becomes an `attn.online` that walks a table
     and votes, between loops that turn the read list into the table and the votes
-    into the written list. The ops must be on tensors.
+    into the written list. A backward op becomes an `attn.online_backward` with
+    the same regions. The ops must be on tensors.
   }];
   let dependentDialects = [
     "arith::ArithDialect", "linalg::LinalgDialect", "math::MathDialect",
@@ -92,6 +93,10 @@ def DecomposePass : Pass<"attn-decompose"> {
     across them whatever the layout of k and v. With `queries=1`, a block is the
     work of one GPU thread. An op on tensors is bridged to buffers with
     `bufferization` ops.
+
+    `attn.online_backward` becomes an `scf.forall` over blocks of keys, for dk and
+    dv, and one over blocks of queries, for dq. In the first, the two sizes swap
+    roles.
   }];
   let options = [
     Option<"queries", "queries", "int64_t", "64",

@@ -41,6 +41,21 @@ inline bool isTile(Type type) {
   return isa<RegsType, SharedType, PendingType>(type);
 }
 
+/// The tile in registers that `type` is, or will be; or null.
+inline RegsType getRegsType(Type type) {
+  auto pending = dyn_cast<PendingType>(type);
+  return pending ? pending.getResult() : dyn_cast<RegsType>(type);
+}
+
+/// What a tile in registers becomes in shared memory.
+inline SharedType getSharedType(RegsType type) {
+  return SharedType::get(type.getContext(), type.getRows(), type.getColumns(),
+                         type.getElement());
+}
+
+/// The arguments of the body of a tile.map of `inputs`.
+SmallVector<Type> getBodyTypes(MLIRContext *context, TypeRange inputs);
+
 } // namespace mlir::attn::tile
 
 #endif // ATTN_DIALECT_TILE_IR_TILE_H

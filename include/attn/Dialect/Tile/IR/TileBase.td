@@ -48,7 +48,7 @@ def Tile_Regs : Tile_Type<"Regs", "regs"> {
   let summary = "tile in registers";
   let description = [{
     `!tile.regs<128x64xf32, rows>` gives each warpgroup an equal share of the
-    rows, and `columns` an equal share of the columns.
+    rows, and `columns` an equal share of the columns. Elements may also be i32.
   }];
   let parameters = (ins "int64_t":$rows, "int64_t":$columns, "Type":$element,
                         EnumParameter<Tile_Split>:$split);
@@ -58,6 +58,8 @@ def Tile_Regs : Tile_Type<"Regs", "regs"> {
     RegsType withColumns(int64_t columns) const {
       return get(getContext(), getRows(), columns, getElement(), getSplit());
     }
+    /// Whether a register holds two elements.
+    bool isPacked() const { return getElement().getIntOrFloatBitWidth() == 16; }
     RegsType withElement(Type element) const {
       return get(getContext(), getRows(), getColumns(), element, getSplit());
     }
@@ -69,6 +71,7 @@ def Tile_Shared : Tile_Type<"Shared", "shared"> {
   let description = [{
     `!tile.shared<128x64xbf16>` is stored as panels of 128-byte rows, the form that
     copy engines write and tensor cores read. The last panel may be partly used.
+    A tile of f32 is stored row after row instead.
   }];
   let parameters = (ins "int64_t":$rows, "int64_t":$columns, "Type":$element);
   let assemblyFormat = "`<` custom<Matrix>($rows, $columns, $element) `>`";
@@ -81,7 +84,11 @@ def Tile_Shared : Tile_Type<"Shared", "shared"> {
       return llvm::divideCeilSigned(getColumns(), getPanelColumns());
     }
     int64_t getPanelBytes() const { return getRows() * kRowBytes; }
-    int64_t getBytes() const { return getNumPanels() * getPanelBytes(); }
+    bool hasPanels() const { return getElement().getIntOrFloatBitWidth() == 16; }
+    int64_t getBytes() const {
+      return hasPanels() ? getNumPanels() * getPanelBytes()
+                         : 4 * getRows() * getColumns();
+    }
   }];
 }
 

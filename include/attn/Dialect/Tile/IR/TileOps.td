@@ -15,6 +15,10 @@ class Tile_SlotOf<string ring, string value> : TypesMatchWith<
     value # " is a slot of the ring", ring, value,
     "::llvm::cast<RingType>($_self).getSlot()">;
 
+class Tile_ColumnOf<string tile, string column, string change = ""> : TypesMatchWith<
+    column # " has an element for each row", tile, column,
+    "::llvm::cast<RegsType>($_self).withColumns(1)" # change>;
+
 class Tile_ProductOp<string mnemonic, list<Trait> traits = []> :
     Tile_Op<mnemonic, traits> {
   let arguments = (ins Tile_Operand:$a, Tile_Operand:$b,
@@ -59,6 +63,8 @@ def Tile_LoadOp : Tile_Op<"load"> {
     The tile spans the last two axes, and holds zeros past their ends. The source
     has a last stride of 1, and its rows are aligned to 16 bytes. Up to `stages`
     executions of the op may hold their tiles at once.
+
+    A tile of f32 is the whole of the last two axes, which are contiguous.
   }];
   let arguments = (ins Arg<AnyMemRef, "", [MemRead]>:$source, Variadic<I32>:$indices,
                        DefaultValuedAttr<ConfinedAttr<I64Attr,
@@ -72,7 +78,7 @@ def Tile_LoadOp : Tile_Op<"load"> {
 }
 
 def Tile_StoreOp : Tile_Op<"store", [AttrSizedOperandSegments]> {
-  let summary = "Writes a tile to global memory, or adds it atomically";
+  let summary = "Writes a tile to global memory";
   let description = [{
     The target is laid out as for `tile.load`. Elements past its ends are dropped,
     but a row may be written up to the next 16 bytes. A `staged` store goes through
@@ -80,21 +86,56 @@ def Tile_StoreOp : Tile_Op<"store", [AttrSizedOperandSegments]> {
   }];
   let arguments = (ins Tile_Regs:$value, Arg<AnyMemRef, "", [MemWrite]>:$target,
                        Variadic<I32>:$indices, Optional<Tile_Ring>:$through,
-                       UnitAttr:$staged, UnitAttr:$add);
+                       UnitAttr:$staged);
   let assemblyFormat = [{
-    (`add` $add^)? (`staged` $staged^)? $value `,` $target `[` $indices `]`
+    (`staged` $staged^)? $value `,` $target `[` $indices `]`
     (`through` $through^ `:` qualified(type($through)))? attr-dict `:`
     qualified(type($value)) `,` type($target)
   }];
   let hasVerifier = 1;
 }
 
-def Tile_ShareOp : Tile_Op<"share", [Pure]> {
-  let summary = "Moves a tile to shared memory, where every warpgroup can read it";
-  let arguments = (ins Tile_Regs:$value);
+def Tile_AccumulateOp : Tile_Op<"accumulate", [AttrSizedOperandSegments]> {
+  let summary = "Adds a tile to sums in global memory, atomically";
+  let description = [{
+    The indices name a row of `target`, which is contiguous and has an f32 for each
+    element of the tile. Their order is whatever suits the target, so only
+    `tile.collect` can read them. `staged` is as for `tile.store`.
+  }];
+  let arguments = (ins Tile_Regs:$value,
+                       Arg<MemRefOf<[F32]>, "", [MemRead, MemWrite]>:$target,
+                       Variadic<I32>:$indices, Optional<Tile_Ring>:$through,
+                       UnitAttr:$staged);
+  let assemblyFormat = Tile_StoreOp.assemblyFormat;
+  let hasVerifier = 1;
+}
+
+def Tile_CollectOp : Tile_Op<"collect"> {
+  let summary = "Reads the sums of `tile.accumulate`";
+  let description = [{
+    The tiles that were added had the result's type, in a program of as many
+    warpgroups.
+  }];
+  let arguments = (ins Arg<MemRefOf<[F32]>, "", [MemRead]>:$source,
+                       Variadic<I32>:$indices);
+  let results = (outs Tile_Regs:$result);
+  let assemblyFormat = [{
+    $source `[` $indices `]` attr-dict `:` type($source) `->` qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_ShareOp : Tile_Op<"share"> {
+  let summary = "Moves a tile to shared memory, where every warp can read it";
+  let description = [{
+    It is a barrier of all that compute. The ring comes from `--tile-pipeline` or
+    `--tile-prefetch`, which see to it that its next slot is free.
+  }];
+  let arguments = (ins Tile_Regs:$value, Optional<Tile_Ring>:$through);
   let results = (outs Tile_Shared:$result);
   let assemblyFormat = [{
-    $value attr-dict `:` qualified(type($value)) `->` qualified(type($result))
+    $value (`through` $through^ `:` qualified(type($through)))? attr-dict `:`
+    qualified(type($value)) `->` qualified(type($result))
   }];
   let hasVerifier = 1;
 }
@@ -119,11 +160,12 @@ def Tile_MapOp : Tile_Op<"map", [AttrSizedOperandSegments, RecursiveMemoryEffect
   let summary = "Runs scalar code for each element";
   let description = [{
     The body takes the element's row and column as i32, counted from `row` and
-    `column`, then an element of each input. An input with one row or one column is
-    broadcast. Elements are f32. Only a map without results may write memory, and
-    not what it reads.
+    `column`, then an element of each input. An input with one column is broadcast.
+    One in shared memory gives the body the whole of the element's column, an
+    argument for each row. Elements are f32 or i32. Only a map without results may
+    write memory, and not what it reads.
   }];
-  let arguments = (ins Variadic<Tile_Regs>:$inputs, Optional<I32>:$row,
+  let arguments = (ins Variadic<Tile_Operand>:$inputs, Optional<I32>:$row,
                        Optional<I32>:$column);
   let results = (outs Variadic<Tile_Regs>:$results);
   let regions = (region SizedRegion<1>:$region);
@@ -138,8 +180,34 @@ def Tile_MapOp : Tile_Op<"map", [AttrSizedOperandSegments, RecursiveMemoryEffect
   }];
 }
 
-def Tile_YieldOp : Tile_Op<"yield", [Pure, Terminator, HasParent<"MapOp">]> {
-  let summary = "Ends the body of `tile.map`";
+def Tile_ArgmaxOp : Tile_Op<"argmax", [RecursiveMemoryEffects,
+    SingleBlockImplicitTerminator<"YieldOp">,
+    Tile_ColumnOf<"input", "floor">, Tile_ColumnOf<"input", "largest">,
+    Tile_ColumnOf<"input", "place",
+                  ".withElement(::mlir::IntegerType::get($_self.getContext(), 32))">]> {
+  let summary = "Finds the largest value of each row, and its first column";
+  let description = [{
+    Each region is like the body of a `tile.map` of the input. `value` gives an
+    element's value, and `bound`, if there is one, something that is never less. An
+    element whose bound is below the row's `floor` may be passed over, and its value
+    is then not computed.
+
+    NaN is passed over too. The place of a row whose largest is minus infinity means
+    nothing.
+  }];
+  let arguments = (ins Tile_Regs:$input, Tile_Regs:$floor, I32:$row, I32:$column);
+  let results = (outs Tile_Regs:$largest, Tile_Regs:$place);
+  let regions = (region SizedRegion<1>:$value, MaxSizedRegion<1>:$bound);
+  let assemblyFormat = [{
+    $input `from` $floor `row` $row `column` $column `:` qualified(type($input))
+    attr-dict-with-keyword $value (`bound` $bound^)?
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Tile_YieldOp : Tile_Op<"yield",
+    [Pure, Terminator, ParentOneOf<["ArgmaxOp", "MapOp"]>]> {
+  let summary = "Ends a region of `tile.map` or `tile.argmax`";
   let arguments = (ins Variadic<AnyType>:$values);
   let builders = [OpBuilder<(ins), [{ /* Yields nothing. */ }]>];
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
@@ -151,6 +219,9 @@ def Tile_ReduceOp : Tile_Op<"reduce", [Pure]> {
     With n columns in the result, column c combines those congruent to c modulo n.
     n is 1 or 8. Stopping at 8 moves no data between threads, so a running sum
     stays there until the end.
+
+    In a tile that is split by columns, each warpgroup reduces its own share to 8,
+    so n is 8 for each warpgroup.
   }];
   let arguments = (ins Tile_Combiner:$combiner, Tile_Regs:$input);
   let results = (outs Tile_Regs:$result);
@@ -162,6 +233,9 @@ def Tile_ReduceOp : Tile_Op<"reduce", [Pure]> {
 
 def Tile_ConvertOp : Tile_Op<"convert", [Pure]> {
   let summary = "Rounds f32 to a 16-bit type, to nearest even";
+  let description = [{
+    Of an i32, it takes the low 16 bits as they are.
+  }];
   let arguments = (ins Tile_Regs:$input);
   let results = (outs Tile_Regs:$result);
   let assemblyFormat = [{
@@ -171,9 +245,7 @@ def Tile_ConvertOp : Tile_Op<"convert", [Pure]> {
 }
 
 def Tile_AdjustRowsOp : Tile_Op<"adjust_rows",
-    [Pure, AllTypesMatch<["input", "result"]>,
-     TypesMatchWith<"there is an amount for each row", "input", "amounts",
-                    "::llvm::cast<RegsType>($_self).withColumns(1)">]> {
+    [Pure, AllTypesMatch<["input", "result"]>, Tile_ColumnOf<"input", "amounts">]> {
   let summary = "Adds to or multiplies each row, by an amount that seldom changes it";
   let description = [{
     The amounts are finite. Rows whose amount is 0 for `add`, or 1 for `mul`, cost
@@ -211,6 +283,11 @@ def Tile_FillOp : Tile_Op<"fill"> {
     type($source)
   }];
   let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    SharedType getTileType() {
+      return ::llvm::cast<SharedType>(getRing().getType().getSlot());
+    }
+  }];
 }
 
 def Tile_AcquireOp : Tile_Op<"acquire", [Tile_SlotOf<"ring", "tile">]> {
@@ -218,7 +295,8 @@ def Tile_AcquireOp : Tile_Op<"acquire", [Tile_SlotOf<"ring", "tile">]> {
   let description = [{
     Outside `tile.roles`, every warp helps to fill a ring. There this waits for all
     fills but the last `leaving`, and for all warps, and only then is the slot of a
-    tile that was released before it free.
+    tile that was released before it free. Without `leaving`, it waits for nothing:
+    the acquisition before it has.
   }];
   let arguments = (ins Tile_Ring:$ring,
                        OptionalAttr<ConfinedAttr<I32Attr, [IntNonNegative]>>:$leaving);
@@ -231,6 +309,11 @@ def Tile_ReleaseOp : Tile_Op<"release"> {
   let summary = "Frees the slot of an acquired tile";
   let arguments = (ins Tile_Shared:$tile);
   let assemblyFormat = "$tile attr-dict `:` qualified(type($tile))";
+}
+
+def Tile_BarrierOp : Tile_Op<"barrier"> {
+  let summary = "Waits for all warps, which frees the slots that they have released";
+  let assemblyFormat = "attr-dict";
 }
 
 def Tile_SendOp : Tile_Op<"send", [Tile_SlotOf<"ring", "value">]> {

@@ -9,7 +9,7 @@ def PipelinePass : Pass<"tile-pipeline"> {
   let summary = "Internal: overlap loads, products and the work between them";
   let description = [{
     Each `tile.load` becomes a ring that is filled, acquired and released, and each
-    `tile.matmul` a start and a wait.
+    `tile.matmul` a start and a wait. In a loop, the wait comes as late as may be.
 
     A loop that has two products, ends in the second and provably runs is rotated:
     a step starts its first product together with the previous step's second, so
@@ -28,7 +28,8 @@ def PrefetchPass : Pass<"tile-prefetch"> {
     The counterpart of `--tile-pipeline` for targets without a producer. Each
     `tile.load` becomes a ring. In a loop, each acquisition is followed by the fill
     that its barrier has made room for, so a step has one barrier for each load and
-    no other.
+    no other. A step that holds several tiles at once acquires them with one barrier,
+    and with one stage refills them after the first that follows their last use.
   }];
   let dependentDialects = ["arith::ArithDialect"];
 }
@@ -38,7 +39,8 @@ def SpecializeWarpsPass : Pass<"tile-specialize-warps"> {
   let description = [{
     The producer keeps the fills, and the consumers the tiles. Each computes the
     scalars that it needs, but an atomic op is the producer's, which sends its
-    result. With `tile.take_turns`, each run of starts waits for its turn.
+    result. With `tile.take_turns`, each run of starts waits for its turn. A kernel
+    that only collects and stores stays as it is.
   }];
   let dependentDialects = ["ub::UBDialect"];
 }

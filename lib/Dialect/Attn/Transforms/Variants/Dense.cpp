@@ -1,29 +1,31 @@
 //===- Dense.cpp - attn.dense as attn.online ------------------------------===//
 
-#include "OnlineBuilder.h"
+#include "Noise.h"
+#include "Positions.h"
 #include "Variants.h"
 
-namespace mlir::attn {
+#include "attn/Support/Generic.h"
 
-/// Reads a tensor that is `[H]` or `[B,H]`.
-static Expr readPerHead(Emitter &e, Value values, Expr batch, Expr head) {
-  if (cast<ShapedType>(values.getType()).getRank() == 1)
-    return e.read(values, {head});
-  return e.read(values, {batch, head});
-}
+namespace mlir::attn {
 
 /// A region's reads are clamped, which broadcasts an axis of size 1.
 static Expr readPerPair(Emitter &e, Value values, Pair p) {
   return e.read(values, {p.batch, p.head, p.query, p.key});
 }
 
-SmallVector<Value> generalize(Emitter &e, DenseOp op) {
-  OnlineBuilder online(e, op);
+static void addDropout(OnlineBuilder &online, const Noise &noise, Expr share) {
+  Emitter &e = share.getEmitter();
+  Expr threshold = clamp(share * 0x1p32, 0, 0x1p32).to(e.getI64Type()).toI32();
+  Expr kept = select(share < 1, 1 / (1 - share), 0);
+  online.weigh([=](Pair p) {
+    return select(isBelow(noise.bits(p), threshold), 0, kept);
+  });
+}
 
-  // Query i stands at key i + shift.
-  Expr shift = e.i32(0);
-  if (op.getAlign() == Alignment::BottomRight)
-    shift = (e.dim(op.getKey(), kToken) - e.dim(op.getQuery(), kToken)).toI32();
+template <typename Op>
+static OnlineBuilder describe(Emitter &e, Op op, Value sink) {
+  OnlineBuilder online(e, op);
+  Expr shift = getShift(e, op);
 
   // No query is further from a key than the longest length.
   auto width = [&](Value bound) {
@@ -46,19 +48,39 @@ SmallVector<Value> generalize(Emitter &e, DenseOp op) {
     online.score([&e, bias](Expr s, Pair p) {
       return s + readPerPair(e, bias, p).toF32();
     });
-  if (Value slopes = op.getSlopes())
-    online.score([&e, slopes, shift](Expr s, Pair p) {
-      Expr distance = abs((p.query + shift - p.key).toF32());
-      return fma(-readPerHead(e, slopes, p.batch, p.head), distance, s);
-    });
+  if (op.getSlopes())
+    addSlopes(online, op.getSlopes(), shift);
+  if (op.getDropout())
+    addDropout(online, Noise(e, op.getSeed(), op.getQuery()),
+               e(op.getDropout()));
 
   // A sink is a key that every query has seen already, with a value of zero.
-  if (Value sink = op.getSink())
+  if (sink)
     online.startFrom([&e, sink](Query at) {
       return SoftmaxState{readPerHead(e, sink, at.batch, at.head), e.f32(1)};
     });
+  return online;
+}
 
-  return online.build(op.getOutputs()).getResults();
+SmallVector<Value> generalize(Emitter &e, DenseOp op) {
+  return describe(e, op, op.getSink()).build(op.getOutputs());
+}
+
+SmallVector<Value> generalize(Emitter &e, DenseBackwardOp op) {
+  // A gradient is that of all reads of a tensor, so one in two roles is copied.
+  Value sink = op.getSink();
+  if (sink && sink == op.getSlopes())
+    sink =
+        tabulate(e, allocate(e, Storage::Tensor, e.dims(sink), e.getF32Type()),
+                 [&](ArrayRef<Expr> at) { return e.read(op.getSink(), at); });
+  SmallVector<Value> wrt;
+  if (op.getBiasGrad())
+    wrt.push_back(op.getBias());
+  if (op.getSlopesGrad())
+    wrt.push_back(op.getSlopes());
+  if (op.getSinkGrad())
+    wrt.push_back(sink);
+  return describe(e, op, sink).buildBackward(op, wrt);
 }
 
 } // namespace mlir::attn

@@ -13,12 +13,14 @@ void OnlineBuilder::fill(Region &region, TypeRange arguments,
 }
 
 /// Some query of the tile sees the first range, and all of them the second.
-Exprs OnlineBuilder::visit(Expr first, Expr last) {
-  auto from = [&](Expr query) {
-    return lowest.exists() ? query + lowest : e.i32(0);
+Exprs OnlineBuilder::visit(Query first, Query last) {
+  auto from = [&](Query at) {
+    Expr key = lowest.exists() ? at.query + lowest : e.i32(0);
+    return range ? max(key, range(at).first) : key;
   };
-  auto upTo = [&](Expr query) {
-    return highest.exists() ? query + highest + 1 : e.i32(kMaxLength);
+  auto upTo = [&](Query at) {
+    Expr key = highest.exists() ? at.query + highest + 1 : e.i32(kMaxLength);
+    return range ? min(key, range(at).last + 1) : key;
   };
   if (!masks.empty())
     return {from(first), upTo(last), e.i32(0), e.i32(0)};
@@ -31,42 +33,63 @@ Expr OnlineBuilder::isVisible(Pair pair) {
     visible = visible && pair.key >= pair.query + lowest;
   if (highest.exists())
     visible = visible && pair.key <= pair.query + highest;
+  if (range) {
+    KeyRange keys = range({pair.batch, pair.head, pair.query});
+    visible = visible && pair.key >= keys.first && pair.key <= keys.last;
+  }
   for (const auto &mask : masks)
     visible = visible && mask(pair);
   return visible;
 }
 
-OnlineOp OnlineBuilder::build(ValueRange outputs) {
-  auto op = OnlineOp::create(e, outputs.getTypes(), q, k, v, scale,
-                             /*argmax=*/false, table, tile,
-                             /*origin=*/ValueRange(), outputs);
-  op->setDiscardableAttrs(source->getDiscardableAttrDictionary());
+void OnlineBuilder::fillScore(Region &region, ArrayRef<Change> changes) {
+  Type i32 = e.getI32Type();
+  fill(region, {e.getF32Type(), i32, i32, i32, i32}, [&](ArrayRef<Expr> x) {
+    Expr score = x[0];
+    for (const Change &change : changes)
+      score = change(score, {x[1], x[2], x[3], x[4]});
+    return Exprs{score};
+  });
+}
 
-  Type i32 = e.getI32Type(), f32 = e.getF32Type();
-  bool banded = lowest.exists() || highest.exists();
+void OnlineBuilder::fillShared(OnlineOpInterface op) {
+  op->setDiscardableAttrs(source->getDiscardableAttrDictionary());
+  Type i32 = e.getI32Type();
+  bool banded = lowest.exists() || highest.exists() || range;
   if (banded)
-    fill(op.getVisit(), {i32, i32, i32, i32},
-         [&](ArrayRef<Expr> x) { return visit(x[2], x[3]); });
-  if (!scores.empty())
-    fill(op.getScore(), {f32, i32, i32, i32, i32}, [&](ArrayRef<Expr> x) {
-      Expr score = x[0];
-      for (const auto &change : scores)
-        score = change(score, {x[1], x[2], x[3], x[4]});
-      return Exprs{score};
+    fill(op.getVisit(), {i32, i32, i32, i32}, [&](ArrayRef<Expr> x) {
+      return visit({x[0], x[1], x[2]}, {x[0], x[1], x[3]});
     });
+  if (!scores.empty())
+    fillScore(op.getScore(), scores);
   if (banded || !masks.empty())
     fill(op.getMask(), {i32, i32, i32, i32}, [&](ArrayRef<Expr> x) {
       return Exprs{isVisible({x[0], x[1], x[2], x[3]})};
+    });
+  if (weight)
+    fill(op.getWeight(), {i32, i32, i32, i32}, [&](ArrayRef<Expr> x) {
+      return Exprs{weight({x[0], x[1], x[2], x[3]})};
     });
   if (initial)
     fill(op.getInitial(), {i32, i32, i32}, [&](ArrayRef<Expr> x) {
       SoftmaxState state = initial({x[0], x[1], x[2]});
       return Exprs{state.max, state.sum};
     });
-  if (vote)
-    fill(op.getVote(), {f32, f32},
-         [&](ArrayRef<Expr> x) { return Exprs{vote(x[0], x[1])}; });
-  return op;
+}
+
+SmallVector<Value> OnlineBuilder::build(ValueRange outputs) {
+  auto op = OnlineOp::create(e, outputs.getTypes(), q, k, v, scale, argmax,
+                             table, tile, /*origin=*/ValueRange(), outputs);
+  fillShared(op);
+  if (bound) {
+    auto changes = scores;
+    changes.back() = bound;
+    fillScore(op.getBound(), changes);
+  }
+  if (voter)
+    fill(op.getVote(), {e.getF32Type(), e.getF32Type()},
+         [&](ArrayRef<Expr> x) { return Exprs{voter(x[0], x[1])}; });
+  return op.getResults();
 }
 
 } // namespace mlir::attn

@@ -2,15 +2,14 @@
 //
 // A variant says which keys a query visits and how it scores them. It may say
 // each several times: ranges intersect, masks are joined, and scores are
-// applied in order.
+// applied in order. The same description gives the forward and the backward op.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef ATTN_DIALECT_ATTN_TRANSFORMS_VARIANTS_ONLINEBUILDER_H
 #define ATTN_DIALECT_ATTN_TRANSFORMS_VARIANTS_ONLINEBUILDER_H
 
-#include "attn/Dialect/Attn/IR/Attn.h"
-#include "attn/Support/Expr.h"
+#include "attn/Dialect/Attn/Transforms/OnlineSemantics.h"
 
 #include <functional>
 
@@ -20,8 +19,9 @@ struct Query {
   Expr batch, head, query;
 };
 
-struct Pair {
-  Expr batch, head, query, key;
+/// Both ends are inclusive.
+struct KeyRange {
+  Expr first, last;
 };
 
 /// The state of a softmax: `sum` is in units of `exp(max)`.
@@ -46,34 +46,62 @@ public:
     highest = highest.exists() ? min(highest, offset) : offset;
   }
 
+  /// A query sees only keys of its range, whose ends do not fall from one query
+  /// to the next.
+  void keysWithin(std::function<KeyRange(Query)> rangeOf) {
+    range = std::move(rangeOf);
+  }
+
   /// A mask of no known structure, evaluated for every pair.
   void mask(std::function<Expr(Pair)> isVisible) {
     masks.push_back(std::move(isVisible));
   }
 
-  void score(std::function<Expr(Expr, Pair)> change) {
+  using Change = std::function<Expr(Expr, Pair)>;
+
+  /// `ceiling` is a cheaper change whose result is never less. Only the last
+  /// change may have one.
+  void score(Change change, Change ceiling = {}) {
     scores.push_back(std::move(change));
+    bound = std::move(ceiling);
   }
+
+  /// Takes the best key, and not a softmax.
+  void takeBest() { argmax = true; }
+
+  void weigh(std::function<Expr(Pair)> factor) { weight = std::move(factor); }
 
   void startFrom(std::function<SoftmaxState(Query)> state) {
     initial = std::move(state);
   }
 
-  /// Walks the tiles of `tiles`, and asks each row whether it `wants` a tile,
-  /// given the tile's maximum and the maximum before it.
-  void walkAndVote(Value tiles, ArrayAttr tileSizes,
-                   std::function<Expr(Expr, Expr)> wants) {
+  void walk(Value tiles, ArrayAttr tileSizes) {
     table = tiles;
     tile = tileSizes;
-    vote = std::move(wants);
   }
 
-  OnlineOp build(ValueRange outputs);
+  /// Asks each row whether it `wants` a tile, given the tile's maximum and the
+  /// maximum before it.
+  void vote(std::function<Expr(Expr, Expr)> wants) { voter = std::move(wants); }
+
+  SmallVector<Value> build(ValueRange outputs);
+
+  /// `op` is the variant's backward op.
+  template <typename Op>
+  SmallVector<Value> buildBackward(Op op, ValueRange wrt = {}, Value tau = {}) {
+    auto backward = OnlineBackwardOp::create(
+        e, op.getResultTypes(), q, k, v, scale, op.getSaved(), op.getGrads(),
+        op.getDeterministic(), argmax, table, tile, tau, wrt, op.getOutputs());
+    fillShared(backward);
+    return backward.getResults();
+  }
 
 private:
   void fill(Region &region, TypeRange arguments,
             function_ref<Exprs(ArrayRef<Expr>)> body);
-  Exprs visit(Expr first, Expr last);
+  void fillShared(OnlineOpInterface op);
+  void fillScore(Region &region, ArrayRef<Change> changes);
+  Exprs visit(Query first, Query last);
   Expr isVisible(Pair pair);
 
   Emitter &e;
@@ -82,9 +110,13 @@ private:
   ArrayAttr tile;
   Expr lowest, highest;
   SmallVector<std::function<Expr(Pair)>, 1> masks;
-  SmallVector<std::function<Expr(Expr, Pair)>, 3> scores;
+  std::function<KeyRange(Query)> range;
+  SmallVector<Change, 3> scores;
+  Change bound;
+  bool argmax = false;
+  std::function<Expr(Pair)> weight;
   std::function<SoftmaxState(Query)> initial;
-  std::function<Expr(Expr, Expr)> vote;
+  std::function<Expr(Expr, Expr)> voter;
 };
 
 } // namespace mlir::attn

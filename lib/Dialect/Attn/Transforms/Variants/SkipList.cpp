@@ -51,50 +51,47 @@ namespace {
 
 class SkipList {
 public:
-  SkipList(Emitter &e, SkipListOp op)
-      : e(e), op(op), tile(op.getTileShape()),
-        numKeys(e.dim(op.getKey(), kToken)),
-        numTiles(ceilDiv(numKeys, tile.keys).toI32()) {}
-
-  SmallVector<Value> build() {
-    ValueRange marks = markTiles();
-    Value table = buildTable(marks[0]);
-
-    OnlineBuilder online(e, op);
-    if (op.getCausal())
+  template <typename Op>
+  SkipList(Emitter &e, Op op, Value descending = {}, ValueRange mustKeep = {})
+      : online(e, op), e(e), query(op.getQuery()), readList(op.getReadList()),
+        descending(descending), mustKeep(mustKeep), causal(op.getCausal()),
+        tile(op.getTileShape()), numKeys(e.dim(op.getKey(), kToken)),
+        numTiles(ceilDiv(numKeys, tile.keys).toI32()), marks(markTiles()),
+        table(buildTable(marks[0])) {
+    if (causal)
       online.keysUpTo(e.i32(0));
-    online.walkAndVote(table, op.getTileAttr(), [&](Expr tileMax, Expr before) {
-      Expr threshold = op.getThreshold() ? scalar(op.getThreshold())
+    online.walk(table, op.getTileAttr());
+  }
+
+  SmallVector<Value> buildForward(SkipListOp op) {
+    online.vote([&](Expr tileMax, Expr before) {
+      Expr threshold = op.getThreshold() ? e.scalar(op.getThreshold())
                                          : e.f32(kDefaultThreshold);
       return !((tileMax - before) * llvm::numbers::log2e <= threshold);
     });
-
     SmallVector<Value> outputs = op.getOutputs();
     outputs[1] = marks[1];
-    SmallVector<Value> results = online.build(outputs).getResults();
-    results[1] = writeList(table, results[1]);
+    SmallVector<Value> results = online.build(outputs);
+    results[1] = writeList(results[1], op.getWriteList());
     return results;
   }
 
-private:
-  Expr scalar(Value value) {
-    return isa<ShapedType>(value.getType()) ? e.read(value, {}) : e(value);
-  }
+  OnlineBuilder online;
 
+private:
   /// An empty tensor with a row of `width` for each query tile.
   Value emptyRows(Expr width, Type element) {
-    Value q = op.getQuery();
-    SmallVector<Value> sizes{e.dim(q, kBatch), e.dim(q, kHead),
-                             ceilDiv(e.dim(q, kToken), tile.queries),
-                             width.toIndex()};
-    return tensor::EmptyOp::create(e, getAsOpFoldResult(sizes), element);
+    Exprs q = e.dims(query);
+    return allocate(
+        e, Storage::Tensor,
+        {q[kBatch], q[kHead], ceilDiv(q[kToken], tile.queries), width},
+        element);
   }
 
   Expr isListed(Expr b, Expr h, Expr row, Expr keyTile) {
-    Value list = op.getReadList();
-    if (!list)
+    if (!readList)
       return e.i1(true);
-    auto at = [&](Expr n) { return e.read(list, {b, h, row, n}).toI32(); };
+    auto at = [&](Expr n) { return e.read(readList, {b, h, row, n}).toI32(); };
     Expr pairs = clamp(at(e.i32(0)), 0, numTiles + 1) / 2;
     return e.loop(0, pairs, e.i1(false), [&](Expr n, ArrayRef<Expr> found) {
       Expr from = at(2 * n + 1), to = at(2 * n + 2);
@@ -114,21 +111,20 @@ private:
       Expr first = keyTile * tile.keys, end = min(first + tile.keys, numKeys);
       Expr walk =
           isListed(loopIndex(e, 0), loopIndex(e, 1), row, keyTile.toI32());
-      if (op.getCausal())
+      if (causal)
         walk = walk && first < (row + 1) * tile.queries;
       Expr keep = e.i1(false);
-      ValueRange ranges = op.getMustKeep();
-      for (size_t n = 0; n < ranges.size(); n += 2)
-        keep = keep || max(first, ranges[n]) < min(end, ranges[n + 1]);
+      for (size_t n = 0; n < mustKeep.size(); n += 2)
+        keep = keep || max(first, mustKeep[n]) < min(end, mustKeep[n + 1]);
       return Exprs{walk.to(i8), (walk && keep).to(i8)};
     });
   }
 
   /// +1 or -1.
   Expr direction() {
-    if (!op.getDescending())
+    if (!descending)
       return e.i32(1);
-    return select(scalar(op.getDescending()), e.i32(-1), 1);
+    return select(e.scalar(descending), e.i32(-1), 1);
   }
 
   /// The tile that a walk over all of them reaches at `step`.
@@ -152,8 +148,8 @@ private:
     });
   }
 
-  Value writeList(Value table, Value votes) {
-    return mapRows(e, op.getWriteList(), [&](Expr b, Expr h, Expr r, Expr row) {
+  Value writeList(Value votes, Value list) {
+    return mapRows(e, list, [&](Expr b, Expr h, Expr r, Expr row) {
       Expr stride = direction();
       Expr first = e.choose(
           e.read(table, {b, h, r, e.i32(0)}) > 0,
@@ -180,15 +176,23 @@ private:
   }
 
   Emitter &e;
-  SkipListOp op;
+  Value query, readList, descending;
+  ValueRange mustKeep;
+  bool causal;
   TileShape tile;
   Expr numKeys, numTiles;
+  ValueRange marks;
+  Value table;
 };
 
 } // namespace
 
 SmallVector<Value> generalize(Emitter &e, SkipListOp op) {
-  return SkipList(e, op).build();
+  return SkipList(e, op, op.getDescending(), op.getMustKeep()).buildForward(op);
+}
+
+SmallVector<Value> generalize(Emitter &e, SkipListBackwardOp op) {
+  return SkipList(e, op).online.buildBackward(op);
 }
 
 } // namespace mlir::attn

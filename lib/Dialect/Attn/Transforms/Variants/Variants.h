@@ -13,8 +13,13 @@
 namespace mlir::attn {
 
 SmallVector<Value> generalize(Emitter &e, DenseOp op);
+SmallVector<Value> generalize(Emitter &e, DenseBackwardOp op);
+SmallVector<Value> generalize(Emitter &e, GumbelOp op);
+SmallVector<Value> generalize(Emitter &e, GumbelBackwardOp op);
+SmallVector<Value> generalize(Emitter &e, GumbelNoiseOp op);
 SmallVector<Value> generalize(Emitter &e, MergeOp op);
 SmallVector<Value> generalize(Emitter &e, SkipListOp op);
+SmallVector<Value> generalize(Emitter &e, SkipListBackwardOp op);
 
 } // namespace mlir::attn
 

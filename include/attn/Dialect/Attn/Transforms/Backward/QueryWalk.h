@@ -1,0 +1,75 @@
+//===- QueryWalk.h - The queries that visit a block of keys -----*- C++ -*-===//
+//
+// The inverse of a KeyWalk. No variant states it: a small kernel evaluates
+// `visit` for every block of queries, or transposes the table.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ATTN_DIALECT_ATTN_TRANSFORMS_BACKWARD_QUERYWALK_H
+#define ATTN_DIALECT_ATTN_TRANSFORMS_BACKWARD_QUERYWALK_H
+
+#include "attn/Dialect/Attn/Transforms/OnlineSemantics.h"
+#include "attn/Support/Divisor.h"
+
+namespace mlir::attn {
+
+/// Consecutive keys of one key head, within one tile of the table. All are i32.
+struct KeyOwner {
+  Expr batch, keyHead, first;
+};
+
+/// Which blocks of queries visit each block of keys. It is made on the host.
+class Visitors {
+public:
+  /// With a table, both sizes must divide its tile.
+  Visitors(Emitter &e, OnlineBackwardOp op, int64_t blockQueries,
+           int64_t blockKeys);
+
+private:
+  friend class QueryWalk;
+
+  void findRanges(ArrayRef<Expr> rows);
+  void transposeTable(ArrayRef<Expr> rows);
+  /// Block `part` of the row that `entry` names.
+  QueryBlock blockOf(Expr batch, Expr keyHead, Expr entry, int64_t blocksPerRow,
+                     Expr part) const;
+
+  Emitter &e;
+  OnlineBackwardOp op;
+  /// A row of `lists` serves `rowKeys` keys.
+  int64_t blockQueries, rowKeys;
+  /// All i32. `group` is 0 if there are no heads.
+  Expr numQueries, numBlocks, group;
+  Divisor byGroup;
+  /// With a table, a count and that many entries. With only a `visit`, the
+  /// first entry and a count. An entry is `row * group + head in the group`,
+  /// where a row is one of the table, or a block.
+  Value lists;
+};
+
+/// The blocks of queries that may see some of `keys`, over all heads of their
+/// group.
+class QueryWalk {
+public:
+  QueryWalk(const Visitors &visitors, KeyOwner keys);
+
+  KeyOwner getKeys() const { return keys; }
+
+  /// May be 0. Even then step 0 may be taken. A step that names nothing lies
+  /// past the last query, in a head that exists.
+  Expr getNumSteps() const { return numSteps; }
+  QueryBlock at(Expr step);
+
+private:
+  Expr readList(Expr column) const;
+
+  const Visitors &visitors;
+  KeyOwner keys;
+  OnlineBackwardOp op;
+  int64_t blocksPerRow = 1;
+  Expr numSteps, firstEntry;
+};
+
+} // namespace mlir::attn
+
+#endif // ATTN_DIALECT_ATTN_TRANSFORMS_BACKWARD_QUERYWALK_H

@@ -1,0 +1,77 @@
+//===- Reads.h - The gradients of what regions read -------------*- C++ -*-===//
+//
+// The adjoint of a read is an atomic addition. Where the place of a read does
+// not depend on the query, the lowering first sums over the queries, so that
+// there is no addition for each pair.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ATTN_DIALECT_ATTN_TRANSFORMS_BACKWARD_READS_H
+#define ATTN_DIALECT_ATTN_TRANSFORMS_BACKWARD_READS_H
+
+#include "attn/Dialect/Attn/Transforms/Backward/Sums.h"
+#include "attn/Dialect/Attn/Transforms/OnlineSemantics.h"
+
+namespace mlir::attn {
+
+/// A region's read of a tensor of `wrt`.
+struct Read {
+  Region *getRegion() const { return op->getParentRegion(); }
+
+  Operation *op;
+  /// Its position in `wrt`.
+  unsigned tensor;
+  /// Whether an index that matters depends on the query or the product, and on
+  /// the key.
+  bool followsQuery = false, followsKey = false;
+};
+
+/// Fails, with an error, if some gradient cannot be derived.
+FailureOr<SmallVector<Read>> findReads(OnlineBackwardOp op);
+
+/// Those of `reads` that lie in `region`.
+SmallVector<Value> getValuesRead(ArrayRef<Read> reads, Region &region);
+
+class ReadSums {
+public:
+  /// On the host. A key has `partials` sums, each added to by only one thread.
+  ReadSums(Emitter &e, OnlineBackwardOp op, ArrayRef<Read> reads,
+           int64_t partials);
+
+  /// The reads of `score` and then of `weight`: a pair has a term for each.
+  ArrayRef<Read> getPairReads() const { return pairReads; }
+
+  /// Whether `sweep` must offer the terms of this read one by one.
+  bool takesPairs(const Read &read, Sweep sweep) const {
+    return read.followsQuery && (sweep == Sweep::First || deterministic);
+  }
+  void offerPair(Sweep sweep, const Read &read, Expr scaledProduct, Pair pair,
+                 Expr term) const;
+
+  /// Adds a sum of terms over some queries, in the first sweep, for a read that
+  /// does not follow the query.
+  void addForKey(const Read &read, Pair pair, Expr partial, Expr sum) const;
+
+  /// On the host, after a sweep. `delta` gives that statistic of a query.
+  void offerRows(Sweep sweep, function_ref<Expr(Pair)> delta);
+
+  /// On the host, last.
+  void finish(Expr factor) const;
+
+private:
+  void offerAlong(Sweep sweep, const Read &read, Value tokens,
+                  function_ref<Expr(Pair)> term);
+
+  Emitter &e;
+  OnlineBackwardOp op;
+  bool deterministic;
+  int64_t partials;
+  SmallVector<Read> pairReads, initialReads;
+  SmallVector<Sums, 0> sums;
+  /// `[B,H,Lk,partials]`
+  DenseMap<Operation *, Value> keySums;
+};
+
+} // namespace mlir::attn
+
+#endif // ATTN_DIALECT_ATTN_TRANSFORMS_BACKWARD_READS_H

@@ -1,0 +1,96 @@
+//===- Rules.h - The backward rule of each reducer --------------*- C++ -*-===//
+//
+// With z the score, w the weight region's factor and dp = dot(dout_i, v_j),
+// both reducers come to
+//
+//   P  = exp((z - shift_i) / tau)
+//   dz = P * (w * dp - delta_i) / tau
+//
+// and reverse mode takes dz through the regions. They differ in the statistics
+// of a query, and in the pair's part in dv:
+//
+//             shift                       delta                  dv_j takes
+//             dout_i times
+//   softmax   lse, with tau = 1           dot(dout, out) - dlse  P * w
+//   argmax    tau * ln sum exp(z / tau)   sum P * dp             1 if j won,
+//   else 0
+//
+// Those of argmax take a sweep of their own.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ATTN_DIALECT_ATTN_TRANSFORMS_BACKWARD_RULES_H
+#define ATTN_DIALECT_ATTN_TRANSFORMS_BACKWARD_RULES_H
+
+#include "attn/Dialect/Attn/Transforms/Backward/Reads.h"
+
+namespace mlir::attn {
+
+/// The statistics of a query, each held as an f32. Only argmax has a winner.
+enum Statistic : uint8_t { kShift, kDelta, kWinner };
+
+/// These lack the factor 1 / tau.
+struct PairGradient {
+  /// The pair's part in dv.
+  Expr weight;
+  /// The adjoint of the scaled product.
+  Expr product;
+  /// That of each of the pair's reads.
+  Exprs reads;
+};
+
+struct RuleOptions {
+  /// The statistics of this many queries lie together.
+  int64_t blockQueries = 1;
+  /// As for ReadSums.
+  int64_t partials = 1;
+  /// Whether exponentials are the hardware's approximation.
+  bool approximate = false;
+  /// Whether a shift counts powers of two. Such a one is not for
+  /// `differentiate`.
+  bool binaryShift = false;
+};
+
+class BackwardRule {
+public:
+  /// On the host. It computes the statistics that take no sweep.
+  BackwardRule(Emitter &e, OnlineBackwardOp op, ArrayRef<Read> found,
+               RuleOptions options);
+
+  /// f32 `[B,H,blocks,statistics,blockQueries]`. Past the last query, as for
+  /// one that sees nothing, the shift is infinite.
+  Value getStatistics() const { return statistics; }
+  Exprs readStatistics(Pair pair) const;
+
+  /// For argmax, from the largest score, and sums in units of its weight.
+  void writeStatistics(Pair pair, Expr largest, Expr sum, Expr sumOfDots) const;
+
+  /// `exp(difference / tau)`
+  Expr weightOf(Expr difference) const;
+
+  /// Of a hidden pair, everything is 0.
+  PairGradient differentiate(Pair pair, Expr scaledProduct, Expr hidden,
+                             Expr dot, ArrayRef<Expr> ofQuery);
+
+  /// On the host, after the first sweep and after the second, taken or not.
+  void endSweep(Sweep sweep);
+
+  /// What turns sums of `product` into dq and dk.
+  Expr getFactor() const { return factor; }
+
+  ReadSums reads;
+
+private:
+  Exprs placeOf(Pair pair, int64_t statistic) const;
+
+  Emitter &e;
+  OnlineBackwardOp op;
+  RuleOptions options;
+  int64_t numStatistics;
+  Expr tau, inverseTau, exponentScale, factor;
+  Value statistics;
+};
+
+} // namespace mlir::attn
+
+#endif // ATTN_DIALECT_ATTN_TRANSFORMS_BACKWARD_RULES_H

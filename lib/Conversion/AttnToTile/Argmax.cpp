@@ -1,0 +1,77 @@
+//===- Argmax.cpp - The tile program of an argmax -------------------------===//
+
+#include "QueryProgram.h"
+
+namespace mlir::attn {
+namespace {
+
+class Argmax : QueryProgram {
+public:
+  Argmax(Emitter &e, const Operands &operands, const QueryItem &item)
+      : QueryProgram(e, operands, item), op(cast<OnlineOp>(operands.op)) {}
+
+  void emit() {
+    Value q = loadQueries(operands.q);
+    ValueRange none = mapAll(e, rowsOf(1), {}, {}, [&](Element) {
+      return Exprs{e.f32(-INFINITY), e.i32(-1)};
+    });
+    Value winners = forEachKeyBlock(e.all(none), [&](const KeyBlock &keys,
+                                                     const Exprs &best) {
+      ValueRange found = search(q, keys, best[0]);
+      return e.all(mapAll(e, rowsOf(1), {found[0], found[1], best[0], best[1]},
+                          {}, [](Element x) {
+                            auto [score, key] =
+                                better({x[0], x[1]}, {x[2], x[3]});
+                            return Exprs{score, key};
+                          }));
+    })[1];
+    copyRows(winners);
+    if (op.getIndex())
+      forEachQuery(winners, [&](Element x) {
+        e.write(x[0], op.getIndex(), {queries.batch, queries.head, x.row});
+      });
+  }
+
+private:
+  ValueRange search(Value q, const KeyBlock &keys, Value floor) {
+    Value products = hidePairs(
+        dotRows(e, rowsOf(schedule.keys), q, loadKeys(operands.k, keys)), keys);
+    auto found = tile::ArgmaxOp::create(
+        e, floor.getType(), rowsOf(1).withElement(e.getI32Type()), products,
+        floor, queries.first, keys.first);
+    fillBody(e, found.getValue(), products.getType(),
+             [&](Element x) { return Exprs{scoreOf(x)}; });
+    if (!op.getBound().empty())
+      fillBody(e, found.getBound(), products.getType(), [&](Element x) {
+        return inlineRegion(
+            e, op.getBound(),
+            {x[0] * scale.scale, queries.batch, queries.head, x.row, x.column});
+      });
+    return found.getResults();
+  }
+
+  /// The rows pass as integers, so that even a NaN keeps its bits.
+  void copyRows(Value winners) {
+    Value v = op.getValue();
+    Value bits = mapAll(e, rowsOf(channelsOf(v)), winners, {}, [&](Element x) {
+      auto read = [&] {
+        return e.read(v, {queries.batch, keyHead, x[0], x.column})
+            .as(e.getI16Type())
+            .unsignedTo(e.getI32Type());
+      };
+      return Exprs{e.choose(x[0] >= 0 && x.column < getHeadSize(v), read,
+                            [&] { return e.i32(0); })};
+    })[0];
+    store(e, bits, operands.out, ofQueries(), schedule.stagedOutput);
+  }
+
+  OnlineOp op;
+};
+
+} // namespace
+
+void emitArgmax(Emitter &e, const Operands &operands, const QueryItem &item) {
+  Argmax(e, operands, item).emit();
+}
+
+} // namespace mlir::attn

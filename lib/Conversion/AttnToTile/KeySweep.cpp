@@ -1,0 +1,196 @@
+//===- KeySweep.cpp - The tile program of backward that owns keys ---------===//
+//
+// k and v stay in shared memory while the queries pass. Scores are computed
+// transposed, so that the weights and the scores' gradient are the first
+// operands of dv and dk as they stand, and those stay in registers to the end.
+// dq sums over keys, so for it the scores' gradient goes through shared memory.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Pairs.h"
+
+namespace mlir::attn {
+
+using tile::RegsType;
+using tile::Split;
+
+/// The rows of one warpgroup's product, and the columns of a panel.
+static constexpr int64_t kGroupSide = 64;
+
+KeySweepShape::KeySweepShape(OnlineOpInterface op, const Schedule &schedule,
+                             bool givesQueries) {
+  int64_t side = kGroupSide * schedule.warpgroups;
+  auto splitOf = [&](int64_t rows) {
+    return rows % side == 0 ? Split::Rows : Split::Columns;
+  };
+  auto typeOf = [&](int64_t rows, int64_t columns) {
+    return RegsType::get(op.getContext(), rows, columns,
+                         Float32Type::get(op.getContext()), splitOf(rows));
+  };
+  // Warpgroups that split channels take whole panels.
+  bool splitsKeys = splitOf(schedule.keys) == Split::Rows;
+  bool splitsQueries =
+      !givesQueries || splitOf(schedule.queries) == Split::Rows;
+  int64_t keyChannels = channelsOf(
+      op.getKey(), splitsKeys && splitsQueries ? kChannelStep : side);
+  pairs = typeOf(schedule.keys, schedule.queries);
+  keyGradient = typeOf(schedule.keys, keyChannels);
+  valueGradient =
+      typeOf(schedule.keys,
+             channelsOf(op.getValue(), splitsKeys ? kChannelStep : side));
+  queryGradient = typeOf(schedule.queries, keyChannels);
+  partials = kPartialSums * (splitsKeys ? 1 : schedule.warpgroups);
+}
+
+namespace {
+
+class KeySweep {
+public:
+  KeySweep(Emitter &e, const Operands &operands, const Schedule &schedule,
+           Generation generation, BackwardRule &rule, QueryWalk &walk,
+           KeySweepResults results)
+      : e(e), operands(operands), schedule(schedule),
+        overlaps(generation == Generation::Hopper), rule(rule), walk(walk),
+        results(results),
+        shape(operands.op, schedule, results.dqSums != nullptr) {}
+
+  void emit() {
+    auto [batch, keyHead, first] = walk.getKeys();
+    Place keys{batch, keyHead, first};
+    auto loadKeys = [&](Value tokens, RegsType like) {
+      return load(e, tokens, keys, schedule.keys, like.getColumns(),
+                  schedule.keyStages);
+    };
+    k = loadKeys(operands.k, shape.keyGradient);
+    if (results.dk)
+      v = loadKeys(operands.v, shape.valueGradient);
+
+    // One step that sees nothing is cheaper than a way around the loop.
+    Exprs sums = e.loop(0, max(walk.getNumSteps(), 1),
+                        {zeros(shape.keyGradient), zeros(shape.valueGradient)},
+                        [&](Expr step, ArrayRef<Expr> carried) {
+                          return advance(walk.at(step), carried[0], carried[1]);
+                        });
+    if (results.dv)
+      store(e, sums[1], results.dv, keys);
+    if (results.dk)
+      store(e, scaleBy(e, sums[0], rule.getFactor()), results.dk, keys);
+  }
+
+private:
+  Expr zeros(RegsType type) { return e(tile::ZerosOp::create(e, type)); }
+
+  Value loadQueries(Value tokens, const QueryBlock &queries, RegsType like) {
+    return load(e, tokens, {queries.batch, queries.head, queries.first},
+                schedule.queries, like.getColumns(), schedule.queryStages);
+  }
+
+  /// The block's place in the statistics and in the sums of dq. A step that
+  /// names nothing adds zeros to the last.
+  SmallVector<Value> placeOf(const QueryBlock &queries) const {
+    return {queries.batch, queries.head, queries.last / schedule.queries};
+  }
+
+  Value loadStatistics(const QueryBlock &queries) {
+    Value all = rule.getStatistics();
+    ArrayRef<int64_t> sizes =
+        cast<MemRefType>(all.getType()).getShape().take_back(2);
+    SmallVector<Value> at = placeOf(queries);
+    at.append(2, e.i32(0));
+    return tile::LoadOp::create(e,
+                                tile::SharedType::get(e.getContext(), sizes[0],
+                                                      sizes[1], e.getF32Type()),
+                                all, at, schedule.queryStages);
+  }
+
+  Value share(Value pairs) {
+    return tile::ShareOp::create(
+        e, tile::getSharedType(cast<RegsType>(pairs.getType())), pairs,
+        /*through=*/Value());
+  }
+
+  /// A product takes its first operand from registers only if rows are split.
+  Value asOperand(Value pairs) {
+    pairs = convert(e, pairs, getElementTypeOrSelf(operands.q));
+    return shape.pairs.getSplit() == Split::Rows ? pairs : share(pairs);
+  }
+
+  void sumReads(PairTile &pairs, Value products, ValueRange terms) {
+    pairs.offerReads(rule, Sweep::First, products, terms);
+    for (auto [n, term] : llvm::enumerate(terms)) {
+      const Read &read = rule.reads.getPairReads()[n];
+      if (!read.followsQuery)
+        forEach(e, reduce(e, tile::Combiner::Add, term, shape.partials),
+                {walk.getKeys().first, nullptr}, [&](Element x) {
+                  rule.reads.addForKey(read, pairs.pairOf(x), x.column, x[0]);
+                });
+    }
+  }
+
+  Exprs advance(const QueryBlock &queries, Expr dk, Expr dv) {
+    KeyWalk regions(e, operands.op, queries, schedule.keys);
+    PairTile pairs(operands, regions, {walk.getKeys().first, {}, {}, {}},
+                   /*transposed=*/true);
+    Value q = loadQueries(operands.q, queries, shape.keyGradient);
+    Value products = dotRows(e, shape.pairs, k, q);
+    Value dout = loadQueries(operands.out, queries, shape.valueGradient);
+    Value dots = v ? dotRows(e, shape.pairs, v, dout) : zeros(shape.pairs);
+    Value statistics = loadStatistics(queries);
+    products = pairs.hide(products);
+
+    bool owesValues = results.dv != nullptr;
+    auto addValues = [&](Value weights) {
+      if (std::exchange(owesValues, false))
+        dv = multiplyAdd(e, asOperand(weights), dout, dv);
+    };
+    PairTile::Gradients gradients = pairs.differentiate(
+        rule, products, dots, statistics, [&](Value weights) {
+          if (schedule.valuesFirst)
+            addValues(weights);
+        });
+    if (!results.dk) {
+      addValues(gradients.weights);
+      return {dk, dv};
+    }
+    sumReads(pairs, products, gradients.reads);
+    Value ofProducts = asOperand(gradients.products);
+    addValues(gradients.weights);
+    if (!results.dqSums)
+      return {multiplyAdd(e, ofProducts, q, dk), dv};
+
+    // Where products overlap other work, dq leaves under that of dk. Elsewhere
+    // dq comes last, and the next queries arrive under it.
+    if (!overlaps)
+      dk = multiplyAdd(e, ofProducts, q, dk);
+    Value shared =
+        isa<RegsType>(ofProducts.getType()) ? share(ofProducts) : ofProducts;
+    Value dq = tile::MatmulOp::create(e, shape.queryGradient, shared, k,
+                                      /*accumulator=*/Value(),
+                                      /*transpose_a=*/true);
+    if (overlaps)
+      dk = multiplyAdd(e, ofProducts, q, dk);
+    tile::AccumulateOp::create(e, dq, results.dqSums, placeOf(queries),
+                               /*through=*/Value(), schedule.stagedOutput);
+    return {dk, dv};
+  }
+
+  Emitter &e;
+  const Operands &operands;
+  const Schedule &schedule;
+  bool overlaps;
+  BackwardRule &rule;
+  QueryWalk &walk;
+  KeySweepResults results;
+  KeySweepShape shape;
+  Value k, v;
+};
+
+} // namespace
+
+void emitKeySweep(Emitter &e, const Operands &operands,
+                  const Schedule &schedule, Generation generation,
+                  BackwardRule &rule, QueryWalk walk, KeySweepResults results) {
+  KeySweep(e, operands, schedule, generation, rule, walk, results).emit();
+}
+
+} // namespace mlir::attn

@@ -1,0 +1,85 @@
+//===- QueryProgram.h - What programs that own queries share ----*- C++ -*-===//
+
+#ifndef ATTN_CONVERSION_ATTNTOTILE_QUERYPROGRAM_H
+#define ATTN_CONVERSION_ATTNTOTILE_QUERYPROGRAM_H
+
+#include "Pairs.h"
+
+#include <cmath>
+
+namespace mlir::attn {
+
+class QueryProgram {
+public:
+  QueryProgram(Emitter &e, const Operands &operands, const QueryItem &item)
+      : e(e), operands(operands), scale(operands.scale),
+        schedule(item.schedule), queries(item.queries), keyHead(item.keyHead),
+        element(getElementTypeOrSelf(operands.q)),
+        walk(e, operands.op, queries, schedule.keys) {}
+
+protected:
+  tile::RegsType rowsOf(int64_t columns) const {
+    return tile::RegsType::get(e.getContext(), schedule.queries, columns,
+                               e.getF32Type(), tile::Split::Rows);
+  }
+
+  Place ofQueries() const {
+    return {queries.batch, queries.head, queries.first};
+  }
+
+  Value loadQueries(Value tokens) {
+    return load(e, tokens, ofQueries(), schedule.queries, channelsOf(tokens),
+                schedule.queryStages);
+  }
+
+  Value loadKeys(Value tokens, const KeyBlock &keys) {
+    return load(e, tokens, {queries.batch, keyHead, keys.first}, schedule.keys,
+                channelsOf(tokens), schedule.keyStages);
+  }
+
+  /// For a map whose rows are queries, and one whose columns are keys as well.
+  Corner byQuery() const { return {queries.first, nullptr}; }
+  Corner byPair(const KeyBlock &keys) const {
+    return {queries.first, keys.first};
+  }
+
+  /// A loop over the blocks of keys. One step that sees nothing is cheaper than
+  /// a way around the loop.
+  Exprs forEachKeyBlock(ArrayRef<Expr> initial,
+                        function_ref<Exprs(const KeyBlock &, Exprs)> step) {
+    return e.loop(0, max(walk.getNumSteps(), 1), initial,
+                  [&](Expr n, ArrayRef<Expr> state) {
+                    return step(walk.at(n), Exprs(state));
+                  });
+  }
+
+  Value hidePairs(Value products, const KeyBlock &keys) {
+    return PairTile(operands, walk, keys, /*transposed=*/false).hide(products);
+  }
+
+  /// The score of an element of what `hidePairs` gave.
+  Expr scoreOf(Element x) {
+    return select(x[0] == -INFINITY, -INFINITY,
+                  walk.score(x[0] * scale.scale, x.row, x.column));
+  }
+
+  /// Runs `body` on the real rows of tiles of one column.
+  void forEachQuery(ValueRange inputs, function_ref<void(Element)> body) {
+    forEach(e, inputs, byQuery(), [&](Element x) {
+      e.when(x.row <= queries.last, [&] { body(x); });
+    });
+  }
+
+  Emitter &e;
+  const Operands &operands;
+  const SoftmaxScale &scale;
+  const Schedule &schedule;
+  QueryBlock queries;
+  Expr keyHead;
+  Type element;
+  KeyWalk walk;
+};
+
+} // namespace mlir::attn
+
+#endif // ATTN_CONVERSION_ATTNTOTILE_QUERYPROGRAM_H

@@ -1,0 +1,102 @@
+//===- QuerySweep.cpp - The tile programs of backward that own queries ----===//
+
+#include "QueryProgram.h"
+
+namespace mlir::attn {
+namespace {
+
+using tile::Combiner;
+
+class QuerySweep : QueryProgram {
+public:
+  QuerySweep(Emitter &e, const Operands &operands, const QueryItem &item,
+             BackwardRule &rule)
+      : QueryProgram(e, operands, item), rule(rule), q(loadQueries(operands.q)),
+        dout(loadQueries(operands.out)) {}
+
+  /// A streaming softmax of the dots. It follows the true maximum, whose weight
+  /// is then exactly 1: near one-hot, dz is a small difference from their mean.
+  void findStatistics() {
+    Expr none = e(mapAll(e, rowsOf(1), {}, {},
+                         [&](Element) { return Exprs{e.f32(-INFINITY)}; })[0]);
+    Expr zeros = e(tile::ZerosOp::create(e, rowsOf(kPartialSums)));
+    Exprs found = forEachKeyBlock(
+        {none, zeros, zeros}, [&](const KeyBlock &keys, const Exprs &state) {
+          Value products = multiply(q, loadKeys(operands.k, keys));
+          Value dots = multiply(dout, loadKeys(operands.v, keys));
+          Value scores = map(e, hidePairs(products, keys), byPair(keys),
+                             [&](Element x) { return scoreOf(x); });
+          ValueRange rows = mapAll(
+              e, rowsOf(1), {reduce(e, Combiner::Max, scores, 1), state[0]}, {},
+              [&](Element x) {
+                Expr largest = max(x[0], x[1]),
+                     shift = select(largest == -INFINITY, 0, largest);
+                return Exprs{largest, shift, rule.weightOf(x[1] - shift)};
+              });
+          Value weights = map(e, {scores, rows[1]}, [&](Element x) {
+            return rule.weightOf(x[0] - x[1]);
+          });
+          auto add = [&](Value sums, Value terms) {
+            return e(map(
+                e,
+                {sums, rows[2], reduce(e, Combiner::Add, terms, kPartialSums)},
+                [](Element x) { return fma(x[0], x[1], x[2]); }));
+          };
+          return Exprs{e(rows[0]), add(state[1], weights),
+                       add(state[2], map(e, {weights, dots}, [](Element x) {
+                             return x[0] * x[1];
+                           }))};
+        });
+    forEachQuery(
+        {found[0], reduce(e, Combiner::Add, found[1], 1),
+         reduce(e, Combiner::Add, found[2], 1)},
+        [&](Element x) { rule.writeStatistics(queryOf(x), x[0], x[1], x[2]); });
+  }
+
+  void findGradient(Value dq) {
+    ValueRange statistics = mapAll(e, rowsOf(1), {}, byQuery(), [&](Element x) {
+      return rule.readStatistics(queryOf(x));
+    });
+    Expr zeros = e(tile::ZerosOp::create(e, rowsOf(channelsOf(operands.q))));
+    Value sums =
+        forEachKeyBlock(zeros, [&](const KeyBlock &keys, const Exprs &state) {
+          PairTile pairs(operands, walk, keys, /*transposed=*/false);
+          Value k = loadKeys(operands.k, keys), products = multiply(q, k);
+          Value dots = multiply(dout, loadKeys(operands.v, keys));
+          products = pairs.hide(products);
+          PairTile::Gradients gradients =
+              pairs.differentiate(rule, products, dots, statistics);
+          pairs.offerReads(rule, Sweep::Second, products, gradients.reads);
+          return Exprs{multiplyAdd(e, convert(e, gradients.products, element),
+                                   k, state[0])};
+        })[0];
+    store(e, scaleBy(e, sums, rule.getFactor()), dq, ofQueries(),
+          schedule.stagedOutput);
+  }
+
+private:
+  Value multiply(Value own, Value other) {
+    return dotRows(e, rowsOf(schedule.keys), own, other);
+  }
+
+  Pair queryOf(Element x) const {
+    return {queries.batch, queries.head, min(x.row, queries.last), {}};
+  }
+
+  BackwardRule &rule;
+  Value q, dout;
+};
+
+} // namespace
+
+void emitStatistics(Emitter &e, const Operands &operands, const QueryItem &item,
+                    BackwardRule &rule) {
+  QuerySweep(e, operands, item, rule).findStatistics();
+}
+
+void emitQueryGradient(Emitter &e, const Operands &operands,
+                       const QueryItem &item, BackwardRule &rule, Value dq) {
+  QuerySweep(e, operands, item, rule).findGradient(dq);
+}
+
+} // namespace mlir::attn

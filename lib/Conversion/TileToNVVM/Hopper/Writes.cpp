@@ -1,0 +1,142 @@
+//===- Writes.cpp - Tiles from registers to shared memory, and on ---------===//
+//
+// On the way to global memory, each warp writes its own part of a slot and
+// copies it out, so that no warp waits for another.
+//
+//===----------------------------------------------------------------------===//
+
+#include "../Sums.h"
+#include "../Warp.h"
+#include "Hopper.h"
+
+#include "attn/Dialect/Ptx/IR/Ptx.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
+namespace mlir::attn::tile {
+
+/// Writes a warp's registers to its rows of a tile, which lie at `rows`, from
+/// chunk `chunk` on.
+static void writeRows(Expr lane, SharedType type, Expr rows, Expr chunk,
+                      ValueRange registers) {
+  Emitter &e = lane.getEmitter();
+  // One stmatrix writes 16 columns, and each lane names 8 of them in one row.
+  for (int64_t n = 0; n < static_cast<int64_t>(registers.size()); n += 4)
+    NVVM::StMatrixOp::create(
+        e,
+        sharedPointer(rows + swizzledOffset(type, lane % kBandRows,
+                                            lane / kBandRows + chunk, 0,
+                                            n / 2)),
+        registers.slice(n, 4), NVVM::MMALayout::row,
+        NVVM::LdStMatrixShapeAttr::get(e.getContext(), 8, 8),
+        NVVM::LdStMatrixEltType::B16);
+}
+
+/// Lets copies and products see what this thread has written.
+static void fenceProxy(Emitter &e) {
+  NVVM::FenceProxyOp::create(
+      e, NVVM::ProxyKind::async_shared,
+      NVVM::SharedSpaceAttr::get(e.getContext(),
+                                 NVVM::SharedSpace::shared_cta));
+}
+
+/// The last copy must have read the slot. Only one lane has any to wait for.
+static void waitForSlot(Emitter &e) {
+  NVVM::CpAsyncBulkWaitGroupOp::create(e, 0, /*read=*/e.getUnitAttr());
+  reconverge(e);
+}
+
+/// Has one lane start `copies`, after the writes of all.
+static void copyOut(Emitter &e, function_ref<void()> copies) {
+  fenceProxy(e);
+  reconverge(e);
+  e.when(isElected(e), [&] {
+    copies();
+    NVVM::CpAsyncBulkCommitGroupOp::create(e);
+  });
+  reconverge(e);
+}
+
+namespace {
+
+struct LowerStore : HopperPattern<StoreOp> {
+  using KernelPattern::KernelPattern;
+
+  bool takes(StoreOp op) const override { return op.getThrough() != nullptr; }
+
+  Lowered lower(Emitter &e, StoreOp op, Adaptor operands) const override {
+    auto type = cast<SharedType>(op.getThrough().getType().getSlot());
+    Expr lane = kernel.pinnedLane(e), firstRow = e(kernel.warp) * kBandRows;
+    Expr rows = kernel.slotAddress(op.getThrough(), e.i32(0)) +
+                firstRow * SharedType::kRowBytes;
+    waitForSlot(e);
+    writeRows(lane, type, rows, e.i32(0), operands.getValue());
+
+    Value map = kernel.getTensorMap(op.getTarget(), kBandRows);
+    Exprs corner = e.all(op.getIndices());
+    corner.end()[-2] = corner.end()[-2] + firstRow;
+    copyOut(e, [&] {
+      forEachPanel(type, rows, corner, [&](Value panel, ValueRange at) {
+        NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
+            e, map, panel, at, /*l2CacheHint=*/Value(),
+            NVVM::TMAStoreMode::TILE, /*predicate=*/Value());
+      });
+    });
+    return {};
+  }
+};
+
+struct LowerAccumulate : HopperPattern<AccumulateOp> {
+  using KernelPattern::KernelPattern;
+
+  bool takes(AccumulateOp op) const override {
+    return op.getThrough() != nullptr;
+  }
+
+  Lowered lower(Emitter &e, AccumulateOp op, Adaptor operands) const override {
+    SumLayout layout(kernel, op.getValue().getType());
+    Expr run =
+        kernel.slotAddress(op.getThrough(), e.i32(0)) + layout.offsetOfWarp(e);
+    waitForSlot(e);
+    layout.forEachGroup(run, [&](int64_t first, Expr address) {
+      storeVector(e, sharedPointer(address),
+                  operands.getValue().slice(first, kernel.atomicWidth));
+    });
+    copyOut(e, [&] {
+      Expr sums = layout.addressOfWarp(e, op.getTarget(), op.getIndices());
+      ptx::BulkAddOp::create(e, sums.to(e.getI64Type()), run,
+                             layout.getWarpBytes());
+    });
+    return {};
+  }
+};
+
+struct LowerShare : HopperPattern<ShareOp> {
+  using KernelPattern::KernelPattern;
+
+  Lowered lower(Emitter &e, ShareOp op, Adaptor operands) const override {
+    Fragment fragment(kernel, op.getValue().getType());
+    Expr slot = kernel.slotAddress(
+        op.getThrough(), kernel.advance(e, op.getThrough(), /*filling=*/true));
+    auto [panel, chunk] =
+        findChunk(op.getType(), fragment.firstColumnOfGroup(e));
+    writeRows(kernel.pinnedLane(e), op.getType(),
+              slot + panel + fragment.firstRowOfWarp(e) * SharedType::kRowBytes,
+              chunk, operands.getValue());
+    fenceProxy(e);
+    NVVM::BarrierOp::create(e, Type(), e.i32(kShareBarrier),
+                            e.i32(kernel.warpgroups * kWarpgroupThreads),
+                            /*reductionOp=*/nullptr,
+                            /*reductionPredicate=*/Value());
+    return {{slot, e.i32(0)}};
+  }
+};
+
+} // namespace
+
+void populateWritePatterns(RewritePatternSet &patterns,
+                           const TypeConverter &converter,
+                           HopperKernel &kernel) {
+  patterns.add<LowerAccumulate, LowerShare, LowerStore>(converter, kernel);
+}
+
+} // namespace mlir::attn::tile

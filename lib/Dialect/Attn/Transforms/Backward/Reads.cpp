@@ -1,0 +1,208 @@
+//===- Reads.cpp - The gradients of what regions read ---------------------===//
+
+#include "attn/Dialect/Attn/Transforms/Backward/Reads.h"
+
+#include "attn/Support/Adjoint.h"
+#include "attn/Support/Generic.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/IRMapping.h"
+
+#include <cmath>
+
+namespace mlir::attn {
+
+/// So many threads share a head's terms, where all go to one element.
+static constexpr int64_t kThreadsPerHead = 128;
+
+/// The array that `view` is another name for.
+static Value underlying(Value view) {
+  while (isa_and_nonnull<bufferization::ToBufferOp, memref::CastOp,
+                         tensor::CastOp>(view.getDefiningOp()))
+    view = view.getDefiningOp()->getOperand(0);
+  return view;
+}
+
+/// A read takes its array, then its indices. One on an axis of size 1 is
+/// clamped to 0, and so depends on nothing.
+static bool follows(Operation *read, ValueRange arguments) {
+  SetVector<Value> dependent =
+      findDependents(*read->getParentRegion(), arguments);
+  ArrayRef<int64_t> shape =
+      cast<ShapedType>(read->getOperand(0).getType()).getShape();
+  return llvm::any_of(llvm::enumerate(shape), [&](auto axis) {
+    return axis.value() != 1 &&
+           dependent.contains(read->getOperand(axis.index() + 1));
+  });
+}
+
+/// Appends the reads of `region`, whose arguments end in b, h, i and perhaps j.
+static LogicalResult findReadsIn(OnlineBackwardOp op, Region &region,
+                                 SmallVectorImpl<Read> &reads) {
+  if (region.empty())
+    return success();
+  SmallVector<Value> arguments(region.getArguments()), product;
+  if (&region == &op.getScore())
+    product.push_back(arguments.front());
+  Value key = &region == &op.getInitial() ? Value() : arguments.pop_back_val();
+  SmallVector<Value> ofQuery = product;
+  ofQuery.push_back(arguments.back());
+
+  auto wrt = llvm::map_to_vector(op.getWrt(), underlying);
+  WalkResult walk = region.walk([&](Operation *read) -> WalkResult {
+    if (!isa<memref::LoadOp, tensor::ExtractOp>(read))
+      return WalkResult::advance();
+    const auto *found = llvm::find(wrt, underlying(read->getOperand(0)));
+    if (found == wrt.end())
+      return WalkResult::advance();
+    if (read->getParentRegion() != &region)
+      return emitError(read->getLoc(), "a tensor with a gradient must be read "
+                                       "outside any loop or branch");
+    reads.push_back({read, static_cast<unsigned>(found - wrt.begin()),
+                     follows(read, ofQuery), key && follows(read, key)});
+    return WalkResult::advance();
+  });
+  if (walk.wasInterrupted())
+    return failure();
+  llvm::append_range(product, getValuesRead(reads, region));
+  return verifyDifferentiable(region.front(), product);
+}
+
+FailureOr<SmallVector<Read>> findReads(OnlineBackwardOp op) {
+  SmallVector<Read> reads;
+  for (Region *region : {&op.getScore(), &op.getWeight(), &op.getInitial()})
+    if (failed(findReadsIn(op, *region, reads)))
+      return failure();
+  for (size_t tensor : llvm::seq(op.getWrt().size()))
+    if (llvm::none_of(reads, [&](const Read &x) { return x.tensor == tensor; }))
+      return op.emitOpError("has tensor ")
+             << tensor
+             << " of wrt, but score, weight and initial do not read it";
+  return reads;
+}
+
+SmallVector<Value> getValuesRead(ArrayRef<Read> reads, Region &region) {
+  SmallVector<Value> values;
+  for (const Read &read : reads)
+    if (read.getRegion() == &region)
+      values.push_back(read.op->getResult(0));
+  return values;
+}
+
+ReadSums::ReadSums(Emitter &e, OnlineBackwardOp op, ArrayRef<Read> reads,
+                   int64_t partials)
+    : e(e), op(op), deterministic(op.getDeterministic()), partials(partials) {
+  Exprs q = e.dims(op.getQuery());
+  Expr numKeys = e.dim(op.getKey(), kToken);
+  auto bits = [&](Expr count) { return bitLength(count.to(e.getI64Type())); };
+  for (auto [tensor, gradient] : llvm::enumerate(op.getWrtGrads())) {
+    Expr perHead = e.index(0);
+    for (const Read &read : reads) {
+      if (read.tensor != tensor)
+        continue;
+      if (read.getRegion() == &op.getInitial())
+        perHead = perHead + q[kToken];
+      else
+        perHead = perHead + (read.followsQuery ? q[kToken] * numKeys : numKeys);
+    }
+    sums.emplace_back(e, gradient, deterministic,
+                      bits(q[kBatch] * q[kHead]) + bits(perHead));
+  }
+
+  for (const Read &read : reads) {
+    bool isInitial = read.getRegion() == &op.getInitial();
+    (isInitial ? initialReads : pairReads).push_back(read);
+    if (!isInitial && !read.followsQuery)
+      keySums[read.op] = allocateZeros(
+          e, {q[kBatch], q[kHead], numKeys, e.index(partials)}, e.getF32Type());
+  }
+}
+
+void ReadSums::offerPair(Sweep sweep, const Read &read, Expr scaledProduct,
+                         Pair pair, Expr term) const {
+  // Pairs that are hidden or not real have a term of 0.
+  e.when(term != 0, [&] {
+    Exprs all{scaledProduct, pair.batch, pair.head, pair.query, pair.key};
+    Region &region = *read.getRegion();
+    bool takesProduct = region.getArgument(0).getType().isF32();
+    IRMapping copies;
+    inlineRegion(
+        e, region,
+        ArrayRef(all).slice(takesProduct ? 0 : 1, region.getNumArguments()),
+        copies);
+    sums[read.tensor].offer(
+        sweep, e.all(copies.lookup(read.op)->getOperands().drop_front()), term);
+  });
+}
+
+void ReadSums::addForKey(const Read &read, Pair pair, Expr partial,
+                         Expr sum) const {
+  // It is atomic only so that the thread need not wait for the old value.
+  e.when(sum != 0, [&] {
+    memref::AtomicRMWOp::create(
+        e, arith::AtomicRMWKind::addf, sum, keySums.at(read.op),
+        ValueRange{pair.batch.toIndex(), pair.head.toIndex(),
+                   pair.key.toIndex(), partial.toIndex()});
+  });
+}
+
+/// Offers a term for each of a head's `tokens`, which stand for its queries and
+/// its keys alike: the read follows at most one of them.
+void ReadSums::offerAlong(Sweep sweep, const Read &read, Value tokens,
+                          function_ref<Expr(Pair)> term) {
+  Expr length = e.dim(tokens, kToken).toI32();
+  Expr threads = read.followsQuery || read.followsKey
+                     ? length
+                     : min(length, kThreadsPerHead);
+  e.parallel(
+      {e.dim(op.getQuery(), kBatch), e.dim(op.getQuery(), kHead), threads},
+      [&](ArrayRef<Expr> at) {
+        auto pairOf = [&](Expr n) {
+          Expr token = at[2].toI32() + n * threads;
+          return Pair{at[0].toI32(), at[1].toI32(), token, token};
+        };
+        Expr sum = e.loop(0, ceilDiv(length - at[2].toI32(), threads), e.f32(0),
+                          [&](Expr n, ArrayRef<Expr> soFar) {
+                            return Exprs{soFar[0] + term(pairOf(n))};
+                          })[0];
+        offerPair(sweep, read, e.f32(0), pairOf(e.i32(0)), sum);
+      });
+}
+
+void ReadSums::offerRows(Sweep sweep, function_ref<Expr(Pair)> delta) {
+  if (sweep == Sweep::Second && !deterministic)
+    return;
+  for (const Read &read : pairReads) {
+    if (read.followsQuery)
+      continue;
+    offerAlong(sweep, read, op.getKey(), [&](Pair pair) {
+      Expr sum = e.f32(0);
+      for (int64_t n : llvm::seq(partials))
+        sum = sum + e.read(keySums.at(read.op),
+                           {pair.batch, pair.head, pair.key, e.index(n)});
+      return sum;
+    });
+  }
+  // The denominator starts from sum * exp(max), and the adjoint of its
+  // logarithm is -delta.
+  for (const Read &read : initialReads)
+    offerAlong(sweep, read, op.getQuery(), [&](Pair pair) {
+      Exprs row{pair.batch, pair.head, pair.query};
+      IRMapping copies;
+      Exprs state = inlineRegion(e, op.getInitial(), row, copies);
+      Expr ofSum =
+          select(state[0] == -INFINITY, 0,
+                 -delta(pair) * exp(state[0] - e.read(op.getSaved()[1], row)));
+      return emitAdjoints(e, op.getInitial().front(), copies,
+                          {ofSum * state[1], ofSum}, read.op->getResult(0))[0]
+          .toF32();
+    });
+}
+
+void ReadSums::finish(Expr factor) const {
+  for (const Sums &ofTensor : sums)
+    ofTensor.finish(factor);
+}
+
+} // namespace mlir::attn

@@ -1,0 +1,128 @@
+//===- Rules.cpp - The backward rule of each reducer ----------------------===//
+
+#include "attn/Dialect/Attn/Transforms/Backward/Rules.h"
+
+#include "attn/Support/Adjoint.h"
+#include "attn/Support/Generic.h"
+#include "mlir/IR/IRMapping.h"
+
+#include <cmath>
+
+namespace mlir::attn {
+
+using llvm::numbers::log2e;
+
+BackwardRule::BackwardRule(Emitter &e, OnlineBackwardOp op,
+                           ArrayRef<Read> found, RuleOptions options)
+    : reads(e, op, found, options.partials), e(e), op(op), options(options),
+      numStatistics(op.getArgmax() ? kWinner + 1 : kWinner),
+      tau(op.getTau() ? e(op.getTau()) : e.f32(1)), inverseTau(1 / tau),
+      exponentScale(options.approximate ? inverseTau * log2e : inverseTau),
+      factor(getScale(e, op) * inverseTau) {
+  Value dots;
+  if (!op.getArgmax())
+    dots = sumOverChannels(e, op.getOutGrad(), [&](ArrayRef<Expr> at) {
+      return e.read(op.getOutGrad(), at).toF32() *
+             e.read(op.getSaved()[0], at).toF32();
+    });
+  auto ofRealQuery = [&](Expr statistic, const Exprs &row) {
+    if (op.getArgmax())
+      return select(statistic == int{kWinner},
+                    e.read(op.getSaved()[0], row).as(e.getF32Type()), 0);
+    Expr lse = e.read(op.getSaved()[1], row), delta = e.read(dots, row);
+    if (op.getLseGrad())
+      delta = delta - e.read(op.getLseGrad(), row);
+    Expr shift = options.binaryShift ? lse * log2e : lse;
+    return select(statistic == int{kShift},
+                  select(lse == -INFINITY, INFINITY, shift),
+                  select(lse == -INFINITY, 0, delta));
+  };
+
+  Exprs q = e.dims(op.getQuery());
+  Exprs shape{q[kBatch], q[kHead], ceilDiv(q[kToken], options.blockQueries),
+              e.index(numStatistics), e.index(options.blockQueries)};
+  statistics = tabulate(
+      e, allocate(e, Storage::Buffer, shape, e.getF32Type()),
+      [&](ArrayRef<Expr> at) {
+        Expr query = at[2] * options.blockQueries + at[4];
+        return e.choose(
+            query < q[kToken],
+            [&] { return ofRealQuery(at[3], {at[0], at[1], query}); },
+            [&] { return select(at[3] == int{kShift}, e.f32(INFINITY), 0); });
+      });
+}
+
+Exprs BackwardRule::placeOf(Pair pair, int64_t statistic) const {
+  return {pair.batch, pair.head, pair.query / options.blockQueries,
+          e.index(statistic), pair.query % options.blockQueries};
+}
+
+Exprs BackwardRule::readStatistics(Pair pair) const {
+  return llvm::map_to_vector(llvm::seq(numStatistics), [&](int64_t statistic) {
+    return e.read(statistics, placeOf(pair, statistic));
+  });
+}
+
+void BackwardRule::writeStatistics(Pair pair, Expr largest, Expr sum,
+                                   Expr sumOfDots) const {
+  e.write(select(sum == 0, INFINITY, fma(tau, log(sum), largest)), statistics,
+          placeOf(pair, kShift));
+  e.write(select(sum == 0, 0, sumOfDots / sum), statistics,
+          placeOf(pair, kDelta));
+}
+
+Expr BackwardRule::weightOf(Expr difference) const {
+  Expr exponent = difference * exponentScale;
+  return options.approximate ? fastExp2(exponent) : exp(exponent);
+}
+
+PairGradient BackwardRule::differentiate(Pair pair, Expr scaledProduct,
+                                         Expr hidden, Expr dot,
+                                         ArrayRef<Expr> ofQuery) {
+  Region &score = op.getScore(), &weight = op.getWeight();
+  Exprs arguments{scaledProduct, pair.batch, pair.head, pair.query, pair.key};
+  IRMapping copies;
+  Expr z = score.empty() ? scaledProduct
+                         : inlineRegion(e, score, arguments, copies)[0];
+  Expr w = weight.empty()
+               ? e.f32(1)
+               : inlineRegion(e, weight, ArrayRef(arguments).drop_front(),
+                              copies)[0];
+  Expr p = select(hidden, 0, weightOf(z - ofQuery[kShift]));
+  Expr dz = p * (weight.empty() ? dot - ofQuery[kDelta]
+                                : fma(w, dot, -ofQuery[kDelta]));
+
+  // A region may have no finite derivative at a hidden pair.
+  Exprs adjoints;
+  auto through = [&](Region &region, Expr seed, ValueRange inputs) {
+    for (Expr adjoint : emitAdjoints(e, region.front(), copies, seed, inputs))
+      adjoints.push_back(Value(adjoint) == Value(seed)
+                             ? seed
+                             : select(hidden, 0, adjoint.toF32()));
+  };
+  if (score.empty()) {
+    adjoints.push_back(dz);
+  } else {
+    SmallVector<Value> inputs = getValuesRead(reads.getPairReads(), score);
+    inputs.insert(inputs.begin(), score.getArgument(0));
+    through(score, dz, inputs);
+  }
+  if (!weight.empty())
+    through(weight, p * dot, getValuesRead(reads.getPairReads(), weight));
+
+  Expr part =
+      op.getArgmax()
+          ? select(ofQuery[kWinner].as(e.getI32Type()) == pair.key && !hidden,
+                   e.f32(1), 0)
+          : p * w;
+  return {part, adjoints.front(), Exprs(ArrayRef(adjoints).drop_front())};
+}
+
+void BackwardRule::endSweep(Sweep sweep) {
+  reads.offerRows(sweep,
+                  [&](Pair pair) { return readStatistics(pair)[kDelta]; });
+  if (sweep == Sweep::Second)
+    reads.finish(inverseTau);
+}
+
+} // namespace mlir::attn

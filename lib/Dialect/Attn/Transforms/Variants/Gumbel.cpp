@@ -1,0 +1,111 @@
+//===- Gumbel.cpp - attn.gumbel as attn.online ----------------------------===//
+
+#include "Noise.h"
+#include "Positions.h"
+#include "Variants.h"
+
+#include "attn/Support/Generic.h"
+
+#include <cmath>
+
+namespace mlir::attn {
+
+/// In backward, keys this many temperatures below the best are left out. Even
+/// 2^29 of them weigh less than the rounding of the best one's weight.
+static constexpr double kNegligible = 40;
+
+/// The largest norm of a head's tokens, or more: `[B,H]`, squared.
+static Value largestSquares(Emitter &e, Value tokens) {
+  Value squares = sumOverChannels(e, tokens, [&](ArrayRef<Expr> at) {
+    Expr x = e.read(tokens, at).toF32();
+    return x * x;
+  });
+  return reduceLastAxis(
+      e, squares, /*ways=*/128, [](Expr a, Expr b) { return max(a, b); },
+      [&](ArrayRef<Expr> at) {
+        // The addition makes up for squares that underflow.
+        Expr square = e.read(squares, at);
+        return select(square != square, INFINITY, square + 1e-30);
+      });
+}
+
+/// But for the slope, no two scores of a head differ by more than
+/// `2 |scale| max|q| max|k| + noiseRange`. So once the slope has cost that much
+/// and `margin`, a key is at least `margin` below the nearest one. Returns that
+/// distance: i32 `[B,H]`.
+template <typename Op>
+static Value findReach(Emitter &e, Op op, Expr noiseRange, Expr margin) {
+  Value q = op.getQuery(), k = op.getKey();
+  Value ofQueries = largestSquares(e, q), ofKeys = largestSquares(e, k);
+  Expr scale = abs(op.getScale() ? e(op.getScale()) : getDefaultScale(e, q));
+  Expr longest = (e.dim(q, kToken) + e.dim(k, kToken)).toF32();
+  Value reach = allocate(e, Storage::Tensor, e.dims(ofQueries), e.getI32Type());
+  return tabulate(e, reach, [&](ArrayRef<Expr> at) {
+    Expr keyHead = at[1] / (e.dim(q, kHead) / e.dim(k, kHead));
+    Expr product =
+        sqrt(e.read(ofQueries, at)) * sqrt(e.read(ofKeys, {at[0], keyHead}));
+    Expr slope = readPerHead(e, op.getSlopes(), at[0], at[1]);
+    // The factor covers the rounding of products, and the last terms that of
+    // distances and of scores far down a slope.
+    Expr keys =
+        (2 * product * scale + noiseRange + margin + 1e-30) * 1.01 / slope +
+        longest * 0x1p-21 + 1;
+    return select(slope > 0 && keys < kMaxLength, keys, kMaxLength);
+  });
+}
+
+template <typename Op>
+static OnlineBuilder describe(Emitter &e, Op op, Expr margin) {
+  OnlineBuilder online(e, op);
+  online.takeBest();
+  Expr shift = getShift(e, op);
+  if (op.getCausal())
+    online.keysUpTo(shift);
+  Expr amount = op.getNoise() ? e(op.getNoise()) : e.f32(op.getSeed() ? 1 : 0);
+
+  if (op.getSlopes()) {
+    addSlopes(online, op.getSlopes(), shift);
+    Value reach = findReach(
+        e, op, abs(amount) * (Noise::kHighest - Noise::kLowest), margin);
+    Expr lastKey = e.dim(op.getKey(), kToken).toI32() - 1;
+    online.keysWithin([=, &e](Query at) {
+      Expr nearest = clamp(at.query + shift, 0, lastKey);
+      Expr keys = e.read(reach, {at.batch, at.head});
+      return KeyRange{nearest - keys, nearest + keys};
+    });
+  }
+
+  if (op.getSeed()) {
+    Noise noise(e, op.getSeed(), op.getQuery());
+    Expr rises = amount >= 0;
+    online.score(
+        [=](Expr s, Pair p) { return fma(amount, noise.gumbel(p), s); },
+        [=](Expr s, Pair p) {
+          return fma(amount, noise.gumbelBound(p, rises), s);
+        });
+  }
+  return online;
+}
+
+SmallVector<Value> generalize(Emitter &e, GumbelOp op) {
+  return describe(e, op, /*margin=*/e.f32(0)).build(op.getOutputs());
+}
+
+SmallVector<Value> generalize(Emitter &e, GumbelBackwardOp op) {
+  Expr tau = op.getTau() ? e(op.getTau()) : e.f32(1);
+  SmallVector<Value> wrt;
+  if (op.getSlopesGrad())
+    wrt.push_back(op.getSlopes());
+  return describe(e, op, kNegligible * tau).buildBackward(op, wrt, op.getTau());
+}
+
+SmallVector<Value> generalize(Emitter &e, GumbelNoiseOp op) {
+  Value out = op.getOutputs().front();
+  Noise noise(e, op.getSeed(), out);
+  return {tabulate(e, out, [&](ArrayRef<Expr> at) {
+    return noise.gumbel(
+        {at[0].toI32(), at[1].toI32(), at[2].toI32(), at[3].toI32()});
+  })};
+}
+
+} // namespace mlir::attn
