@@ -36,9 +36,8 @@ static Value getStatistic(Operation *op) {
 }
 
 static Value emptyLike(Emitter &e, Value tensor) {
-  return tensor::EmptyOp::create(e,
-                                 tensor::getMixedSizes(e, e.getLoc(), tensor),
-                                 getElementTypeOrSelf(tensor));
+  return allocate(e, Storage::Tensor, e.dims(tensor),
+                  getElementTypeOrSelf(tensor));
 }
 
 static Value sum(Emitter &e, ArrayRef<Value> terms) {

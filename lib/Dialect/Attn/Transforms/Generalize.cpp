@@ -29,8 +29,8 @@ LogicalResult generalizeVariants(Operation *root) {
   WalkResult walk = root->walk([](Operation *any) -> WalkResult {
     return TypeSwitch<Operation *, LogicalResult>(any)
         .Case<DenseOp, DenseBackwardOp, GumbelOp, GumbelBackwardOp,
-              GumbelNoiseOp, MergeOp, SkipListOp, SkipListBackwardOp>(
-            [](auto op) { return replace(op); })
+              GumbelNoiseOp, MergeOp, MergeBackwardOp, SkipListOp,
+              SkipListBackwardOp>([](auto op) { return replace(op); })
         .Default(success());
   });
   return failure(walk.wasInterrupted());

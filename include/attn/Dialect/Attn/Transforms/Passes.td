@@ -46,7 +46,8 @@ def GeneralizePass : Pass<"attn-generalize"> {
     `linalg.generic`. `attn.skip_list` becomes an `attn.online` that walks a table
     and votes, between loops that turn the read list into the table and the votes
     into the written list. A backward op becomes an `attn.online_backward` with
-    the same regions. The ops must be on tensors.
+    the same regions, but `attn.merge_backward` becomes `linalg.generic` too. The
+    ops must be on tensors.
   }];
   let dependentDialects = [
     "arith::ArithDialect", "linalg::LinalgDialect", "math::MathDialect",

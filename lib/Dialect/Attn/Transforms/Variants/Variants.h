@@ -18,6 +18,7 @@ SmallVector<Value> generalize(Emitter &e, GumbelOp op);
 SmallVector<Value> generalize(Emitter &e, GumbelBackwardOp op);
 SmallVector<Value> generalize(Emitter &e, GumbelNoiseOp op);
 SmallVector<Value> generalize(Emitter &e, MergeOp op);
+SmallVector<Value> generalize(Emitter &e, MergeBackwardOp op);
 SmallVector<Value> generalize(Emitter &e, SkipListOp op);
 SmallVector<Value> generalize(Emitter &e, SkipListBackwardOp op);
 
