@@ -5,7 +5,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Transforms/RegionUtils.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -128,14 +128,18 @@ static const Rule *findRule(Operation *op) {
 /// The operands of `op` that are `active` and to which it passes a gradient.
 /// Without a rule, that could be any that it or its regions use.
 static SmallVector<Value> getSources(Operation *op, const ValueSet &active) {
-  SetVector<Value> used;
+  // Upstream's getUsedValuesDefinedAbove crashes in a loop that is being built.
+  DenseSet<Block *> inside;
+  op->walk([&](Block *block) { inside.insert(block); });
   const Rule *rule = findRule(op);
-  for (OpOperand &operand : op->getOpOperands())
-    if (!rule || (*rule)[operand.getOperandNumber()])
-      used.insert(operand.get());
-  getUsedValuesDefinedAbove(op->getRegions(), used);
-  return llvm::filter_to_vector(used,
-                                [&](Value x) { return active.contains(x); });
+  SetVector<Value, SmallVector<Value>> sources;
+  op->walk([&](Operation *user) {
+    for (auto [n, value] : llvm::enumerate(user->getOperands()))
+      if (active.contains(value) && !inside.contains(value.getParentBlock()) &&
+          (!rule || (*rule)[n]))
+        sources.insert(value);
+  });
+  return sources.takeVector();
 }
 
 /// What the branches of `branch` yield for `result`.
