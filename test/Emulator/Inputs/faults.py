@@ -28,6 +28,13 @@ class Fault:
 CONSUMERS = r"nvvm\.setmaxregister +increase"
 MBARRIER_WAIT = r"nvvm\.mbarrier\.try_wait\.parity.*"
 
+BACKWARD = r"gpu\.func @\w+_backward\("
+BACKWARD_CONSUMERS = rf"(?s){BACKWARD}.*?{CONSUMERS}"
+STEP = rf"(?s){BACKWARD}.*?scf\.for"
+SHARE = STEP + r".*?llvm\.store [^\n]*ptr<3>"
+# On Hopper, a step waits for the statistics just before it waits for the scores.
+STATISTICS_WAIT = rf"{MBARRIER_WAIT}(?=(\n(?!.*wgmma|.*mbarrier).*)*\n.*wgmma_wait)"
+
 FAULTS = {
     "no-full-wait": Fault(MBARRIER_WAIT, after=CONSUMERS),
     "no-empty-wait": Fault(MBARRIER_WAIT, before=CONSUMERS),
@@ -66,4 +73,19 @@ FAULTS = {
     ),
     "no-copy-wait": Fault(r"nvvm\.cp\.async\.wait\.group.*"),
     "no-block-barrier": Fault(r"nvvm\.barrier0"),
+    "no-share-barrier": Fault(r"nvvm\.barrier id.*", after=BACKWARD),
+    "no-share-fence": Fault(r"nvvm\.fence\.proxy.*", after=BACKWARD, before=r"nvvm\.barrier id"),
+    "no-sums-fence": Fault(r"nvvm\.fence\.proxy.*", after=r"nvvm\.barrier id = %c4"),
+    "no-sums-wait": Fault(
+        r"nvvm\.cp\.async\.bulk\.wait_group.*", after=BACKWARD, before=r"ptx\.bulk_add"
+    ),
+    "no-statistics-wait": Fault(
+        STATISTICS_WAIT, after=BACKWARD_CONSUMERS, before=r"llvm\.load.*ptr<3>"
+    ),
+    "untransposed-a": Fault(r"(: i64\]) transposed", r"\1", after=BACKWARD),
+    "no-share-block-barrier": Fault(r"nvvm\.barrier0", after=SHARE),
+    "no-step-barrier": Fault(r"nvvm\.barrier0", after=STEP, before=r"nvvm\.ldmatrix"),
+    "lax-statistics-wait": Fault(
+        r"(nvvm\.cp\.async\.wait\.group) 0", r"\1 1", after=STEP, before=r"nvvm\.ldmatrix"
+    ),
 }
