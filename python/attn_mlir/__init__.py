@@ -1,6 +1,7 @@
 """Attention variants compiled by MLIR.
 
-`dense`, `skip_list` and `merge` are PyTorch ops. `compile` and `target` also work without PyTorch.
+`dense`, `skip_list`, `merge`, `gumbel` and `gumbel_noise` are PyTorch ops. `compile` and `target`
+also work without PyTorch.
 """
 
 import importlib.util as _importlib
@@ -14,13 +15,15 @@ __all__ = ["compile", "target"]
 # The ops are registered on import, so that a saved graph which names them can be loaded.
 if _typing.TYPE_CHECKING or _importlib.find_spec("torch"):
     from attn_mlir._ops.dense import dense as dense
+    from attn_mlir._ops.gumbel import gumbel as gumbel
+    from attn_mlir._ops.gumbel import gumbel_noise as gumbel_noise
     from attn_mlir._ops.merge import merge as merge
     from attn_mlir._ops.skip_list import skip_list as skip_list
 
-    __all__ += ["dense", "merge", "skip_list"]
+    __all__ += ["dense", "gumbel", "gumbel_noise", "merge", "skip_list"]
 else:
 
     def __getattr__(name: str) -> _typing.NoReturn:
-        if name in ("dense", "merge", "skip_list"):
+        if name in ("dense", "gumbel", "gumbel_noise", "merge", "skip_list"):
             raise AttributeError(f"attn_mlir.{name} needs PyTorch, which is not installed")
         raise AttributeError(f"module 'attn_mlir' has no attribute {name!r}")

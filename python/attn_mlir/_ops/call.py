@@ -4,7 +4,7 @@ import abc
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
@@ -12,7 +12,7 @@ from torch import Tensor
 from attn_mlir import _native
 from attn_mlir._loader import load
 from attn_mlir._ops import ir
-from attn_mlir._target import device_target, environment_target
+from attn_mlir._target import Target, device_target, environment_target
 from attn_mlir._tensors import Tensors
 
 Inputs = tuple[Tensor | float | None, ...]
@@ -24,6 +24,12 @@ _PLAIN_TENSORS = frozenset([Tensor, torch.nn.Parameter])
 @dataclasses.dataclass(slots=True)
 class Call(abc.ABC):
     """One call of an op. The fields are the op's arguments, and it returns a list of tensors."""
+
+    NAME: ClassVar[str]
+    """Of the op, in the dialect and in torch.ops.attn_mlir."""
+
+    deterministic = False
+    """Whether the call takes another module so as to repeat its bits."""
 
     target: str | None
     """What `attn_mlir.target` names. As an argument, it is kept in a traced graph."""
@@ -40,9 +46,15 @@ class Call(abc.ABC):
     def inputs(self) -> Inputs:
         """The arguments of the module's entry, and None for an option that is absent."""
 
-    @abc.abstractmethod
-    def autocast(self, dtype: torch.dtype) -> None:
-        """Replaces the tensors by what they are under autocast to `dtype`."""
+    def arguments(self) -> tuple[Any, ...]:
+        return tuple([getattr(self, name) for name in self.__match_args__])
+
+    def target_on(self, tensors: Tensors) -> Target:
+        return device_target(self.target or environment_target(), tensors.gpu)
+
+
+Op = Callable[..., Call]
+"""Makes a call from its arguments."""
 
 
 class _Plan(NamedTuple):
@@ -59,10 +71,10 @@ class _Plan(NamedTuple):
 
 
 # A model repeats its calls, and checking the arguments takes as long as all the rest.
-_plans: dict[tuple[type[Call], str, bytes], _Plan] = {}
+_plans: dict[tuple[Op, str, bool, bytes], _Plan] = {}
 
 
-def run(op: type[Call], arguments: tuple[Any, ...]) -> list[Tensor]:
+def run(op: Op, arguments: tuple[Any, ...]) -> list[Tensor]:
     """The kernel of every op, for the CPU and for CUDA."""
     if outputs := run_if_plain(op, arguments):
         return outputs
@@ -70,13 +82,13 @@ def run(op: type[Call], arguments: tuple[Any, ...]) -> list[Tensor]:
     return _make_plan(call).launch(call)
 
 
-def run_if_plain(op: type[Call], arguments: tuple[Any, ...]) -> list[Tensor] | None:
+def run_if_plain(op: Op, arguments: tuple[Any, ...]) -> list[Tensor] | None:
     """Runs the call, unless some argument is of a kind that the dispatcher may treat specially."""
     described = _native.key_of(arguments, _PLAIN_TENSORS)
     if described is None:
         return None
     call = op(*arguments)
-    key = (op, _native.environment_target(), described)
+    key = (op, _native.environment_target(), call.deterministic, described)
     plan = _plans.get(key)
     if plan is None:
         if len(_plans) >= _MAX_PLANS:
@@ -88,8 +100,7 @@ def run_if_plain(op: type[Call], arguments: tuple[Any, ...]) -> list[Tensor] | N
 def _make_plan(call: Call) -> _Plan:
     outputs = call.allocate()
     tensors = Tensors(outputs[0].device)
-    target = device_target(call.target or environment_target(), tensors.gpu)
-    entry = load(call.source(), target)[ir.ENTRY]
+    entry = load(call.source(), call.target_on(tensors))[ir.ENTRY]
     return _Plan(entry, tensors, [_allocator(output) for output in outputs])
 
 

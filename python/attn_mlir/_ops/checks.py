@@ -13,7 +13,9 @@ from torch import Tensor
 MAIN_TYPES = (torch.bfloat16, torch.float16, torch.float32)
 MAX_HEAD_SIZE = 256
 MAX_LENGTH = 2**29
-MAX_FLOAT = torch.finfo(torch.float32).max
+
+_MIN_FLOAT = torch.finfo(torch.float32).tiny
+_MAX_FLOAT = torch.finfo(torch.float32).max
 
 # The concrete types come first because an abstract one is slow to test.
 _INTEGERS = (int, torch.SymInt, numbers.Integral)
@@ -58,16 +60,22 @@ def require_pair(name: str, meaning: str, value: object) -> None:
 
 
 def require_attention(
-    q: object, k: object, v: object, scale: object, causal: object, return_lse: object
+    q: object,
+    k: object,
+    v: object,
+    scale: object,
+    causal: object,
+    return_rows: object,
+    rows_name: str = "return_lse",
 ) -> None:
     # The usual case is tested at once, since each call here costs 1% of an op's host time.
     if not (isinstance(q, Tensor) and isinstance(k, Tensor) and isinstance(v, Tensor)):
         require_tensor("q", q)
         require_tensor("k", k)
         require_tensor("v", v)
-    if not (isinstance(causal, bool) and isinstance(return_lse, bool)):
+    if not (isinstance(causal, bool) and isinstance(return_rows, bool)):
         require_bool("causal", causal)
-        require_bool("return_lse", return_lse)
+        require_bool(rows_name, return_rows)
     if scale is not None:
         require_real("scale", scale)
 
@@ -91,10 +99,49 @@ def check_shape(name: str, tensor: Tensor, meaning: str, shape: tuple[int, ...])
         )
 
 
+def check_finite(name: str, number: float | None) -> None:
+    if number is not None and not abs(number) <= _MAX_FLOAT:
+        raise ValueError(f"{name} must be finite in float32, got {number}")
+
+
+def check_positive(name: str, number: float | None) -> None:
+    if number is not None and not _MIN_FLOAT <= number <= _MAX_FLOAT:
+        raise ValueError(f"{name} must be positive and finite in float32, got {number}")
+
+
+def check_scalar(
+    name: str, tensor: Tensor | None, dtype: torch.dtype, device: torch.device
+) -> None:
+    if tensor is not None:
+        check_tensor(name, tensor, (dtype,), device)
+        if tensor.ndim != 0:
+            raise ValueError(f"{name} must be a 0-d tensor, got shape {list(tensor.shape)}")
+
+
+def check_per_head(name: str, tensor: Tensor | None, q: Tensor) -> None:
+    if tensor is not None:
+        check_tensor(name, tensor, (torch.float32,), q.device)
+        batch, heads = q.shape[:2]
+        if tensor.ndim not in (1, 2) or tensor.shape != (batch, heads)[-tensor.ndim :]:
+            raise ValueError(
+                f"{name} must have shape [H] = {[heads]} or [B, H] = {[batch, heads]}, "
+                f"got {list(tensor.shape)}"
+            )
+
+
+def check_align(align: str | None, is_used: bool, users: str, scores: tuple[int, ...]) -> None:
+    """`users` names the options that need it, of which some `is_used`."""
+    rule = "align must be 'top_left' or 'bottom_right'"
+    if align not in (None, "top_left", "bottom_right"):
+        raise ValueError(f"{rule}, got {align!r}")
+    _, _, queries, keys = scores
+    if align is None and is_used and queries != keys:
+        raise ValueError(f"{rule} to use {users} with {queries} queries and {keys} keys, got None")
+
+
 def check_attention(q: Tensor, k: Tensor, v: Tensor, scale: float | None) -> tuple[int, ...]:
     """Returns the shape of the scores, [B, H, Lq, Lk]."""
-    if scale is not None and not abs(scale) <= MAX_FLOAT:
-        raise ValueError(f"scale must be finite in float32, got {scale}")
+    check_finite("scale", scale)
     dtype, device = q.dtype, q.device
     if dtype not in MAIN_TYPES:
         check_tensor("q", q, MAIN_TYPES, device)

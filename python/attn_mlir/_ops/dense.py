@@ -6,15 +6,12 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from attn_mlir._ops import checks, ir
+from attn_mlir._ops import checks, ir, seeds
 from attn_mlir._ops.attention import Attention, AttentionFunction
 from attn_mlir._ops.call import Inputs
 from attn_mlir._ops.registry import register
 from attn_mlir._ops.tensors import autocast
 from attn_mlir._target import scope
-
-_ALIGNMENTS = ("top_left", "bottom_right")
-_MIN_SOFTCAP = torch.finfo(torch.float32).tiny
 
 
 def dense(
@@ -51,7 +48,10 @@ def dense(
         slopes: float32 `[H]` or `[B,H]`.
         softcap: c caps a score s to `c * tanh(s / c)`.
         sink: float32 `[H]` or `[B,H]`; a score that counts in the denominator alone.
-        dropout: must be 0, so `seed` has no effect.
+        dropout: the probability that a normalised weight is set to 0; the others are divided by
+            `1 - dropout`.
+        seed: for dropout. An int, or a 0-d int64 tensor that is read on the device. None draws one
+            from PyTorch's generator.
         return_lse: also returns the log of the denominator, float32 `[B,H,Lq]`.
 
     Returns:
@@ -71,12 +71,13 @@ def dense(
         checks.require_tensor("slopes", slopes)
     if sink is not None:
         checks.require_tensor("sink", sink)
-    if dropout != 0:
-        raise ValueError(f"dropout is not supported, so it must be 0, got {dropout!r}")
-    if seed is not None and not isinstance(seed, Tensor):
-        checks.require_integer("seed", seed)
+    if not isinstance(dropout, float):
+        checks.require_real("dropout", dropout)
+    if seed is not None:
+        seeds.require_seed(seed)
 
-    options = (align, left, right, softcap, bias, mask, slopes, sink)
+    random = () if dropout == 0 else (dropout, *seeds.seed_arguments(seed, q.device))
+    options = (align, left, right, softcap, bias, mask, slopes, sink, *random)
     results = _op(scope.target, q, k, v, scale, causal, return_lse, *options)
     return tuple(results) if return_lse else results[0]
 
@@ -91,6 +92,9 @@ def _window_bounds(window: tuple[int | None, int | None]) -> tuple[int | None, i
 
 @dataclasses.dataclass(slots=True)
 class _Dense(Attention):
+    NAME = "dense"
+    ON_REQUEST = ("bias", "slopes", "sink")
+
     align: str | None = None
     left: int | None = None
     right: int | None = None
@@ -99,39 +103,39 @@ class _Dense(Attention):
     mask: Tensor | None = None
     slopes: Tensor | None = None
     sink: Tensor | None = None
+    dropout: float | None = None
+    seed: int | None = None
+    seed_tensor: Tensor | None = None
 
     def allocate(self) -> list[Tensor]:
         scores = checks.check_attention(self.q, self.k, self.v, self.scale)
-        self._check_positions(queries=scores[2], keys=scores[3])
-        if self.softcap is not None and not _MIN_SOFTCAP <= self.softcap <= checks.MAX_FLOAT:
-            raise ValueError(f"softcap must be positive and finite in float32, got {self.softcap}")
+        checks.check_align(self.align, self._uses_positions(), "causal, window or slopes", scores)
+        if (self.left is not None and self.left < 0) or (self.right is not None and self.right < 0):
+            raise ValueError(
+                "each bound of window must be at least 0, or None for no bound, "
+                f"got {(self.left, self.right)}"
+            )
+        checks.check_positive("softcap", self.softcap)
         if self.bias is not None:
             self._check_per_score("bias", self.bias, (torch.float32, self.q.dtype), scores)
         if self.mask is not None:
             self._check_per_score("mask", self.mask, (torch.bool,), scores)
-        if self.slopes is not None:
-            self._check_per_head("slopes", self.slopes)
-        if self.sink is not None:
-            self._check_per_head("sink", self.sink)
+        checks.check_per_head("slopes", self.slopes, self.q)
+        checks.check_per_head("sink", self.sink, self.q)
+        if self.dropout is not None and not 0 <= self.dropout <= 1:
+            raise ValueError(f"dropout must be from 0 to 1, got {self.dropout}")
+        seeds.check_seed(self.seed_tensor, self.q.device)
         return self.results()
 
     def source(self) -> bytes:
-        function = AttentionFunction(self)
-        if self._uses_positions():
-            function.clause(f"align({self.align or 'top_left'})")
-        if self.left is not None:
-            function.number("left", "index")
-        if self.right is not None:
-            function.number("right", "index")
-        if self.softcap is not None:
-            function.number("softcap", "f32")
-        for name, tensor in zip(("bias", "mask", "slopes", "sink"), self._tensors(), strict=True):
-            if tensor is not None:
-                function.operand(name, ir.tensor_type(tensor.dtype, tensor.ndim))
-        return function.finish_attention("dense")
+        function = self._with_options(AttentionFunction(self), self._types())
+        return function.finish(self.NAME, function.results(function.rows()))
 
     def inputs(self) -> Inputs:
-        return (*self.leading_inputs(), self.left, self.right, self.softcap, *self._tensors())
+        inputs = (*self.leading_inputs(), self.left, self.right, self.softcap, *self._tensors())
+        if self.dropout is None:
+            return inputs
+        return (*inputs, self.dropout, seeds.seed_input(self.seed, self.seed_tensor, self.q))
 
     def autocast(self, dtype: torch.dtype) -> None:
         Attention.autocast(self, dtype)
@@ -143,26 +147,46 @@ class _Dense(Attention):
         if self.sink is not None:
             self.sink = autocast(self.sink, torch.float32)
 
+    def prepare(self) -> bool:
+        # Autograd sees this view, and so gives the gradient the shape of the caller's bias.
+        self.bias = _with_four_axes(self.bias)
+        return Attention.prepare(self)
+
+    def backward_function(self, deterministic: bool) -> ir.Function:
+        types = self._types()
+        # Known to be the same for all queries, its gradient is summed in registers.
+        if self.bias is not None and self.bias.shape[2] == 1:
+            types["bias"] = ir.tensor_type(self.bias.dtype, 2, 1, "?")
+        return self._with_options(AttentionFunction(self, deterministic), types)
+
+    def _with_options(
+        self, function: AttentionFunction, types: dict[str, str]
+    ) -> AttentionFunction:
+        if self._uses_positions():
+            function.clause(f"align({self.align or 'top_left'})")
+        if self.left is not None:
+            function.number("left", "index")
+        if self.right is not None:
+            function.number("right", "index")
+        if self.softcap is not None:
+            function.number("softcap", "f32")
+        for name, type in types.items():
+            function.operand(name, type)
+        if self.dropout is not None:
+            function.number("dropout", "f32")
+            function.operand("seed", seeds.IR_TYPE)
+        return function
+
+    def _types(self) -> dict[str, str]:
+        tensors = zip(("bias", "mask", "slopes", "sink"), self._tensors(), strict=True)
+        return {name: ir.tensor_type(x.dtype, x.ndim) for name, x in tensors if x is not None}
+
     def _tensors(self) -> tuple[Tensor | None, ...]:
         return _with_four_axes(self.bias), _with_four_axes(self.mask), self.slopes, self.sink
 
     def _uses_positions(self) -> bool:
         has_window = self.left is not None or self.right is not None
         return self.causal or has_window or self.slopes is not None
-
-    def _check_positions(self, queries: int, keys: int) -> None:
-        if self.align is not None and self.align not in _ALIGNMENTS:
-            raise ValueError(f"align must be 'top_left' or 'bottom_right', got {self.align!r}")
-        if self.align is None and self._uses_positions() and queries != keys:
-            raise ValueError(
-                "align must be 'top_left' or 'bottom_right' to use causal, window or slopes with "
-                f"{queries} queries and {keys} keys, got None"
-            )
-        if (self.left is not None and self.left < 0) or (self.right is not None and self.right < 0):
-            raise ValueError(
-                "each bound of window must be at least 0, or None for no bound, "
-                f"got {(self.left, self.right)}"
-            )
 
     def _check_per_score(
         self, name: str, tensor: Tensor, dtypes: tuple[torch.dtype, ...], scores: tuple[int, ...]
@@ -175,15 +199,6 @@ class _Dense(Attention):
                 f"got shape {list(tensor.shape)}"
             )
 
-    def _check_per_head(self, name: str, tensor: Tensor) -> None:
-        checks.check_tensor(name, tensor, (torch.float32,), self.q.device)
-        batch, heads = self.q.shape[:2]
-        if tensor.ndim not in (1, 2) or tensor.shape != (batch, heads)[-tensor.ndim :]:
-            raise ValueError(
-                f"{name} must have shape [H] = {[heads]} or [B, H] = {[batch, heads]}, "
-                f"got {list(tensor.shape)}"
-            )
-
 
 def _with_four_axes(tensor: Tensor | None) -> Tensor | None:
     if tensor is None or tensor.ndim == 4:
@@ -191,4 +206,4 @@ def _with_four_axes(tensor: Tensor | None) -> Tensor | None:
     return tensor[(None,) * (4 - tensor.ndim)]
 
 
-_op = register("dense", _Dense)
+_op = register(_Dense)

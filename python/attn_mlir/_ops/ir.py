@@ -1,6 +1,6 @@
 """The text of a module whose one entry runs one op."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import torch
 
@@ -11,6 +11,7 @@ _ELEMENT_TYPES = {
     torch.float16: "f16",
     torch.float32: "f32",
     torch.int16: "i16",
+    torch.int32: "i32",
     torch.bool: "i1",
 }
 
@@ -23,8 +24,8 @@ class Value(NamedTuple):
         return self.name
 
 
-def tensor_type(dtype: torch.dtype, dynamic_axes: int, *static_sizes: int) -> str:
-    sizes = "?x" * dynamic_axes + "".join(f"{size}x" for size in static_sizes)
+def tensor_type(dtype: torch.dtype, dynamic_axes: int, *last_sizes: int | Literal["?"]) -> str:
+    sizes = "?x" * dynamic_axes + "".join(f"{size}x" for size in last_sizes)
     return f"tensor<{sizes}{_ELEMENT_TYPES[dtype]}>"
 
 
@@ -44,13 +45,20 @@ class Function:
     """Collects an entry's arguments, the op's clauses, and the ops that size its outputs."""
 
     def __init__(self) -> None:
-        self._arguments: list[Value] = []
+        self._arguments: dict[str, Value] = {}
         self._body: list[str] = []
+        self._leading_clauses: list[str] = []
         self._clauses: list[str] = []
 
     def argument(self, name: str, type: str) -> Value:
-        self._arguments.append(Value(f"%{name}", type))
-        return self._arguments[-1]
+        self._arguments[name] = Value(f"%{name}", type)
+        return self._arguments[name]
+
+    def operands(self, clause: str, types: dict[str, str]) -> list[Value]:
+        """Passes new arguments in a clause that goes before all the options."""
+        values = [self.argument(name, type) for name, type in types.items()]
+        self._leading_clauses.append(f"{clause}({typed(*values)})")
+        return values
 
     def clause(self, text: str) -> None:
         self._clauses.append(text)
@@ -77,15 +85,21 @@ class Function:
         type = tensor_type(dtype, len(dynamic_sizes), *static_sizes)
         return self._define(f"tensor.empty({names(*dynamic_sizes)}) : {type}", type)
 
+    def empty_like(self, argument: str) -> Value:
+        like = self._arguments[argument]
+        sizes = like.type.removeprefix("tensor<").split("x")
+        dynamic = [self.size(like, axis) for axis, size in enumerate(sizes) if size == "?"]
+        return self._define(f"tensor.empty({names(*dynamic)}) : {like.type}", like.type)
+
     def finish(self, op: str, outs: list[Value]) -> bytes:
         """The module, in which `op` writes `outs` and its results are returned."""
         results = [Value(f"%result{index}", out.type) for index, out in enumerate(outs)]
-        arguments = ", ".join(f"{value}: {value.type}" for value in self._arguments)
+        arguments = ", ".join(f"{value}: {value.type}" for value in self._arguments.values())
         lines = [
             f"func.func @{ENTRY}({arguments}) -> ({types(*outs)}) {{",
             *self._body,
             f"  {names(*results)} = attn.{op}",
-            *(f"      {clause}" for clause in self._clauses),
+            *(f"      {clause}" for clause in self._leading_clauses + self._clauses),
             f"      outs({typed(*outs)}) -> {types(*outs)}",
             f"  return {typed(*results)}",
             "}",

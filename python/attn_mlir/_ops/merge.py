@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from attn_mlir._ops import checks, ir
-from attn_mlir._ops.call import Call, Inputs
+from attn_mlir._ops.backward import Differentiable
+from attn_mlir._ops.call import Inputs
 from attn_mlir._ops.registry import register
 from attn_mlir._ops.tensors import autocast
 from attn_mlir._target import scope
@@ -36,7 +37,9 @@ def merge(outs: Sequence[Tensor], lses: Sequence[Tensor]) -> tuple[Tensor, Tenso
 
 
 @dataclasses.dataclass(slots=True)
-class _Merge(Call):
+class _Merge(Differentiable):
+    NAME = "merge"
+
     outs: Sequence[Tensor]
     lses: Sequence[Tensor]
 
@@ -58,19 +61,11 @@ class _Merge(Call):
         return [torch.empty_like(first), first.new_empty(rows, dtype=torch.float32)]
 
     def source(self) -> bytes:
-        first = self.outs[0]
-        dtype, axes, value_size = first.dtype, first.ndim - 1, first.shape[-1]
-        out_type = ir.tensor_type(dtype, axes, value_size)
-        lse_type = ir.tensor_type(torch.float32, axes)
-
-        function = ir.Function()
-        outs = [function.argument(f"out{index}", out_type) for index in range(len(self.outs))]
-        lses = [function.argument(f"lse{index}", lse_type) for index in range(len(self.lses))]
-        function.clause(f"parts({ir.typed(*outs)})")
-        function.clause(f"lses({ir.typed(*lses)})")
-        rows = [function.size(outs[0], axis) for axis in range(axes)]
+        dtype, (*sizes, value_size) = self.outs[0].dtype, self.outs[0].shape
+        function, first = self._function()
+        rows = [function.size(first, axis) for axis in range(len(sizes))]
         results = [function.empty(dtype, rows, value_size), function.empty(torch.float32, rows)]
-        return function.finish("merge", results)
+        return function.finish(self.NAME, results)
 
     def inputs(self) -> Inputs:
         return (*self.outs, *self.lses)
@@ -79,5 +74,25 @@ class _Merge(Call):
         self.outs = [autocast(out, dtype) for out in self.outs]
         self.lses = [autocast(lse, torch.float32) for lse in self.lses]
 
+    def variables(self) -> dict[str, Tensor]:
+        return _numbered("out", self.outs) | _numbered("lse", self.lses)
 
-_op = register("merge", _Merge)
+    def backward_function(self, deterministic: bool) -> ir.Function:
+        return self._function()[0]
+
+    def _function(self) -> tuple[ir.Function, ir.Value]:
+        """An entry that takes the parts, and the first of them."""
+        first = self.outs[0]
+        out_type = ir.tensor_type(first.dtype, first.ndim - 1, first.shape[-1])
+        lse_type = ir.tensor_type(torch.float32, first.ndim - 1)
+        function = ir.Function()
+        outs = function.operands("parts", dict.fromkeys(_numbered("out", self.outs), out_type))
+        function.operands("lses", dict.fromkeys(_numbered("lse", self.lses), lse_type))
+        return function, outs[0]
+
+
+def _numbered(name: str, tensors: Sequence[Tensor]) -> dict[str, Tensor]:
+    return {f"{name}{index}": tensor for index, tensor in enumerate(tensors)}
+
+
+_op = register(_Merge)

@@ -13,9 +13,11 @@ import torch
 from torch import Tensor
 from torch._C import DispatchKey, DispatchKeySet
 
-from attn_mlir._ops.call import Call, run, run_if_plain
+from attn_mlir._ops.autograd import Launch, with_gradients, without_gradients
+from attn_mlir._ops.backward import Backward, Differentiable
+from attn_mlir._ops.call import Call, Op, run, run_if_plain
 from attn_mlir._ops.observers import is_observed, only_backend_remains, wants_gradient
-from attn_mlir._tensors import check_addressable
+from attn_mlir._tensors import Tensors, check_addressable
 
 _SCHEMA_TYPES: dict[object, str] = {
     Tensor: "Tensor",
@@ -25,32 +27,17 @@ _SCHEMA_TYPES: dict[object, str] = {
     float: "float",
     float | None: "float?",
     int | None: "SymInt?",
+    Sequence[int]: "SymInt[]",
     Sequence[int] | None: "SymInt[]?",
     tuple[int, int]: "int[2]",
     str | None: "str?",
 }
 
+_BACKWARD_PARAMETERS = ["Tensor[] saved", "Tensor[] grads", "bool[] wanted"]
+
 _AUTOCAST_KEYS = DispatchKeySet(DispatchKey.AutocastCPU) | DispatchKeySet(DispatchKey.AutocastCUDA)
 
 _library = torch.library.Library("attn_mlir", "DEF")
-
-
-class _ForwardOnly(torch.autograd.Function):
-    """Gives results a place in the autograd graph, so that no gradient is silently lost."""
-
-    @staticmethod
-    def forward(ctx: Any, name: str, launch: Callable[[], list[Tensor]], *inputs: Tensor) -> Any:
-        ctx.op_name = name
-        return tuple(launch())
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> NoReturn:
-        raise NotImplementedError(
-            f"attn_mlir.{ctx.op_name} computes no gradients: "
-            "detach its inputs, or call it under torch.no_grad()"
-        )
-
-    jvp = backward
 
 
 def _declare(field: dataclasses.Field[Any]) -> str:
@@ -63,14 +50,51 @@ def _tensors_in(value: object) -> list[Tensor]:
     return [leaf for leaf in torch.utils._pytree.tree_leaves(value) if isinstance(leaf, Tensor)]
 
 
-def register(name: str, call: type[Call]) -> Callable[..., list[Tensor]]:
-    """Defines torch.ops.attn_mlir.<name>, and returns a function that calls it."""
-    fields = dataclasses.fields(call)
-    schema = ", ".join(map(_declare, fields))
+def register(call: type[Call]) -> Callable[..., list[Tensor]]:
+    """Defines the op in torch.ops.attn_mlir, and any backward op. Returns a function to call it."""
+    name, parameters = call.NAME, [_declare(field) for field in dataclasses.fields(call)]
+    if not issubclass(call, Differentiable):
+        return _define(name, parameters, call)
+    backward = _define(
+        f"{name}_backward", _BACKWARD_PARAMETERS + parameters, functools.partial(Backward, call)
+    )
+
+    def differentiate(arguments: tuple[Any, ...], launch: Launch, is_eager: bool) -> list[Tensor]:
+        forward = call(*arguments)
+        if is_eager:
+            # ATTN_TARGET may have changed by the time that backward runs.
+            first = next(iter(forward.variables().values()))
+            forward.target = forward.target_on(Tensors(first.device)).name
+        return with_gradients(forward, launch, backward)
+
+    def autocast(device_type: str, *arguments: Any) -> list[Tensor]:
+        cast = call(*arguments)
+        with torch._C._ExcludeDispatchKeyGuard(_AUTOCAST_KEYS):
+            cast.autocast(torch.get_autocast_dtype(device_type))
+            return _overload(name)(*cast.arguments())
+
+    call_op = _define(name, parameters, call, differentiate)
+    # The other ops have nothing to cast: a backward op keeps the types of its forward call.
+    _library.impl(name, functools.partial(autocast, "cpu"), "AutocastCPU")
+    _library.impl(name, functools.partial(autocast, "cuda"), "AutocastCUDA")
+    return call_op
+
+
+def _overload(name: str) -> "torch._ops.OpOverload[..., list[Tensor]]":
+    op: torch._ops.OpOverload[..., list[Tensor]] = getattr(torch.ops.attn_mlir, name).default
+    return op
+
+
+def _define(
+    name: str,
+    parameters: list[str],
+    call: Op,
+    differentiate: Callable[[tuple[Any, ...], Launch, bool], list[Tensor]] | None = None,
+) -> Callable[..., list[Tensor]]:
     # The results' strides follow the inputs', so a graph compiler must not change those.
     tags = (torch.Tag.pt2_compliant_tag, torch.Tag.needs_exact_strides)
-    _library.define(f"{name}({schema}) -> Tensor[]", tags=tags)
-    op: torch._ops.OpOverload[..., list[Tensor]] = getattr(torch.ops.attn_mlir, name).default
+    _library.define(f"{name}({', '.join(parameters)}) -> Tensor[]", tags=tags)
+    op = _overload(name)
 
     def below_autograd(keys: DispatchKeySet, arguments: tuple[Any, ...]) -> list[Tensor]:
         # A second trip through the dispatcher would add a third to the time of a plain call.
@@ -82,20 +106,15 @@ def register(name: str, call: type[Call]) -> Callable[..., list[Tensor]]:
     def autograd(keys: DispatchKeySet, *arguments: Any) -> list[Tensor]:
         if not wants_gradient(arguments):
             return below_autograd(keys, arguments)
-        forward = functools.partial(below_autograd, keys, arguments)
-        tensors = _tensors_in(arguments)
-        return list(_ForwardOnly.apply(name, forward, *tensors))  # type: ignore[no-untyped-call]
-
-    def autocast(device_type: str, *arguments: Any) -> list[Tensor]:
-        cast = call(*arguments)
-        with torch._C._ExcludeDispatchKeyGuard(_AUTOCAST_KEYS):
-            cast.autocast(torch.get_autocast_dtype(device_type))
-            return op(*[getattr(cast, field.name) for field in fields])
+        launch = functools.partial(below_autograd, keys)
+        if differentiate is None:
+            return without_gradients(name, arguments, launch)
+        return differentiate(arguments, launch, only_backend_remains(keys.raw_repr()))
 
     def other_backend(*arguments: Any) -> NoReturn:
-        for field, argument in zip(fields, arguments, strict=False):
+        for parameter, argument in zip(op._schema.arguments, arguments, strict=False):
             for tensor in _tensors_in(argument):
-                check_addressable(field.name, tensor)
+                check_addressable(parameter.name, tensor)
         call(*arguments).allocate()  # refuses the type of a quantised tensor
         raise NotImplementedError(f"attn_mlir.{name} has no kernel for this kind of tensor")
 
@@ -109,7 +128,5 @@ def register(name: str, call: type[Call]) -> Callable[..., list[Tensor]]:
     _library.impl(name, lambda *arguments: run(call, arguments), "CUDA")
     _library.impl(name, other_backend, "CompositeExplicitAutograd")
     _library.impl(name, autograd, "Autograd", with_keyset=True)
-    _library.impl(name, functools.partial(autocast, "cpu"), "AutocastCPU")
-    _library.impl(name, functools.partial(autocast, "cuda"), "AutocastCUDA")
     torch.library.register_fake(op, lambda *arguments: call(*arguments).allocate(), lib=_library)
     return call_op

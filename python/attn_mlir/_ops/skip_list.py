@@ -89,6 +89,8 @@ def _flatten_ranges(must_keep: Sequence[tuple[int, int]]) -> list[int]:
 
 @dataclasses.dataclass(slots=True)
 class _SkipList(Attention):
+    NAME = "skip_list"
+
     tile: tuple[int, int]
     threshold: float
     descending: bool
@@ -108,8 +110,8 @@ class _SkipList(Attention):
             checks.check_shape("read_list", self.read_list, "[B, H, nq, nk + 2]", shape)
         if math.isnan(self.threshold):
             raise ValueError(f"threshold must be a number, got {self.threshold}")
-        self._check_scalar("threshold", self.threshold_tensor, torch.float32)
-        self._check_scalar("descending", self.descending_tensor, torch.bool)
+        checks.check_scalar("threshold", self.threshold_tensor, torch.float32, self.q.device)
+        checks.check_scalar("descending", self.descending_tensor, torch.bool, self.q.device)
         bounds = self.must_keep or []
         for start, end in zip(bounds[::2], bounds[1::2], strict=True):
             if not 0 <= start <= end:
@@ -119,21 +121,19 @@ class _SkipList(Attention):
         return self.results(self.q.new_empty(shape, dtype=torch.int16))
 
     def source(self) -> bytes:
-        function = AttentionFunction(self)
-        function.clause(f"tile({list(self.tile)})")
-        if self.read_list is not None:
-            function.operand("read", ir.tensor_type(torch.int16, 4))
+        function = self._with_tiles(AttentionFunction(self))
         function.operand("threshold", "f32" if self.threshold_tensor is None else "tensor<f32>")
         function.operand("descending", "i1" if self.descending_tensor is None else "tensor<i1>")
         if count := len(self._padded_bounds()):
             bounds = [function.argument(f"bound{index}", "index") for index in range(count)]
             function.clause(f"must_keep({ir.names(*bounds)})")
 
-        batch, heads, queries = function.rows
+        batch, heads, queries = rows = function.rows()
+        out, *lse = function.results(rows)
         query_tiles = function.ceil_div(queries, self.tile[0])
         key_tiles = function.ceil_div(function.size(function.k, 2), self.tile[1])
         shape = [batch, heads, query_tiles, function.add(key_tiles, 2)]
-        return function.finish_attention("skip_list", function.empty(torch.int16, shape))
+        return function.finish(self.NAME, [out, function.empty(torch.int16, shape), *lse])
 
     def inputs(self) -> Inputs:
         return (
@@ -148,6 +148,24 @@ class _SkipList(Attention):
         Attention.autocast(self, dtype)
         if self.threshold_tensor is not None:
             self.threshold_tensor = autocast(self.threshold_tensor, torch.float32)
+
+    def save(self, results: list[Tensor]) -> list[Tensor]:
+        # These shape the written list alone, so the caller may overwrite them before backward.
+        self.threshold, self.descending = 0.0, False
+        self.threshold_tensor = self.descending_tensor = self.must_keep = None
+        return Attention.save(self, results)
+
+    def backward_function(self, deterministic: bool) -> ir.Function:
+        return self._with_tiles(AttentionFunction(self, deterministic))
+
+    def backward_inputs(self) -> Inputs:
+        return (*self.leading_inputs(), self.read_list)
+
+    def _with_tiles(self, function: AttentionFunction) -> AttentionFunction:
+        function.clause(f"tile({list(self.tile)})")
+        if self.read_list is not None:
+            function.operand("read", ir.tensor_type(torch.int16, 4))
+        return function
 
     def _padded_bounds(self) -> Sequence[int]:
         """Empty ranges make those of must_keep up to 4, 8, 16..., so that few modules serve all."""
@@ -172,11 +190,5 @@ class _SkipList(Attention):
             )
         return (queries + rows - 1) // rows, key_tiles
 
-    def _check_scalar(self, name: str, tensor: Tensor | None, dtype: torch.dtype) -> None:
-        if tensor is not None:
-            checks.check_tensor(name, tensor, (dtype,), self.q.device)
-            if tensor.ndim != 0:
-                raise ValueError(f"{name} must be a 0-d tensor, got shape {list(tensor.shape)}")
 
-
-_op = register("skip_list", _SkipList)
+_op = register(_SkipList)
