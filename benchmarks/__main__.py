@@ -28,7 +28,7 @@ def make_parser() -> argparse.ArgumentParser:
         "--peers",
         type=parse_peers,
         default="cudnn,flash2",
-        help=f"for the dense cases, some of {','.join(PEERS)} (default: %(default)s)",
+        help=f"for the dense and backward cases, some of {','.join(PEERS)} (default: %(default)s)",
     )
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
     parser.add_argument(

@@ -1,7 +1,7 @@
-"""Checks what was timed against float64, on a few tiles of queries."""
+"""Checks what was timed against float64: outputs on a few tiles, gradients on a few heads."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor
 
 TILE = 128
 BF16_BOUND = 4e-3
+BF16_GRADIENT_BOUND = 1e-2
 SAMPLES = 4
 
 
@@ -26,12 +27,22 @@ class Strip(NamedTuple):
     i: Tensor
     j: Tensor
 
+    @property
+    def place(self) -> str:
+        return f"batch {self.b}, head {self.h}, query tile {self.tile}"
+
     def only(self, visible: Tensor) -> Tensor:
         return self.scores.masked_fill(~visible, -math.inf)
 
 
 Variant = Callable[[Strip], Tensor]
 """Gives a strip's final scores. Columns past the keys count only in the softmax's sum."""
+
+Weigh = Callable[[Strip, Tensor], Tensor]
+"""Gives the weights of v's rows from those scores."""
+
+HeadGradients = dict[tuple[int, int], list[Tensor]]
+"""dq, dk and dv for some (batch, head)."""
 
 
 def plain(strip: Strip) -> Tensor:
@@ -42,29 +53,71 @@ def causal(strip: Strip) -> Tensor:
     return strip.only(strip.j <= strip.i)
 
 
+def softmax(strip: Strip, scores: Tensor) -> Tensor:
+    return scores.softmax(-1)[:, : len(strip.j)]
+
+
+def _strip(q: Tensor, k: Tensor, b: int, h: int, tile: int) -> Strip:
+    """From one head's q and k, in float64."""
+    i = torch.arange(tile * TILE, min((tile + 1) * TILE, len(q)), device=q.device)
+    scores = q[tile * TILE : (tile + 1) * TILE] @ k.T / math.sqrt(q.shape[1])
+    return Strip(scores, b, h, tile, i[:, None], torch.arange(len(k), device=q.device))
+
+
 def sample_strips(q: Tensor, k: Tensor) -> Iterator[Strip]:
     """Evenly spread from the first tile of the first head to the last tile of the last."""
-    batch, heads, length, dim = q.shape
-    j = torch.arange(k.shape[2], device=q.device)
+    batch, heads, length, _ = q.shape
     for n in range(SAMPLES):
         b, h, tile = (
             n * (s - 1) // (SAMPLES - 1) for s in (batch, heads, math.ceil(length / TILE))
         )
-        i = torch.arange(tile * TILE, min((tile + 1) * TILE, length), device=q.device)
-        scores = q[b, h, i].double() @ k[b, h].double().T / math.sqrt(dim)
-        yield Strip(scores, b, h, tile, i[:, None], j)
+        yield _strip(q[b, h].double(), k[b, h].double(), b, h, tile)
 
 
-def check(out: Tensor, q: Tensor, k: Tensor, v: Tensor, variant: Variant = plain) -> float:
+def _error(found: Tensor, expected: Tensor, bound: float, place: str) -> float:
+    error = float((found - expected).norm() / expected.norm())
+    if not error <= bound:
+        raise WrongResultError(f"error {error:.1e} is past {bound} in {place}")
+    return error
+
+
+@torch.no_grad()
+def check(
+    out: Tensor, q: Tensor, k: Tensor, v: Tensor, variant: Variant = plain, weigh: Weigh = softmax
+) -> float:
     """The largest relative error of a sampled tile. It raises where that is past the bound."""
     errors = []
     for strip in sample_strips(q, k):
-        weights = variant(strip).softmax(-1)[:, : k.shape[2]]
-        expected = weights @ v[strip.b, strip.h].double()
+        expected = weigh(strip, variant(strip)) @ v[strip.b, strip.h].double()
         found = out[strip.b, strip.h, strip.i[:, 0]]
-        error = float((found - expected).norm() / expected.norm())
-        if not error <= BF16_BOUND:
-            place = f"batch {strip.b}, head {strip.h}, query tile {strip.tile}"
-            raise WrongResultError(f"error {error:.1e} is past {BF16_BOUND} in {place}")
-        errors.append(error)
+        errors.append(_error(found, expected, BF16_BOUND, strip.place))
     return max(errors)
+
+
+def exact_gradients(
+    q: Tensor, k: Tensor, v: Tensor, dout: Tensor, variant: Variant = plain, weigh: Weigh = softmax
+) -> HeadGradients:
+    """Of the first head and the last. dk and dv need every query, so a head is taken whole."""
+    gradients = {}
+    for b, h in (0, 0), (q.shape[0] - 1, q.shape[1] - 1):
+        head_q, head_k, head_v = head = [
+            x[b, h].detach().double().requires_grad_() for x in (q, k, v)
+        ]
+        sums = gradients[b, h] = [torch.zeros_like(x) for x in head]
+        for tile, rows in enumerate(dout[b, h].double().split(TILE)):
+            strip = _strip(head_q, head_k, b, h, tile)
+            out = weigh(strip, variant(strip)) @ head_v
+            for total, part in zip(sums, torch.autograd.grad(out, head, rows), strict=True):
+                total += part
+    return gradients
+
+
+def check_gradients(whose: str, found: Sequence[Tensor], exact: HeadGradients) -> float:
+    """The largest relative error of dq, dk or dv. It raises where that is past the bound."""
+    return max(
+        _error(
+            all_heads[b, h], one, BF16_GRADIENT_BOUND, f"d{name} of {whose}, batch {b}, head {h}"
+        )
+        for (b, h), expected in exact.items()
+        for name, all_heads, one in zip("qkv", found, expected, strict=True)
+    )

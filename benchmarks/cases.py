@@ -7,7 +7,7 @@ import torch
 
 import attn_mlir
 
-from . import dense, overhead, skip_list
+from . import backward, dense, memory, overhead, random_ops, skip_list, timing
 
 Case = Callable[[], dict[str, float]]
 
@@ -18,7 +18,7 @@ DENSE_SHAPES = {
     "d128-l8192-causal": (128, 8192, True),
     "d256-l8192": (256, 8192, False),
 }
-SUMMARIZED_GROUPS = ("dense/", "sm_89/dense/")
+SUMMARIZED_GROUPS = ("dense/", "backward/", "deterministic/", "sm_89/dense/", "sm_89/backward/")
 
 
 def on_sm_89(case: Case) -> dict[str, float]:
@@ -30,27 +30,44 @@ def all_cases(peers: Sequence[str]) -> dict[str, Case]:
     cases: dict[str, Case] = {}
     for name, shape in DENSE_SHAPES.items():
         cases[f"dense/{name}"] = partial(dense.against_peers, *shape, peers)
+    for name, shape in DENSE_SHAPES.items():
+        cases[f"backward/{name}"] = partial(backward.against_peers, *shape, peers)
+    for name, shape in DENSE_SHAPES.items():
+        cases[f"deterministic/{name}"] = partial(backward.deterministic, *shape)
     for reach in (6, 4, 2):
         cases[f"skip/video-reach{reach}"] = partial(skip_list.video, reach)
+    for reach in (6, 4, 2):
+        cases[f"skip/backward-reach{reach}"] = partial(skip_list.video_backward, reach)
     cases["skip/nothing"] = skip_list.nothing_skipped
+    cases["gumbel/plain"] = partial(random_ops.gumbel, False)
+    cases["gumbel/slopes"] = partial(random_ops.gumbel, True)
+    cases["dropout"] = random_ops.dropout
     for width in (1024, 4096):
         cases[f"band/width{width}"] = partial(dense.band, width)
     for option in dense.OPTIONS:
         cases[f"option/{option}"] = partial(dense.option, option)
     # FlashAttention 2 is the peer that uses the same instructions.
-    for name, shape in DENSE_SHAPES.items():
-        case = partial(dense.against_peers, *shape, ["flash2"])
-        cases[f"sm_89/dense/{name}"] = partial(on_sm_89, case)
+    for group, against_peers in (
+        ("dense", dense.against_peers),
+        ("backward", backward.against_peers),
+    ):
+        for name, shape in DENSE_SHAPES.items():
+            case = partial(against_peers, *shape, ["flash2"])
+            cases[f"sm_89/{group}/{name}"] = partial(on_sm_89, case)
     cases["sm_89/skip/nothing"] = partial(on_sm_89, skip_list.nothing_skipped)
+    for op in memory.OPS:
+        cases[f"memory/{op}"] = partial(memory.growth, op)
     cases["host/eager-call"] = overhead.eager_call
-    cases["host/first-call"] = overhead.first_call
+    cases["host/first-call"] = partial(overhead.first_call, overhead.time_first_forward)
+    cases["host/first-backward"] = partial(overhead.first_call, overhead.time_first_backward)
     return cases
 
 
 def run_seeded(case: Case) -> dict[str, float]:
     """A case has the same inputs whichever others run before it."""
     torch.manual_seed(0)
-    return case()
+    with torch.cuda.stream(timing.stream()):
+        return case()
 
 
 def describe_machine() -> dict[str, str] | None:

@@ -14,7 +14,7 @@ from . import accuracy
 from .accuracy import TILE, Strip, Variant
 from .peers import PEERS
 from .timing import device_times
-from .workloads import normal_qkv
+from .workloads import alibi_slopes, normal_qkv
 
 BAND = Path(__file__).parents[1] / "examples" / "band.mlir"
 
@@ -85,7 +85,7 @@ def option(name: str, length: int = 4096) -> dict[str, float]:
     width, cap = length // 4, 50.0
     bias = q.new_empty(heads, length, length).normal_()
     mask = torch.rand(batch, 1, length, length, device=q.device) < 0.9
-    slopes = 2 ** (-8 / heads * torch.arange(1, heads + 1, device=q.device))
+    slopes = alibi_slopes(q)
     sink = torch.full((heads,), 8.0, device=q.device)
 
     settings: dict[str, tuple[Any, Variant]] = {

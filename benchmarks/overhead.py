@@ -3,8 +3,10 @@
 import os
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,7 +15,8 @@ from torch.nn.functional import scaled_dot_product_attention
 import attn_mlir
 
 from . import accuracy
-from .timing import host_times
+from .backward import backward_of, with_gradients
+from .timing import Timing, host_times
 from .worker import Worker
 
 
@@ -37,23 +40,41 @@ def eager_call() -> dict[str, float]:
     return {f"{name}_us": 1e6 * timing.seconds for name, timing in times.items()}
 
 
-def first_call() -> dict[str, float]:
+def first_call(measure: Callable[[], float]) -> dict[str, float]:
     """Two new processes share an empty cache: the first compiles, and the second only loads."""
     row = {}
     with tempfile.TemporaryDirectory() as cache:
         for column in ("compiled_ms", "cached_ms"):
             with closing(Worker()) as worker:
-                row[column] = 1e3 * worker.run(partial(_time_first_call, cache))
+                row[column] = 1e3 * worker.run(partial(_with_cache, cache, measure))
     return row
 
 
-def _time_first_call(cache: str) -> float:
-    os.environ["ATTN_CACHE_DIR"] = cache
+def time_first_forward() -> float:
     call = partial(attn_mlir.dense, *small_qkv())
+    timing = _time_once(call)
+    accuracy.check(timing.result, *call.args)
+    return timing.seconds
+
+
+def time_first_backward() -> float:
+    q, k, v, _ = tensors = with_gradients(small_qkv())
+    backward = backward_of(partial(attn_mlir.dense, q, k, v), *tensors)
+    # This comes first so that autograd's own start is not timed.
+    exact = accuracy.exact_gradients(*tensors)
+    timing = _time_once(backward)
+    accuracy.check_gradients("ours", timing.result, exact)
+    return timing.seconds
+
+
+def _with_cache(cache: str, measure: Callable[[], float]) -> float:
+    os.environ["ATTN_CACHE_DIR"] = cache
+    return measure()
+
+
+def _time_once(call: Callable[[], Any]) -> Timing:
     torch.cuda.synchronize()
     start = time.perf_counter()
-    out = call()
+    result = call()
     torch.cuda.synchronize()
-    seconds = time.perf_counter() - start
-    accuracy.check(out, *call.args)
-    return seconds
+    return Timing(time.perf_counter() - start, result)

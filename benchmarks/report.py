@@ -4,7 +4,7 @@ import json
 import statistics
 from pathlib import Path
 
-NAME_WIDTH = 30
+NAME_WIDTH = 32
 
 
 class Report:

@@ -8,7 +8,7 @@ import random
 import statistics
 import time
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import torch
@@ -24,6 +24,16 @@ class Timing(NamedTuple):
     seconds: float
     result: Any
     """What the timed calls returned, for the caller to check."""
+
+
+@cache
+def stream() -> torch.cuda.Stream:
+    """The stream for all of a case, since the default one cannot be captured.
+
+    Autograd runs backward on the stream of the forward op, and waits for that on which each input
+    was first used. A backward pass is captured alone only if those are the stream of the capture.
+    """
+    return torch.cuda.Stream()
 
 
 def device_times(functions: Functions, rounds: int = ROUNDS) -> dict[str, Timing]:
@@ -50,7 +60,7 @@ class _Graph:
         function()  # Compiling and loading cannot be captured.
         self._flush = flush
         self._graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self._graph):
+        with torch.cuda.graph(self._graph, stream=stream()):
             self.result = function()
         self._replays = min(max(round(TURN_SECONDS / self._replay(3)), 3), 100)
 

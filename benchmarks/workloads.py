@@ -16,6 +16,11 @@ def normal_qkv(dim: int, length: int, device: str = "cuda") -> tuple[Tensor, Ten
     return q, k, v
 
 
+def alibi_slopes(q: Tensor) -> Tensor:
+    heads = q.shape[1]
+    return torch.exp2(-8 / heads * torch.arange(1, heads + 1, device=q.device))
+
+
 def lattice(*sizes: int, device: str) -> Tensor:
     """Every index of a grid in row-major order, [prod(sizes), len(sizes)]."""
     axes = [torch.arange(n, device=device) for n in sizes]

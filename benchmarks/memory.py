@@ -1,0 +1,42 @@
+"""The memory that a forward and a backward pass take besides their inputs and results."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
+
+import torch
+from torch import Tensor
+
+import attn_mlir
+
+from .backward import deterministic_algorithms, with_gradients
+
+OPS: dict[str, Callable[[Tensor, Tensor, Tensor], Tensor]] = {
+    "dense": attn_mlir.dense,
+    "dropout": partial(attn_mlir.dense, dropout=0.1),
+    "skip_list": lambda q, k, v: attn_mlir.skip_list(q, k, v)[0],
+    "gumbel": partial(attn_mlir.gumbel, causal=True),
+}
+
+
+def extra_bytes(op: str, length: int, device: str = "cuda") -> int:
+    shape = (1, 4, length, 128)
+    qkv = [torch.randn(shape, dtype=torch.bfloat16, device=device) for _ in range(3)]
+    q, k, v, dout = with_gradients(qkv)
+    before = torch.cuda.memory_allocated()
+    torch.cuda.reset_peak_memory_stats()
+    out = OPS[op](q, k, v)
+    results = [out, *torch.autograd.grad(out, (q, k, v), dout)]
+    torch.cuda.synchronize()
+    return torch.cuda.max_memory_allocated() - before - sum(result.nbytes for result in results)
+
+
+def growth(op: str, length: int = 8192) -> dict[str, float]:
+    """At a length and at ten times it, in each form. Linear memory grows tenfold."""
+    row = {}
+    for prefix, form in ("", nullcontext), ("det_", deterministic_algorithms):
+        with form():
+            short, long = extra_bytes(op, length), extra_bytes(op, 10 * length)
+        row[f"{prefix}mib"], row[f"{prefix}mib_10x"] = short / 2**20, long / 2**20
+        row[f"{prefix}growth"] = long / short
+    return row
