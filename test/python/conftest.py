@@ -2,12 +2,14 @@
 
 import os
 import shutil
+import sys
 import tempfile
 
 import pytest
 import torch
 
 import attn_mlir
+from calls import deterministic
 from places import PLACES, skip_unless_gpu_runs
 
 pytest.register_assert_rewrite("checks")
@@ -62,3 +64,18 @@ def device(request):
 @pytest.fixture(autouse=True)
 def _seeded():
     torch.manual_seed(0)
+
+
+@pytest.fixture
+def _repeatable():
+    """Lets a test compare gradients bit for bit."""
+    with deterministic():
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _fresh_dynamo():
+    yield
+    if "torch._dynamo" in sys.modules and torch._dynamo.utils.counters:
+        torch.compiler.reset()
+        torch._dynamo.utils.counters.clear()

@@ -1,6 +1,5 @@
 """attn_mlir.compile: entries, array libraries, and the examples that ship with the package."""
 
-import re
 import subprocess
 import sys
 import textwrap
@@ -188,22 +187,3 @@ def test_pytorch_is_not_needed():
     command = [sys.executable, "-c", textwrap.dedent(script), TWO_ENTRIES]
     lines = subprocess.check_output(command, text=True).splitlines()
     assert lines == ["3.0", "attn_mlir.dense needs PyTorch, which is not installed"]
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_the_manual_runs(page):
-    manual = ROOT / page
-    examples = re.findall(r"^```python\n(.*?)^```", manual.read_text("utf-8"), re.M | re.S)
-    assert examples
-    exec(compile("\n".join(examples), manual.name, "exec"), {})
-
-
-def test_the_demo_skips_tiles_and_stays_close_to_dense():
-    output = subprocess.check_output([sys.executable, ROOT / "examples" / "denoise.py"], text=True)
-    assert torch.cuda.is_available() or "sm_90a runs in the emulator" in output
-    steps = re.findall(r"^ +\d+ +([\d.]+)% +(\S+)", output, re.M)
-    skipped, errors = (list(map(float, column)) for column in zip(*steps, strict=True))
-    assert skipped == sorted(skipped)
-    assert skipped[0] == 0
-    assert skipped[-1] > 30
-    assert all(error < 1e-2 for error in errors)

@@ -25,7 +25,11 @@ def cases(*rows):
     return pytest.mark.parametrize(("bad", "error", "message"), rows, ids=[row[2] for row in rows])
 
 
-@pytest.mark.parametrize("op", [attn_mlir.dense, attn_mlir.skip_list], ids=["dense", "skip_list"])
+def each_of(*names):
+    return pytest.mark.parametrize("op", [getattr(attn_mlir, name) for name in names], ids=names)
+
+
+@each_of("dense", "skip_list", "gumbel")
 @cases(
     ({"q": Q.numpy()}, TypeError, "q must be a torch.Tensor, got a numpy.ndarray"),
     ({"v": None}, TypeError, "v must be a torch.Tensor, got None"),
@@ -51,19 +55,35 @@ def cases(*rows):
     ({"scale": math.nan}, ValueError, "scale must be finite in float32, got nan"),
     ({"scale": -1e39}, ValueError, r"scale must be finite in float32, got -1e\+39"),
     ({"causal": None}, TypeError, "causal must be True or False, got None"),
-    ({"return_lse": 1}, TypeError, "return_lse must be True or False, got 1"),
 )
 def test_attention(op, bad, error, message):
     with pytest.raises(error, match=message):
         op(**{"q": Q, "k": KV, "v": KV, **bad})
 
 
+@each_of("dense", "gumbel")
 @cases(
     ({**LONGER, "causal": True}, ValueError, NEEDS_ALIGN),
-    ({**LONGER, "window": (None, 0)}, ValueError, NEEDS_ALIGN),
     ({**LONGER, "slopes": zeros(4)}, ValueError, NEEDS_ALIGN),
     ({"align": "left"}, ValueError, "align must be 'top_left' or 'bottom_right', got 'left'"),
     ({"align": 0}, TypeError, "align must be a string, got 0"),
+    ({"slopes": [1, 2]}, TypeError, r"slopes must be a torch.Tensor, got \[1, 2\]"),
+    ({"slopes": zeros(2)}, ValueError, r"slopes must have shape \[H\] = \[4\] or .*, got \[2\]"),
+    ({"seed": 0.5}, TypeError, "seed must be an integer, got 0.5"),
+    ({"seed": 2**63}, ValueError, "seed must fit in 64 bits, got 9223372036854775808"),
+    ({"seed": zeros(()).int()}, TypeError, "seed must have dtype torch.int64, got torch.int32"),
+    ({"seed": zeros(1).long()}, ValueError, r"seed must be a 0-d tensor, got shape \[1\]"),
+    ({"seed": zeros((), device="meta").long()}, ValueError, "seed must be on cpu, .* on meta"),
+)
+def test_positions_and_seed(op, bad, error, message):
+    random = {"dropout": 0.5} if op is attn_mlir.dense else {}
+    with pytest.raises(error, match=message):
+        op(**{"q": Q, "k": KV, "v": KV, **random, **bad})
+
+
+@cases(
+    ({"return_lse": 1}, TypeError, "return_lse must be True or False, got 1"),
+    ({**LONGER, "window": (None, 0)}, ValueError, NEEDS_ALIGN),
     ({"window": 3}, TypeError, r"window must be a pair \(left, right\), got 3"),
     ({"window": (1.5, 0)}, TypeError, "bound of window must be an integer, got 1.5"),
     ({"window": (-1, 0)}, ValueError, r"window must be at least 0, or None .*, got \(-1, 0\)"),
@@ -82,11 +102,13 @@ def test_attention(op, bad, error, message):
     ({"bias": zeros(6, device="meta")}, ValueError, "bias must be on cpu, .* on meta"),
     ({"mask": zeros(6, 6)}, TypeError, "mask must have dtype torch.bool, got torch.float32"),
     ({"mask": zeros(5).bool()}, ValueError, r"mask must broadcast .*, got shape \[5\]"),
-    ({"slopes": [1, 2]}, TypeError, r"slopes must be a torch.Tensor, got \[1, 2\]"),
-    ({"slopes": zeros(2)}, ValueError, r"slopes must have shape \[H\] = \[4\] or .*, got \[2\]"),
     ({"sink": zeros(())}, ValueError, r"sink must have shape .* = \[2, 4\], got \[\]"),
     ({"sink": zeros(4).half()}, TypeError, "sink must have dtype torch.float32, got torch.float16"),
-    ({"dropout": 0.1}, ValueError, "dropout is not supported, so it must be 0, got 0.1"),
+    ({"dropout": None}, TypeError, "dropout must be a number, got None"),
+    ({"dropout": zeros(())}, TypeError, "dropout must be a number, got a torch.Tensor"),
+    ({"dropout": -0.1}, ValueError, "dropout must be from 0 to 1, got -0.1"),
+    ({"dropout": 1.5}, ValueError, "dropout must be from 0 to 1, got 1.5"),
+    ({"dropout": math.nan}, ValueError, "dropout must be from 0 to 1, got nan"),
     ({"seed": 0.5}, TypeError, "seed must be an integer, got 0.5"),
 )
 def test_dense(bad, error, message):
@@ -95,6 +117,38 @@ def test_dense(bad, error, message):
 
 
 @cases(
+    ({"return_index": 1}, TypeError, "return_index must be True or False, got 1"),
+    ({"tau": None}, TypeError, "tau must be a number, got None"),
+    ({"tau": 0}, ValueError, "tau must be positive and finite in float32, got 0"),
+    ({"tau": 1e-50}, ValueError, "tau must be positive and finite in float32, got 1e-50"),
+    ({"tau": math.inf}, ValueError, "tau must be positive and finite in float32, got inf"),
+    ({"tau": math.nan}, ValueError, "tau must be positive and finite in float32, got nan"),
+    ({"noise": True}, TypeError, "noise must be a number, got True"),
+    ({"noise": -math.inf}, ValueError, "noise must be finite in float32, got -inf"),
+    ({"noise": math.nan}, ValueError, "noise must be finite in float32, got nan"),
+)
+@pytest.mark.parametrize("wants_gradient", [False, True], ids=["inference", "training"])
+def test_gumbel(wants_gradient, bad, error, message):
+    with pytest.raises(error, match=message):
+        attn_mlir.gumbel(Q.clone().requires_grad_(wants_gradient), KV, KV, **bad)
+
+
+@cases(
+    ({"seed": None}, TypeError, "seed must be an integer, got None"),
+    ({"seed": zeros(())}, TypeError, "seed must have dtype torch.int64, got torch.float32"),
+    ({"seed": zeros(2).long()}, ValueError, r"seed must be a 0-d tensor, got shape \[2\]"),
+    ({"shape": (2, 3)}, TypeError, r"shape must be the four sizes .*, got \(2, 3\)"),
+    ({"shape": (1, 1, 1, 2.0)}, TypeError, "size of shape must be an integer, got 2.0"),
+    ({"shape": (1, -1, 1, 1)}, ValueError, r"shape must be from 0 to .*, got \(1, -1, 1, 1\)"),
+    ({"shape": (0, 1, 1, 2**29 + 1)}, ValueError, "shape must be from 0 to 536870912, got"),
+)
+def test_gumbel_noise(bad, error, message):
+    with pytest.raises(error, match=message):
+        attn_mlir.gumbel_noise(**{"seed": 0, "shape": (1, 1, 2, 2), **bad})
+
+
+@cases(
+    ({"return_lse": 1}, TypeError, "return_lse must be True or False, got 1"),
     ({**LONGER, "causal": True}, ValueError, "causal needs as many queries as keys, got 6 and 9"),
     ({"read_list": [2, 0, 1]}, TypeError, r"read_list must be a torch.Tensor, got \[2, 0, 1\]"),
     (
@@ -160,3 +214,5 @@ def test_tensors_on_two_devices():
         attn_mlir.dense(q, KV, kv)
     with pytest.raises(ValueError, match=r"threshold must be on cuda:0, .* on cpu"):
         attn_mlir.skip_list(q, kv, kv, threshold=zeros(()))
+    with pytest.raises(ValueError, match=r"seed must be on cuda:0, .* on cpu"):
+        attn_mlir.gumbel(q, kv, kv, seed=torch.tensor(0))

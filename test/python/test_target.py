@@ -113,6 +113,35 @@ def test_a_scope_inside_a_compiled_function_holds(outer, inner):
         assert chosen() == outer
 
 
+def backward_of(call):
+    """Runs `call` now. What it returns runs backward, to a gradient of v that is all ones."""
+    v = Q.clone().requires_grad_()
+    out = call(Q, Q, v)
+    return lambda: torch.autograd.grad(out, v, torch.ones_like(out))[0]
+
+
+@pytest.mark.parametrize("is_compiled", [False, True], ids=["eager", "compiled"])
+def test_backward_takes_the_target_of_forward(is_compiled):
+    compiled = torch.compile(attn_mlir.dense, fullgraph=True, backend="aot_eager")
+    dense = compiled if is_compiled else attn_mlir.dense
+    with attn_mlir.target("sm_90a"):
+        backward = backward_of(dense)
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(chosen, backward).result() == "sm_90a"
+    backward = backward_of(dense)
+    with attn_mlir.target("sm_90a"):
+        assert chosen(backward) == "cpu"
+
+
+def test_backward_ignores_a_later_change_of_the_environment(monkeypatch):
+    on_cpu = backward_of(attn_mlir.dense)
+    monkeypatch.setenv("ATTN_TARGET", "sm_90a")
+    assert chosen(on_cpu) == "cpu"
+    emulated = backward_of(attn_mlir.dense)
+    monkeypatch.delenv("ATTN_TARGET")
+    assert chosen(emulated) == "sm_90a"
+
+
 def test_a_module_keeps_a_named_target_and_otherwise_follows_each_call():
     free, for_cpu = attn_mlir.compile(BAND), attn_mlir.compile(BAND, "cpu")
     with attn_mlir.target("sm_90a"):

@@ -1,135 +1,51 @@
-"""The ops as citizens of PyTorch: tracing, autocast, autograd, streams and graphs."""
+"""The ops as citizens of PyTorch: the dispatcher, tracing and autocast."""
 
 import importlib.util
 import os
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-from torch.autograd import forward_ad
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_map_only
 
 import attn_mlir
 import reference
 from attn_mlir import _loader
 from attn_mlir._ops import call
+from calls import (
+    OTHER_SIZES,
+    Recorder,
+    assert_same,
+    each_device,
+    every_differentiable_op,
+    every_op,
+    heads_last,
+    qkv,
+)
 from checks import assert_close, check_dense
 
 
-def heads_last(device, batch=2, heads=4, length=200, size=64):
-    """[B, H, L, D], stored as [B, L, H, D]."""
-    return torch.randn(batch, length, heads, size, device=device).bfloat16().transpose(1, 2)
-
-
-def qkv(device, **sizes):
-    return {name: heads_last(device, **sizes) for name in "qkv"}
-
-
-def dense_with_options(device, batch=2, heads=4, length=200):
-    return {
-        "q": heads_last(device, batch, heads, length),
-        "k": heads_last(device, batch, heads // 2, length + 9),
-        "v": heads_last(device, batch, heads // 2, length + 9, size=32),
-        "scale": 20 / length,
-        "softcap": length / 4,
-        "window": (length // 3, heads),
-        "align": "bottom_right",
-        "bias": torch.randn(heads, 1, length + 9, device=device),
-        "mask": torch.rand(length, length + 9, device=device) < 0.9,
-        "slopes": torch.rand(heads, device=device),
-        "sink": torch.randn(batch, heads, device=device),
-        "return_lse": True,
-    }
-
-
-def skip_list_with_numbers(device, batch=2, heads=4, length=200):
-    tensors = qkv(device, batch=batch, heads=heads, length=length)
-    ranges = [(start, start + 1) for start in range(batch)]
-    return {**tensors, "threshold": -1 / batch, "descending": batch % 2 == 0, "must_keep": ranges}
-
-
-def skip_list_with_tensors(device, batch=2, heads=4, length=200):
-    tiles = (length + 127) // 128
-    shape = (batch, heads, tiles, tiles + 2)
-    return {
-        **qkv(device, batch=batch, heads=heads, length=length),
-        "read_list": torch.randint(-1, tiles + 1, shape, dtype=torch.int16, device=device),
-        "threshold": torch.randn((), device=device) + 3,
-        "descending": torch.rand((), device=device) < 0.5,
-        "return_lse": True,
-    }
-
-
-def merge_parts(device, batch=2, heads=4, length=200):
-    return {
-        "outs": [heads_last(device, batch, heads, length) for _ in range(2)],
-        "lses": [torch.randn(batch, heads, length, device=device) for _ in range(2)],
-    }
-
-
-every_op = pytest.mark.parametrize(
-    ("op", "make"),
-    [
-        pytest.param(attn_mlir.dense, qkv, id="dense"),
-        pytest.param(attn_mlir.dense, dense_with_options, id="dense_options"),
-        pytest.param(attn_mlir.skip_list, skip_list_with_numbers, id="skip_list_numbers"),
-        pytest.param(attn_mlir.skip_list, skip_list_with_tensors, id="skip_list_tensors"),
-        pytest.param(attn_mlir.merge, merge_parts, id="merge"),
-    ],
-)
-
-OTHER_SIZES = {"batch": 3, "heads": 6, "length": 300}
-
-
-def assert_same(results, expected):
-    torch.testing.assert_close(results, expected, atol=0, rtol=0, check_stride=True)
-
-
-def tensors_in(arguments):
-    return [leaf for leaf in tree_leaves(arguments) if isinstance(leaf, torch.Tensor)]
-
-
-class Recorder(TorchDispatchMode):
-    """Notes the last of our ops that passes through the dispatcher."""
-
-    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
-        if op.namespace == "attn_mlir":
-            self.op, self.args = op, args
-        return op(*args, **(kwargs or {}))
-
-
-@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def device(request):
-    """Nothing here depends on a kernel's code, so each device's own target is enough."""
-    return request.param
-
-
-@pytest.fixture(autouse=True)
-def _fresh_dynamo():
-    yield
-    if "torch._dynamo" in sys.modules:
-        torch.compiler.reset()
-
-
 @every_op
+@each_device
 def test_opcheck(op, make, device):
     with Recorder() as recorder:
         op(**make(device))
-    assert set(torch.library.opcheck(recorder.op, recorder.args).values()) == {"SUCCESS"}
+    [(op, args, _)] = recorder.calls
+    assert set(torch.library.opcheck(op, args).values()) == {"SUCCESS"}
 
 
 @every_op
 @pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
+@each_device
 def test_compiles_whole(op, make, device, dynamic):
     compiled = torch.compile(op, fullgraph=True, dynamic=dynamic, backend="aot_eager")
     for arguments in make(device), make(device, **OTHER_SIZES):
         assert_same(compiled(**arguments), op(**arguments))
 
 
+@each_device
 def test_one_dynamic_graph_serves_every_size(device):
     def layer(q, k, v):
         near, near_lse = attn_mlir.dense(q, k, v, window=(q.shape[2] // 4, 0), return_lse=True)
@@ -145,6 +61,7 @@ def test_one_dynamic_graph_serves_every_size(device):
 
 
 @every_op
+@each_device
 def test_other_sizes_strides_and_numbers_compile_nothing(op, make, device, monkeypatch):
     monkeypatch.setattr(_loader, "_modules", {})
     monkeypatch.setattr(call, "_plans", {})
@@ -180,10 +97,12 @@ def test_the_output_is_dense_in_the_order_of_q(layout, order, value_size):
     with Recorder() as recorder:
         out = attn_mlir.dense(q, k, v)
     assert out.permute(order).is_contiguous()
-    torch.library.opcheck(recorder.op, recorder.args, test_utils="test_faketensor")
+    [(op, args, _)] = recorder.calls
+    torch.library.opcheck(op, args, test_utils="test_faketensor")
 
 
-@every_op
+@every_differentiable_op
+@each_device
 def test_autocast_casts_the_main_tensors_alone(op, make, device):
     arguments = make(device)
     first = next(iter(arguments))
@@ -193,6 +112,7 @@ def test_autocast_casts_the_main_tensors_alone(op, make, device):
     assert_same(results, op(**arguments))
 
 
+@each_device
 def test_autocast_widens_options_and_compiles(device):
     q, k, v = qkv(device).values()
     sink = torch.randn(4, device=device).bfloat16()
@@ -200,31 +120,6 @@ def test_autocast_widens_options_and_compiles(device):
     with torch.autocast(device, torch.float16):
         out = compiled(q.float(), k.float(), v, sink=sink)
     assert_same(out, attn_mlir.dense(q.half(), k.half(), v.half(), sink=sink.float()))
-
-
-@every_op
-def test_forward_ignores_autograd_and_backward_raises(op, make, device):
-    arguments = make(device)
-    with torch.inference_mode():
-        expected = op(**arguments)
-    tensors_in(arguments)[1].requires_grad_()
-    results = op(**arguments)
-    assert_same(results, expected)
-    with pytest.raises(NotImplementedError, match=f"attn_mlir.{op.__name__} computes no gradients"):
-        tree_leaves(results)[0].sum().backward()
-    with torch.no_grad():
-        assert not tree_leaves(op(**arguments))[0].requires_grad
-
-
-def test_other_ways_to_ask_for_a_gradient_raise_too():
-    q, k, v = qkv("cpu", length=4).values()
-    message = "attn_mlir.dense computes no gradients"
-    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match=message):
-        attn_mlir.dense(forward_ad.make_dual(q, q), k, v)
-    with pytest.raises(RuntimeError, match=message):
-        torch.compile(attn_mlir.dense, backend="aot_eager")(
-            q.requires_grad_(), k, v
-        ).sum().backward()
 
 
 def test_a_negated_view_is_read_as_it_looks():
@@ -257,66 +152,13 @@ def test_a_repeated_call_still_reaches_whatever_observes_it():
     assert seen.count(op) == 2
     with Recorder() as recorder:
         attn_mlir.dense(q, k, v)
-    assert recorder.op == op
+    assert [noted.op for noted in recorder.calls] == [op]
     with torch.autograd.profiler.profile() as profile:
         attn_mlir.dense(q, k, v)
     assert "attn_mlir::dense" in [event.name for event in profile.function_events]
     with torch.autocast("cpu", torch.float16):
         assert attn_mlir.dense(q, k, v).dtype == torch.float16
     assert attn_mlir.dense(q.to("meta"), k.to("meta"), v.to("meta")).is_meta
-
-
-def overwrite(arguments, others):
-    for tensor, other in zip(tensors_in(arguments), tensors_in(others), strict=True):
-        tensor.copy_(other)
-
-
-@pytest.mark.gpu
-@every_op
-def test_a_cuda_graph_reads_its_inputs_anew(op, make):
-    arguments = make("cuda")
-    op(**arguments)
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        results = op(**arguments)
-    for _ in range(3):
-        overwrite(arguments, make("cuda"))
-        graph.replay()
-        assert_same(results, op(**arguments))
-
-
-@pytest.mark.gpu
-@every_op
-def test_a_side_stream_orders_the_call(op, make):
-    arguments, later = make("cuda"), make("cuda")
-    expected = op(**later)
-    torch.cuda.synchronize()
-    with torch.cuda.stream(torch.cuda.Stream()):
-        # A launch on any other stream would run during the sleep, and read the old inputs.
-        torch.cuda._sleep(50_000_000)
-        overwrite(arguments, later)
-        results = op(**arguments)
-    torch.cuda.synchronize()
-    assert_same(results, expected)
-
-
-@pytest.mark.gpu
-def test_a_thread_that_has_never_used_cuda():
-    arguments = qkv("cuda")
-    expected = attn_mlir.dense(**arguments)
-    with ThreadPoolExecutor(1) as pool:
-        assert_same(pool.submit(attn_mlir.dense, **arguments).result(), expected)
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
-def test_a_call_follows_its_tensors_to_another_gpu():
-    q, k, v = qkv("cuda:1").values()
-    with torch.cuda.device(0):
-        check_dense(q, k, v)
-        assert torch.cuda.current_device() == 0
-        with pytest.raises(ValueError, match="k must be on q's device cuda:1, got cuda:0"):
-            attn_mlir.dense(q, k.to("cuda:0"), v)
 
 
 BOTH_COMPILERS = """

@@ -1,0 +1,168 @@
+"""Calls of every op, for the tests of how the ops fit into PyTorch."""
+
+from contextlib import contextmanager
+from functools import partial
+from typing import NamedTuple
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+import attn_mlir
+
+each_device = pytest.mark.parametrize(
+    "device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
+)
+"""For what depends on no kernel's code, so that each device's own target is enough."""
+
+
+def heads_last(device, batch=2, heads=4, length=200, size=64):
+    """[B, H, L, D], stored as [B, L, H, D]."""
+    return torch.randn(batch, length, heads, size, device=device).bfloat16().transpose(1, 2)
+
+
+def qkv(device, **sizes):
+    return {name: heads_last(device, **sizes) for name in "qkv"}
+
+
+def dense_with_options(device, batch=2, heads=4, length=200):
+    return {
+        "q": heads_last(device, batch, heads, length),
+        "k": heads_last(device, batch, heads // 2, length + 9),
+        "v": heads_last(device, batch, heads // 2, length + 9, size=32),
+        "scale": 20 / length,
+        "softcap": length / 4,
+        "window": (length // 3, heads),
+        "align": "bottom_right",
+        "bias": torch.randn(heads, 1, length + 9, device=device),
+        "mask": torch.rand(length, length + 9, device=device) < 0.9,
+        "slopes": torch.rand(heads, device=device),
+        "sink": torch.randn(batch, heads, device=device),
+        "dropout": 1 / (batch + heads),
+        "seed": torch.randint(2**62, (), device=device),
+        "return_lse": True,
+    }
+
+
+def skip_list_with_numbers(device, batch=2, heads=4, length=200):
+    tensors = qkv(device, batch=batch, heads=heads, length=length)
+    ranges = [(start, start + 1) for start in range(batch)]
+    return {**tensors, "threshold": -1 / batch, "descending": batch % 2 == 0, "must_keep": ranges}
+
+
+def skip_list_with_tensors(device, batch=2, heads=4, length=200):
+    tiles = (length + 127) // 128
+    shape = (batch, heads, tiles, tiles + 2)
+    return {
+        **qkv(device, batch=batch, heads=heads, length=length),
+        "read_list": torch.randint(-1, tiles + 1, shape, dtype=torch.int16, device=device),
+        "threshold": torch.randn((), device=device) + 3,
+        "descending": torch.rand((), device=device) < 0.5,
+        "return_lse": True,
+    }
+
+
+def gumbel_with_options(device, batch=2, heads=4, length=200):
+    return {
+        **qkv(device, batch=batch, heads=heads, length=length),
+        "tau": 1 / batch,
+        "slopes": torch.rand(heads, device=device),
+        "causal": True,
+        "noise": 3 / heads,
+        "seed": -(2**63) + length,
+        "return_index": True,
+    }
+
+
+def noise_of_a_number(device, batch=2, heads=4, length=200):
+    return {"seed": 2**63 - length, "shape": (batch, heads, length, 5), "device": device}
+
+
+def noise_of_a_tensor(device, batch=2, heads=4, length=200):
+    return {"seed": torch.randint(2**62, (), device=device), "shape": (batch, heads, length, 5)}
+
+
+def merge_parts(device, batch=2, heads=4, length=200):
+    return {
+        "outs": [heads_last(device, batch, heads, length) for _ in range(2)],
+        "lses": [torch.randn(batch, heads, length, device=device) for _ in range(2)],
+    }
+
+
+_CALLS = {
+    "dense": (attn_mlir.dense, qkv),
+    "dense_options": (attn_mlir.dense, dense_with_options),
+    "skip_list_numbers": (attn_mlir.skip_list, skip_list_with_numbers),
+    "skip_list_tensors": (attn_mlir.skip_list, skip_list_with_tensors),
+    "merge": (attn_mlir.merge, merge_parts),
+    "gumbel": (attn_mlir.gumbel, gumbel_with_options),
+    "noise_number": (attn_mlir.gumbel_noise, noise_of_a_number),
+    "noise_tensor": (attn_mlir.gumbel_noise, noise_of_a_tensor),
+}
+
+
+def _each_call(*names):
+    return pytest.mark.parametrize(("op", "make"), [_CALLS[name] for name in names], ids=names)
+
+
+every_op = _each_call(*_CALLS)
+every_differentiable_op = _each_call("dense_options", "skip_list_tensors", "merge", "gumbel")
+every_random_op = pytest.mark.parametrize(
+    "op", [attn_mlir.gumbel, partial(attn_mlir.dense, dropout=0.25)], ids=["gumbel", "dropout"]
+)
+
+OTHER_SIZES = {"batch": 3, "heads": 6, "length": 300}
+
+
+def assert_same(results, expected):
+    torch.testing.assert_close(results, expected, atol=0, rtol=0, check_stride=True)
+
+
+def tensors_in(arguments):
+    return [leaf for leaf in tree_leaves(arguments) if isinstance(leaf, torch.Tensor)]
+
+
+def require_gradients(arguments):
+    """Returns the tensors among `arguments` that can have a gradient, which then require one."""
+    tensors = tensors_in({name: x for name, x in arguments.items() if name != "threshold"})
+    return [tensor.requires_grad_() for tensor in tensors if tensor.is_floating_point()]
+
+
+def both_passes(op, arguments):
+    """The results, and the gradients from all of them that have one."""
+    variables = require_gradients(arguments)
+    results = tree_leaves(op(**arguments))
+    floats = [result for result in results if result.is_floating_point()]
+    gradients = torch.autograd.grad(floats, variables, [x.detach().clamp(-1, 1) for x in floats])
+    return [result.detach() for result in results], gradients
+
+
+@contextmanager
+def deterministic(enabled=True):
+    before = torch.are_deterministic_algorithms_enabled()
+    torch.use_deterministic_algorithms(enabled)
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(before)
+
+
+class Recorded(NamedTuple):
+    op: object
+    args: tuple
+    results: list
+
+
+class Recorder(TorchDispatchMode):
+    """Notes our ops that pass through the dispatcher, with their arguments and results."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls = []
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        results = op(*args, **(kwargs or {}))
+        if op.namespace == "attn_mlir":
+            self.calls.append(Recorded(op, args, results))
+        return results

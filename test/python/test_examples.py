@@ -1,0 +1,44 @@
+"""The examples, and those in the manual, do what they say."""
+
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+from calls import each_device
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_manual_runs(page):
+    manual = ROOT / page
+    examples = re.findall(r"^```python\n(.*?)^```", manual.read_text("utf-8"), re.M | re.S)
+    assert examples
+    exec(compile("\n".join(examples), manual.name, "exec"), {})
+
+
+def test_the_demo_skips_tiles_and_stays_close_to_dense():
+    output = subprocess.check_output([sys.executable, ROOT / "examples" / "denoise.py"], text=True)
+    assert torch.cuda.is_available() or "sm_90a runs in the emulator" in output
+    steps = re.findall(r"^ +\d+ +([\d.]+)% +(\S+)", output, re.M)
+    skipped, errors = (list(map(float, column)) for column in zip(*steps, strict=True))
+    assert skipped == sorted(skipped)
+    assert skipped[0] == 0
+    assert skipped[-1] > 30
+    assert all(error < 1e-2 for error in errors)
+
+
+@each_device
+def test_hard_attention_learns_to_recall(device, capsys, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: device == "cuda")
+    runpy.run_path(str(ROOT / "examples" / "recall.py"), run_name="__main__")
+    output = capsys.readouterr().out
+    assert output.startswith("Training on the CPU") == (device == "cpu")
+    accuracies = [float(found) for found in re.findall(r"^ +\d+ +([\d.]+)%$", output, re.M)]
+    assert accuracies[0] < 5
+    assert accuracies[-1] > 95

@@ -1,0 +1,132 @@
+"""The ops on CUDA's streams, graphs, threads and devices."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+
+import attn_mlir
+from calls import (
+    assert_same,
+    both_passes,
+    every_differentiable_op,
+    every_op,
+    every_random_op,
+    qkv,
+    tensors_in,
+)
+from checks import check_dense
+
+pytestmark = pytest.mark.gpu
+
+
+@torch.no_grad()
+def overwrite(arguments, others):
+    for tensor, other in zip(tensors_in(arguments), tensors_in(others), strict=True):
+        tensor.copy_(other)
+
+
+def captured(function):
+    """A graph of `function`, and the results that each replay overwrites."""
+    function()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        results = function()
+    return graph, results
+
+
+def assert_alike(results, expected):
+    """Equal but for the order of the atomic sums in backward."""
+    assert_same(results[0], expected[0])
+    for found, wanted in zip(results[1], expected[1], strict=True):
+        assert (found - wanted).float().norm() <= 1e-3 * wanted.float().norm()
+
+
+@every_op
+def test_a_cuda_graph_reads_its_inputs_anew(op, make):
+    arguments = make("cuda")
+    graph, results = captured(lambda: op(**arguments))
+    for _ in range(3):
+        overwrite(arguments, make("cuda"))
+        graph.replay()
+        assert_same(results, op(**arguments))
+
+
+@every_differentiable_op
+def test_a_cuda_graph_holds_both_passes(op, make):
+    arguments = make("cuda")
+    graph, results = captured(lambda: both_passes(op, arguments))
+    for _ in range(3):
+        overwrite(arguments, make("cuda"))
+        graph.replay()
+        assert_alike(results, both_passes(op, arguments))
+
+
+@every_random_op
+def test_each_replay_draws_new_noise_and_backward_shares_it(op):
+    arguments = qkv("cuda")
+    graph, results = captured(lambda: both_passes(op, arguments))
+    torch.manual_seed(1)
+    expected = [both_passes(op, arguments) for _ in range(3)]
+    torch.manual_seed(1)
+    for eager, other in zip(expected, [*expected[1:], expected[0]], strict=True):
+        graph.replay()
+        assert_alike(results, eager)
+        assert not torch.equal(results[0][0], other[0][0])
+
+
+@every_random_op
+@pytest.mark.parametrize("seed", [None, 5])
+def test_a_seed_never_waits_for_the_device(op, seed):
+    arguments = {**qkv("cuda"), "seed": seed}
+    expected, _ = both_passes(op, arguments)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        results, _ = both_passes(op, arguments)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert torch.equal(results[0], expected[0]) == (seed is not None)
+
+
+@every_differentiable_op
+def test_a_side_stream_orders_backward(op, make):
+    arguments, later = make("cuda"), make("cuda")
+    expected = both_passes(op, later)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(50_000_000)
+        overwrite(arguments, later)
+        results = both_passes(op, arguments)
+    torch.cuda.synchronize()
+    assert_alike(results, expected)
+
+
+@every_op
+def test_a_side_stream_orders_the_call(op, make):
+    arguments, later = make("cuda"), make("cuda")
+    expected = op(**later)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        # A launch on any other stream would run during the sleep, and read the old inputs.
+        torch.cuda._sleep(50_000_000)
+        overwrite(arguments, later)
+        results = op(**arguments)
+    torch.cuda.synchronize()
+    assert_same(results, expected)
+
+
+def test_a_thread_that_has_never_used_cuda():
+    arguments = qkv("cuda")
+    expected = attn_mlir.dense(**arguments)
+    with ThreadPoolExecutor(1) as pool:
+        assert_same(pool.submit(attn_mlir.dense, **arguments).result(), expected)
+
+
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
+def test_a_call_follows_its_tensors_to_another_gpu():
+    q, k, v = qkv("cuda:1").values()
+    with torch.cuda.device(0):
+        check_dense(q, k, v)
+        assert torch.cuda.current_device() == 0
+        with pytest.raises(ValueError, match="k must be on q's device cuda:1, got cuda:0"):
+            attn_mlir.dense(q, k.to("cuda:0"), v)
