@@ -8,11 +8,19 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <cmath>
 
 namespace mlir::attn {
 
 #define GEN_PASS_DEF_CHECKSHAPESPASS
 #include "attn/Dialect/Attn/Transforms/Passes.h.inc"
+
+static void require(Operation *op, Expr condition, const Twine &rule) {
+  cf::AssertOp::create(condition.getEmitter(), condition,
+                       (op->getName().getStringRef() + ": " + rule).str());
+}
 
 static Expr holds(Emitter &e, const ShapeRule &rule) {
   Expr size = e.dim(rule.axis.value, rule.axis.index);
@@ -42,22 +50,38 @@ static void checkOrigin(Emitter &e, OnlineOp op) {
   Expr inRange = e(op.getOrigin().back()) >= 1;
   for (Expr first : {origin.batch, origin.head, origin.query})
     inRange = inRange && first >= 0 && first <= kMaxLength;
-  cf::AssertOp::create(e, inRange,
-                       "attn.online: origin must hold three positions from 0 "
-                       "to 2^29, and a positive group size");
-  cf::AssertOp::create(
-      e, covers(op.getKey(), kHead, origin.head, origin.group),
-      "attn.online: k must hold the key head of each head of the tile");
+  require(op, inRange,
+          "origin must hold three positions from 0 "
+          "to 2^29, and a positive group size");
+  require(op, covers(op.getKey(), kHead, origin.head, origin.group),
+          "k must hold the key head of each head of the tile");
   for (Value array : {Value(op.getTable()), op.getVotes()})
     if (array)
-      cf::AssertOp::create(
-          e,
-          e.dim(array, kBatch) == e.dim(op.getQuery(), kBatch) &&
-              e.dim(array, kHead) == e.dim(op.getQuery(), kHead) &&
-              covers(array, kToken, origin.query,
-                     e.index(op.getTileShape().queries)),
-          "attn.online: table and votes must hold the row of each query of the "
-          "tile");
+      require(op,
+              e.dim(array, kBatch) == e.dim(op.getQuery(), kBatch) &&
+                  e.dim(array, kHead) == e.dim(op.getQuery(), kHead) &&
+                  covers(array, kToken, origin.query,
+                         e.index(op.getTileShape().queries)),
+              "table and votes must hold the row of each query of the tile");
+}
+
+/// The rules on operands that are not arrays.
+static void checkScalars(Emitter &e, Operation *any) {
+  TypeSwitch<Operation *>(any)
+      .Case<DenseOp, DenseBackwardOp>([&](auto op) {
+        if (Value share = op.getDropout())
+          require(op, e(share) >= 0 && e(share) <= 1,
+                  "dropout must be from 0 to 1");
+      })
+      .Case<GumbelBackwardOp, OnlineBackwardOp>([&](auto op) {
+        if (Value tau = op.getTau())
+          require(op, e(tau) > 0 && e(tau) < INFINITY,
+                  "tau must be positive and finite");
+      })
+      .Case([&](OnlineOp op) {
+        if (!op.getOrigin().empty())
+          checkOrigin(e, op);
+      });
 }
 
 namespace {
@@ -68,12 +92,8 @@ struct CheckShapes : impl::CheckShapesPassBase<CheckShapes> {
       Emitter e(op);
       for (const ShapeRule &rule : op.getShapeRules())
         if (!rule.isStatic())
-          cf::AssertOp::create(e, holds(e, rule),
-                               op->getName().getStringRef().str() + ": " +
-                                   rule.text);
-      if (auto online = dyn_cast<OnlineOp>(*op);
-          online && !online.getOrigin().empty())
-        checkOrigin(e, online);
+          require(op, holds(e, rule), rule.text);
+      checkScalars(e, op);
     });
   }
 };

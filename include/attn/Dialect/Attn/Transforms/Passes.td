@@ -31,8 +31,9 @@ def CheckShapesPass : Pass<"attn-check-shapes"> {
   let summary = "Assert the relations between dynamic sizes";
   let description = [{
     Puts a `cf.assert` before an op for each rule that its verifier cannot
-    check, because a size is dynamic. It runs before `--attn-generalize`, so that
-    an error names the op that the user wrote.
+    check, because a size is dynamic, and for the ranges of `dropout` and `tau`. It
+    runs before `--attn-generalize`, so that an error names the op that the user
+    wrote.
   }];
   let dependentDialects = [
     "arith::ArithDialect", "cf::ControlFlowDialect", "memref::MemRefDialect",
