@@ -57,3 +57,15 @@ func.func @schedule_across_the_table(%x: !x, %out: !x, %table: !table) {
       {tile.schedule = {keys = 80}}
   return
 }
+
+// -----
+
+!x = memref<1x1x256x64xf16>
+!any = memref<1x1x256x?xf16>
+!lse = memref<1x1x256xf32>
+func.func @dynamic_gradient(%x: !x, %lse: !lse, %d: !any) {
+  // expected-error @below {{needs static head sizes on sm_90a}}
+  attn.online_backward ins(%x, %x, %x : !x, !x, !x) saved(%x, %lse : !x, !lse) grads(%x : !x)
+      outs(%d, %d, %d : !any, !any, !any)
+  return
+}

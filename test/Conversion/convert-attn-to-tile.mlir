@@ -45,6 +45,30 @@ func.func @voting(%x: !x, %table: !table, %out: !x, %votes: !votes) {
   return
 }
 
+// CHECK-LABEL: func.func @hard(
+// CHECK:       gpu.launch_func
+func.func @hard(%x: !x, %out: !x, %index: memref<1x4x1000xi32>) {
+  attn.online ins(%x, %x, %x : !x, !x, !x) argmax outs(%out, %index : !x, memref<1x4x1000xi32>)
+    bound {
+    ^bb0(%s: f32, %b: i32, %h: i32, %i: i32, %j: i32):
+      %above = math.absf %s : f32
+      attn.yield %above : f32
+    }
+  return
+}
+
+// CHECK-LABEL: func.func @weighted(
+// CHECK:       gpu.launch_func
+func.func @weighted(%x: !x, %out: !x) {
+  attn.online ins(%x, %x, %x : !x, !x, !x) outs(%out : !x) weight {
+  ^bb0(%b: i32, %h: i32, %i: i32, %j: i32):
+    %key = arith.sitofp %j : i32 to f32
+    %factor = math.cos %key : f32
+    attn.yield %factor : f32
+  }
+  return
+}
+
 // The tensor cores do not take f32.
 // CHECK-LABEL: func.func @f32(
 // CHECK-NEXT:    attn.online
@@ -80,3 +104,24 @@ func.func @f32(%x: memref<1x1x8x8xf32>, %out: memref<1x1x8x8xf32>) {
 // CHECK:         memref.load {{.*}} : memref<1x4x8x9xi32>
 // CHECK:         tile.load
 // CHECK:         memref.store %c1_i8, {{.*}} : memref<1x4x8x8xi8>
+
+// The best score so far is the floor of each search. v is never a tile: the winner's
+// row is read once, as integers.
+// CHECK-LABEL: gpu.func @attn_hard_online(
+// CHECK:       scf.for {{.*}} iter_args(%[[BEST:[a-z0-9]*]] =
+// CHECK:         tile.matmul
+// CHECK:         tile.argmax %{{.*}} from %[[BEST]]
+// CHECK:         } bound {
+// CHECK:           math.absf
+// CHECK-NOT:   tile.load
+// CHECK:       arith.bitcast %{{.*}} : f16 to i16
+// CHECK:       tile.convert {{.*}}xi32, rows> ->
+// CHECK:       tile.store
+// CHECK:       memref.store {{.*}} : memref<1x4x1000xi32>
+
+// The denominator takes the weights before their factor, and the product after.
+// CHECK-LABEL: gpu.func @attn_weighted_online(
+// CHECK:       tile.reduce add %[[WEIGHTS:[0-9]+]]
+// CHECK:       %[[SCALED:[0-9]+]] = tile.map %[[WEIGHTS]] row
+// CHECK:         math.cos
+// CHECK:       tile.convert %[[SCALED]]

@@ -35,6 +35,20 @@ func.func @dynamic_head_size(%x: !any, %out: !any) {
   return
 }
 
+// Each lane keeps its winner, whose row is copied and not computed.
+// CHECK-LABEL: @argmax(
+// CHECK:     %[[WINNERS:.*]] = memref.alloca() {{.*}} : memref<32xi32>
+// CHECK-NOT: math.exp
+// CHECK:     %[[KEY:.*]] = memref.load %[[WINNERS]]
+// CHECK:     memref.store %[[KEY]], %arg3
+// CHECK:     %[[ELEMENT:.*]] = scf.if {{.*}} -> (bf16)
+// CHECK:       memref.load %arg1
+// CHECK:     memref.store %[[ELEMENT]], %arg2
+func.func @argmax(%q: !q, %v: !v, %out: !v, %index: memref<?x?x?xi32>) {
+  attn.online ins(%q, %q, %v : !q, !q, !v) argmax outs(%out, %index : !v, memref<?x?x?xi32>)
+  return
+}
+
 !t = tensor<1x1x64x8xf32>
 
 // A variant on tensors is generalised and bridged. The mask runs only where it

@@ -1,6 +1,6 @@
 // RUN: attn-opt %s --split-input-file --verify-diagnostics --attn-generalize --canonicalize --cse \
 // RUN:   | FileCheck %s --implicit-check-not=attn.dense --implicit-check-not=attn.skip_list \
-// RUN:       --implicit-check-not=attn.merge
+// RUN:       --implicit-check-not=attn.merge --implicit-check-not=attn.gumbel
 
 !q = tensor<1x2x100x64xbf16>
 !k = tensor<1x2x300x64xbf16>
@@ -96,6 +96,67 @@ func.func @sink(%q: !q, %sink: tensor<1x2xf32>) -> !q {
   %out = attn.dense ins(%q, %q, %q : !q, !q, !q) sink(%sink : tensor<1x2xf32>)
       outs(%q : !q) -> !q
   return %out : !q
+}
+
+// The seed is mixed once for each head. Dropout is a weight, so lse does not see it.
+// CHECK-LABEL: @dropout(
+// CHECK:      %[[KEYS:.*]] = linalg.generic {{.*}} outs(%{{.*}} : tensor<1x2x3xi32>)
+// CHECK:        tensor.extract %arg2[]
+// CHECK:      attn.online {{.*}}) weight {
+// CHECK-COUNT-3: tensor.extract %[[KEYS]]
+// CHECK:        arith.cmpi ult
+// CHECK:      } ->
+func.func @dropout(%q: !q, %p: f32, %seed: tensor<i64>) -> !q {
+  %out = attn.dense ins(%q, %q, %q : !q, !q, !q) dropout(%p) seed(%seed : tensor<i64>)
+      outs(%q : !q) -> !q
+  return %out : !q
+}
+
+// Without a seed there is no noise, and so no region.
+// CHECK-LABEL: @hard(
+// CHECK-NEXT: attn.online ins({{[^)]*}}) argmax outs({{[^)]*}}) ->
+func.func @hard(%q: !q) -> !q {
+  %out = attn.gumbel ins(%q, %q, %q : !q, !q, !q) outs(%q : !q) -> !q
+  return %out : !q
+}
+
+// The bound takes one logarithm where the score takes two.
+// CHECK-LABEL: @noisy(
+// CHECK:         argmax outs({{[^)]*}}) score {
+// CHECK-COUNT-2:   math.log2
+// CHECK:         } bound {
+// CHECK:           math.log2
+// CHECK-NOT:       math.log2
+// CHECK:         } ->
+func.func @noisy(%q: !q, %seed: i64) -> !q {
+  %out = attn.gumbel ins(%q, %q, %q : !q, !q, !q) seed(%seed : i64) outs(%q : !q) -> !q
+  return %out : !q
+}
+
+// Slopes bring a reach for each head, from the largest norms of q and of k. Keys
+// beyond it are neither loaded nor visible.
+// CHECK-LABEL: @reach(
+// CHECK:      tensor.extract %arg0
+// CHECK:      tensor.extract %arg1
+// CHECK:      %[[REACH:.*]] = linalg.generic {{.*}} outs(%{{.*}} : tensor<1x2xi32>)
+// CHECK:      visit {
+// CHECK:        tensor.extract %[[REACH]]
+// CHECK:      } mask {
+// CHECK:        tensor.extract %[[REACH]]
+func.func @reach(%q: !q, %k: !k, %slopes: tensor<2xf32>) -> !q {
+  %out = attn.gumbel ins(%q, %k, %k : !q, !k, !k) align(top_left) slopes(%slopes : tensor<2xf32>)
+      outs(%q : !q) -> !q
+  return %out : !q
+}
+
+// CHECK-LABEL: @noise(
+// CHECK: %[[KEYS:.*]] = linalg.generic {{.*}} outs(%{{.*}} : tensor<1x2x3xi32>)
+// CHECK: %[[NOISE:.*]] = linalg.generic {{.*}} outs(%arg1 :
+// CHECK:   tensor.extract %[[KEYS]]
+// CHECK: return %[[NOISE]]
+func.func @noise(%seed: i64, %g: tensor<1x2x5x7xf32>) -> tensor<1x2x5x7xf32> {
+  %noise = attn.gumbel_noise seed(%seed : i64) outs(%g : tensor<1x2x5x7xf32>) -> tensor<1x2x5x7xf32>
+  return %noise : tensor<1x2x5x7xf32>
 }
 
 !list = tensor<1x2x1x4xi16>

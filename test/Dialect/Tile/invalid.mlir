@@ -350,3 +350,132 @@ gpu.module @kernels {
     gpu.return
   }
 }
+
+// -----
+
+!halves = !tile.regs<128x64xbf16, rows>
+!sums = memref<?x8192xf32>
+func.func @accumulate_halves(%x: !halves, %sums: !sums, %n: i32) {
+  // expected-error @below {{needs an f32 tile, and the indices of a row with as many elements, but has '!tile.regs<128x64xbf16, rows>' and 1 indices of 'memref<?x8192xf32>'}}
+  tile.accumulate %x, %sums[%n] : !halves, !sums
+  return
+}
+
+// -----
+
+!floats = !tile.regs<128x64xf32, rows>
+!sums = memref<?x8192xf32>
+func.func @accumulate_at_an_element(%x: !floats, %sums: !sums, %n: i32) {
+  // expected-error @below {{and 2 indices of}}
+  tile.accumulate %x, %sums[%n, %n] : !floats, !sums
+  return
+}
+
+// -----
+
+!floats = !tile.regs<128x64xf32, rows>
+!sums = memref<?x8192xf32>
+!numbers = !tile.ring<2 x i32>
+func.func @accumulate_through_scalars(%x: !floats, %sums: !sums, %n: i32, %ring: !numbers) {
+  // expected-error @below {{cannot pass '!tile.regs<128x64xf32, rows>' through '!tile.ring<2 x i32>'}}
+  tile.accumulate %x, %sums[%n] through %ring : !numbers : !floats, !sums
+  return
+}
+
+// -----
+
+!sums = memref<?x4096xf32>
+!floats = !tile.regs<128x64xf32, rows>
+func.func @collect_a_short_row(%sums: !sums, %n: i32) {
+  // expected-error @below {{needs an f32 tile, and the indices of a row with as many elements}}
+  %0 = tile.collect %sums[%n] : !sums -> !floats
+  return
+}
+
+// -----
+
+!halves = !tile.regs<128x64xbf16, rows>
+!numbers = !tile.ring<2 x i32>
+!shared = !tile.shared<128x64xbf16>
+func.func @share_through_scalars(%x: !halves, %ring: !numbers) {
+  // expected-error @below {{cannot pass '!tile.regs<128x64xbf16, rows>' through}}
+  %0 = tile.share %x through %ring : !numbers : !halves -> !shared
+  return
+}
+
+// -----
+
+!shared = !tile.shared<128x64xbf16>
+!floats = !tile.regs<128x64xf32, rows>
+func.func @map_of_panels(%x: !shared) {
+  // expected-error @below {{cannot broadcast '!tile.shared<128x64xbf16>' to 32-bit elements}}
+  %0 = tile.map %x : (!shared) -> !floats {
+  ^bb0(%i: i32, %j: i32, %a: f32):
+    tile.yield %a : f32
+  }
+  return
+}
+
+// -----
+
+!row = !tile.shared<1x32xf32>
+!floats = !tile.regs<128x64xf32, rows>
+func.func @map_of_a_narrow_row(%x: !row) {
+  // expected-error @below {{cannot broadcast '!tile.shared<1x32xf32>' to 32-bit elements}}
+  %0 = tile.map %x : (!row) -> !floats {
+  ^bb0(%i: i32, %j: i32, %a: f32):
+    tile.yield %a : f32
+  }
+  return
+}
+
+// -----
+
+!rows = !tile.shared<2x64xf32>
+!floats = !tile.regs<128x64xf32, rows>
+func.func @map_misses_a_row(%x: !rows) {
+  // expected-error @below {{must have a body that takes a row, a column and each input}}
+  %0 = tile.map %x : (!rows) -> !floats {
+  ^bb0(%i: i32, %j: i32, %a: f32):
+    tile.yield %a : f32
+  }
+  return
+}
+
+// -----
+
+!floats = !tile.regs<128x64xf32, columns>
+!column = !tile.regs<128x1xf32, columns>
+func.func @argmax_across_warpgroups(%x: !floats, %floor: !column, %n: i32) {
+  // expected-error @below {{needs an f32 tile of a multiple of 8 columns, split by rows}}
+  %0:2 = tile.argmax %x from %floor row %n column %n : !floats {
+  ^bb0(%i: i32, %j: i32, %a: f32):
+    tile.yield %a : f32
+  }
+  return
+}
+
+// -----
+
+!floats = !tile.regs<128x64xf32, rows>
+!column = !tile.regs<128x1xf32, rows>
+func.func @argmax_bound(%x: !floats, %floor: !column, %n: i32) {
+  // expected-error @below {{must have a body that takes a row, a column and each input, and yields each result}}
+  %0:2 = tile.argmax %x from %floor row %n column %n : !floats {
+  ^bb0(%i: i32, %j: i32, %a: f32):
+    tile.yield %a : f32
+  } bound {
+  ^bb0(%i: i32, %j: i32, %a: f32):
+    tile.yield %j : i32
+  }
+  return
+}
+
+// -----
+
+!integers = !tile.regs<128x64xi32, rows>
+func.func @reduce_integers(%x: !integers) {
+  // expected-error @below {{needs an f32 tile}}
+  %0 = tile.reduce add %x : !integers -> !tile.regs<128x1xi32, rows>
+  return
+}

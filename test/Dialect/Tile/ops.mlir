@@ -10,6 +10,8 @@
 !floats = !tile.regs<128x64xf32, rows>
 !column = !tile.regs<128x1xf32, rows>
 !tiles = !tile.ring<2 x !shared>
+!sums = memref<?x8192xf32>
+!staging = !tile.ring<1 x !tile.shared<128x64xf32>>
 !numbers = !tile.ring<2 x i32>
 
 // CHECK-LABEL: @types(
@@ -41,6 +43,8 @@ func.func @items(%count: i32, %counter: memref<i32>) {
 // CHECK: tile.store staged %arg2,
 // CHECK: tile.store %arg2, {{.*}} through %arg3 : !tile.ring<2 x !tile.shared<128x64xbf16>> :
 // CHECK: tile.share %arg2 : !tile.regs<128x64xbf16, rows> -> !tile.shared<128x64xbf16>
+// CHECK: tile.share %arg2 through %arg3 :
+// CHECK: tile.barrier
 func.func @copies(%memory: !memory, %n: i32, %x: !halves, %ring: !tiles) {
   %once = tile.load %memory[%n, %n, %n] : !memory -> !shared
   %ahead = tile.load %memory[%n, %n, %n] stages 3 : !memory -> !shared
@@ -48,6 +52,21 @@ func.func @copies(%memory: !memory, %n: i32, %x: !halves, %ring: !tiles) {
   tile.store staged %x, %memory[%n, %n, %n] : !halves, !memory
   tile.store %x, %memory[%n, %n, %n] through %ring : !tiles : !halves, !memory
   %forAll = tile.share %x : !halves -> !shared
+  %inASlot = tile.share %x through %ring : !tiles : !halves -> !shared
+  tile.barrier
+  return
+}
+
+// CHECK-LABEL: @sums(
+// CHECK: tile.accumulate %arg2, %arg0[%arg1] : !tile.regs<128x64xf32, rows>, memref<?x8192xf32>
+// CHECK: tile.accumulate staged %arg2,
+// CHECK: tile.accumulate %arg2, {{.*}} through %arg3 : !tile.ring<1 x !tile.shared<128x64xf32>> :
+// CHECK: tile.collect %arg0[%arg1] : memref<?x8192xf32> -> !tile.regs<128x64xf32, rows>
+func.func @sums(%sums: !sums, %n: i32, %x: !floats, %ring: !staging) {
+  tile.accumulate %x, %sums[%n] : !floats, !sums
+  tile.accumulate staged %x, %sums[%n] : !floats, !sums
+  tile.accumulate %x, %sums[%n] through %ring : !staging : !floats, !sums
+  %total = tile.collect %sums[%n] : !sums -> !floats
   return
 }
 
@@ -88,6 +107,44 @@ func.func @registers(%n: i32, %log: memref<f32>) {
     memref.store %m, %log[] : memref<f32>
   }
   return
+}
+
+// A map takes an argument for each row of a shared tile.
+// CHECK-LABEL: @columns(
+// CHECK: %[[BITS:.*]] = tile.map %arg0, %arg1 : {{.*}} -> !tile.regs<64x64xi32, columns>
+// CHECK: tile.convert %[[BITS]] : {{.*}} -> !tile.regs<64x64xf16, columns>
+// CHECK: tile.reduce add %arg0 : {{.*}} -> !tile.regs<64x16xf32, columns>
+func.func @columns(%x: !tile.regs<64x64xf32, columns>, %pairs: !tile.shared<2x64xf32>) {
+  %bits = tile.map %x, %pairs
+      : (!tile.regs<64x64xf32, columns>, !tile.shared<2x64xf32>) -> !tile.regs<64x64xi32, columns> {
+  ^bb0(%i: i32, %j: i32, %element: f32, %above: f32, %below: f32):
+    tile.yield %j : i32
+  }
+  %halves = tile.convert %bits : !tile.regs<64x64xi32, columns> -> !tile.regs<64x64xf16, columns>
+  %sums = tile.reduce add %x : !tile.regs<64x64xf32, columns> -> !tile.regs<64x16xf32, columns>
+  return
+}
+
+// CHECK-LABEL: @argmax(
+// CHECK:     tile.argmax %arg0 from %arg1 row %arg2 column %arg3 : !tile.regs<128x64xf32, rows> {
+// CHECK-NOT: bound
+// CHECK:     tile.argmax
+// CHECK:     } bound {
+// CHECK:     return %{{.*}} : !tile.regs<128x1xi32, rows>
+func.func @argmax(%x: !floats, %floor: !column, %row: i32, %key: i32)
+    -> !tile.regs<128x1xi32, rows> {
+  %largest, %place = tile.argmax %x from %floor row %row column %key : !floats {
+  ^bb0(%i: i32, %j: i32, %element: f32):
+    tile.yield %element : f32
+  }
+  %again:2 = tile.argmax %x from %largest row %row column %key : !floats {
+  ^bb0(%i: i32, %j: i32, %element: f32):
+    tile.yield %element : f32
+  } bound {
+  ^bb0(%i: i32, %j: i32, %element: f32):
+    tile.yield %element : f32
+  }
+  return %place : !tile.regs<128x1xi32, rows>
 }
 
 gpu.module @kernels {

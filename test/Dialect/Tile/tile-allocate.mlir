@@ -25,6 +25,19 @@ gpu.module @kernels {
     gpu.return
   }
 
+  // A tile of f32 has no panels, so it comes after those that do, and is aligned to
+  // 128 bytes.
+  // CHECK-LABEL: @floats(
+  // CHECK-NEXT: tile.ring slots 8192
+  // CHECK-NEXT: tile.ring slots 8320
+  // CHECK-NEXT: tile.ring slots 0
+  gpu.func @floats() kernel attributes {tile.warpgroups = 2} {
+    %short = tile.ring : !tile.ring<1 x !tile.shared<1x16xf32>>
+    %next = tile.ring : !tile.ring<2 x !tile.shared<2x64xf32>>
+    %panel = tile.ring : !tile.ring<1 x !tile.shared<64x64xf16>>
+    gpu.return
+  }
+
   // CHECK-LABEL: @not_a_tile_program() kernel {
   gpu.func @not_a_tile_program() kernel {
     gpu.return

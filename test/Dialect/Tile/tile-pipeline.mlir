@@ -90,6 +90,39 @@ gpu.module @kernels {
     gpu.return
   }
 
+  // A loop that shares is not rotated. Its products are awaited at their first use, or
+  // at the end of the step, and the tiles that they read are released only then.
+  // CHECK-LABEL: @sharing(
+  // CHECK-DAG:  %[[SLOTS:.*]] = tile.ring : !tile.ring<2 x !tile.shared<128x128xf16>>
+  // CHECK-DAG:  %[[STAGE:.*]] = tile.ring : !tile.ring<1 x !tile.shared<128x128xf32>>
+  // CHECK:      scf.for %{{.*}} = %c0_i32
+  // CHECK:        %[[Q:.*]] = tile.acquire
+  // CHECK:        %[[SHARED:.*]] = tile.share %{{.*}} through %[[SLOTS]]
+  // CHECK-NEXT:   %[[PART:.*]] = tile.start %[[SHARED]] transposed, %[[Q]]
+  // CHECK-NEXT:   %[[SUM:.*]] = tile.start %{{.*}}, %[[Q]], %
+  // CHECK-NEXT:   tile.wait %[[PART]]
+  // CHECK-NEXT:   tile.accumulate %{{[0-9]+}}, {{.*}} through %[[STAGE]]
+  // CHECK-NEXT:   tile.wait %[[SUM]]
+  // CHECK-NEXT:   tile.release %[[Q]]
+  // CHECK-NEXT:   scf.yield
+  gpu.func @sharing(%memory: !memory, %sums: memref<?x16384xf32>) kernel
+      attributes {tile.warpgroups = 2} {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %c8 = arith.constant 8 : i32
+    %zeros = tile.zeros : !floats
+    %out = scf.for %step = %c0 to %c8 step %c1 iter_args(%sum = %zeros) -> !floats : i32 {
+      %q = tile.load %memory[%step, %c0] stages 3 : !memory -> !shared
+      %p = tile.zeros : !halves
+      %shared = tile.share %p : !halves -> !shared
+      %part = tile.matmul %shared transposed, %q : !shared, !shared -> !floats
+      %next = tile.matmul %p, %q, %sum : !halves, !shared, !floats -> !floats
+      tile.accumulate staged %part, %sums[%step] : !floats, memref<?x16384xf32>
+      scf.yield %next : !floats
+    }
+    gpu.return
+  }
+
   // An item's last product and its store run beside the next item's first product.
   // CHECK-LABEL: @across_items(
   // CHECK:      gpu.block_id x
@@ -172,6 +205,22 @@ gpu.module @kernels {
     cf.br ^next
   ^next:
     %square = tile.matmul %a, %a : !shared, !shared -> !tile.regs<128x128xf32, rows>
+    gpu.return
+  }
+}
+
+// -----
+
+!shared = !tile.shared<128x128xf16>
+!halves = !tile.regs<128x128xf16, rows>
+gpu.module @kernels {
+  gpu.func @share_outlives_its_slot(%c: i1) kernel attributes {tile.warpgroups = 2} {
+    %zeros = tile.zeros : !halves
+    // expected-error @below {{must be used by products of its own block}}
+    %a = tile.share %zeros : !halves -> !shared
+    scf.if %c {
+      %square = tile.matmul %a, %a : !shared, !shared -> !tile.regs<128x128xf32, rows>
+    }
     gpu.return
   }
 }

@@ -6,6 +6,7 @@
 !shared = !tile.shared<64x64xf16>
 !floats = !tile.regs<64x64xf32, rows>
 !halves = !tile.regs<64x64xf16, rows>
+!sums = memref<?x4096xf32>
 
 gpu.module @kernels {
   // With one slot each, v lands during the first product and the next k during
@@ -90,6 +91,73 @@ gpu.module @kernels {
     }
     gpu.return
   }
+
+  // Tiles that are held together take one barrier, which also frees the last step's.
+  // CHECK-LABEL:   @together(
+  // CHECK-COUNT-2: tile.fill
+  // CHECK-NEXT:    scf.for
+  // CHECK-NEXT:      tile.acquire %{{[0-9]+}} leaving 0 :
+  // CHECK-NEXT:      tile.acquire %{{[0-9]+}} :
+  // CHECK-COUNT-2:   tile.fill
+  // CHECK-NEXT:      tile.matmul
+  // CHECK-NOT:       tile.barrier
+  gpu.func @together(%memory: !memory, %sums: !sums) kernel attributes {tile.warpgroups = 1} {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %c8 = arith.constant 8 : i32
+    scf.for %step = %c0 to %c8 step %c1 : i32 {
+      %a = tile.load %memory[%step, %c0] stages 2 : !memory -> !shared
+      %b = tile.load %memory[%step, %c1] stages 2 : !memory -> !shared
+      %part = tile.matmul %a, %b : !shared, !shared -> !floats
+      tile.accumulate %part, %sums[%step] : !floats, !sums
+    }
+    gpu.return
+  }
+
+  // With one stage, the slots are free only after a second barrier.
+  // CHECK-LABEL:   @one_stage(
+  // CHECK-COUNT-2: tile.fill
+  // CHECK-COUNT-2:   tile.acquire
+  // CHECK-COUNT-2:   tile.release
+  // CHECK-NEXT:      tile.barrier
+  // CHECK-COUNT-2:   tile.fill
+  // CHECK-NEXT:      tile.accumulate
+  gpu.func @one_stage(%memory: !memory, %sums: !sums) kernel attributes {tile.warpgroups = 1} {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %c8 = arith.constant 8 : i32
+    scf.for %step = %c0 to %c8 step %c1 : i32 {
+      %a = tile.load %memory[%step, %c0] : !memory -> !shared
+      %b = tile.load %memory[%step, %c1] : !memory -> !shared
+      %part = tile.matmul %a, %b : !shared, !shared -> !floats
+      tile.accumulate %part, %sums[%step] : !floats, !sums
+    }
+    gpu.return
+  }
+
+  // A share is such a barrier, so the fills run under the product that follows it.
+  // CHECK-LABEL:   @sharing(
+  // CHECK-COUNT-2: tile.fill
+  // CHECK-COUNT-2:   tile.acquire
+  // CHECK-NOT:       tile.barrier
+  // CHECK:           tile.share {{.*}} through %{{.*}} : !tile.ring<1 x
+  // CHECK-COUNT-2:   tile.fill
+  // CHECK-NEXT:      tile.matmul
+  gpu.func @sharing(%memory: !memory, %sums: !sums) kernel attributes {tile.warpgroups = 1} {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %c8 = arith.constant 8 : i32
+    scf.for %step = %c0 to %c8 step %c1 : i32 {
+      %a = tile.load %memory[%step, %c0] : !memory -> !shared
+      %b = tile.load %memory[%step, %c1] : !memory -> !shared
+      %scores = tile.matmul %a, %b : !shared, !shared -> !floats
+      %p = tile.convert %scores : !floats -> !halves
+      %shared = tile.share %p : !halves -> !shared
+      %part = tile.matmul %shared transposed, %shared : !shared, !shared -> !floats
+      tile.accumulate %part, %sums[%step] : !floats, !sums
+    }
+    gpu.return
+  }
 }
 
 // -----
@@ -128,6 +196,22 @@ gpu.module @kernels {
     // expected-error @below {{a loop that loads must count from 0 by 1, provably run, and have room for two tiles}}
     scf.for %step = %c0 to %steps step %c1 : i32 {
       %keys = tile.load %k[%step, %c0] stages 2 : memref<?x64xf16> -> !tile.shared<64x64xf16>
+    }
+    gpu.return
+  }
+}
+
+// -----
+
+!halves = !tile.regs<64x64xf16, rows>
+gpu.module @kernels {
+  gpu.func @share_without_a_barrier(%k: memref<?x64xf16>, %n: i32) kernel
+      attributes {tile.warpgroups = 1} {
+    %keys = tile.load %k[%n, %n] : memref<?x64xf16> -> !tile.shared<64x64xf16>
+    %zeros = tile.zeros : !halves
+    scf.for %step = %n to %n step %n : i32 {
+      // expected-error @below {{must not be in a loop that loads nothing}}
+      %shared = tile.share %zeros : !halves -> !tile.shared<64x64xf16>
     }
     gpu.return
   }
