@@ -90,3 +90,39 @@ gpu.module @kernels {
     gpu.return
   }
 }
+
+// -----
+
+!halves = !tile.regs<128x64xbf16, rows>
+gpu.module @kernels {
+  gpu.func @share_without_a_ring(%x: !halves) kernel
+      attributes {tile.warpgroups = 2, tile.shared_bytes = 0} {
+    // expected-error @below {{has no lowering in this form on this target}}
+    %0 = tile.share %x : !halves -> !tile.shared<128x64xbf16>
+    gpu.return
+  }
+}
+
+// -----
+
+!sums = memref<?x8192xf32, strided<[?, 2]>>
+gpu.module @kernels {
+  gpu.func @sums_with_gaps(%sums: !sums, %n: i32) kernel
+      attributes {tile.warpgroups = 2, tile.shared_bytes = 0} {
+    // expected-error @below {{has no lowering in this form on this target}}
+    %0 = tile.collect %sums[%n] : !sums -> !tile.regs<128x64xf32, rows>
+    gpu.return
+  }
+}
+
+// -----
+
+!floats = !tile.regs<64x64xf32, columns>
+gpu.module @kernels {
+  gpu.func @sums_for_four_warpgroups(%x: !floats) kernel
+      attributes {tile.warpgroups = 2, tile.shared_bytes = 0} {
+    // expected-error @below {{has no lowering in this form on this target}}
+    %0 = tile.reduce add %x : !floats -> !tile.regs<64x32xf32, columns>
+    gpu.return
+  }
+}

@@ -8,6 +8,10 @@
 !shared = !tile.shared<32x16xbf16>
 !ring = !tile.ring<2 x !shared>
 !scores = !tile.regs<128x32xf32, rows>
+!pair = !tile.ring<1 x !tile.shared<2x16xf32>>
+!strip = !tile.ring<1 x !tile.shared<64x16xbf16>>
+!square = !tile.ring<1 x !tile.shared<64x64xbf16>>
+!narrow = !tile.regs<64x16xf32, rows>
 !column = !tile.regs<128x1xf32, rows>
 
 module attributes {gpu.container_module} {
@@ -61,6 +65,54 @@ module attributes {gpu.container_module} {
       // No copy outlives the block.
       // CHECK:      nvvm.cp.async.wait.group 0
       // CHECK-NEXT: gpu.return
+      gpu.return
+    }
+
+    // CHECK-LABEL: gpu.func @backward(
+    gpu.func @backward(%statistics: memref<?x2x16xf32>, %sums: memref<?x1024xf32>, %n: i32) kernel
+        attributes {tile.warpgroups = 1, tile.shared_bytes = 16560} {
+      %strip = tile.ring slots 0 barriers 16512 : !strip
+      %square = tile.ring slots 8192 barriers 16528 : !square
+      %pair = tile.ring slots 16384 barriers 16544 : !pair
+
+      // A tile of f32 is one copy for each of the first threads.
+      // CHECK:      scf.if
+      // CHECK:        nvvm.cp.async.shared.global
+      // CHECK:      nvvm.cp.async.commit.group
+      tile.fill %pair, %statistics[%n, %n, %n] : !pair, memref<?x2x16xf32>
+
+      // An acquisition without `leaving` shares the barrier of the one before it.
+      // CHECK:      nvvm.cp.async.wait.group 0
+      // CHECK-NEXT: nvvm.barrier0
+      %rows = tile.acquire %pair leaving 0 : !pair
+      %a = tile.acquire %square : !square
+
+      // A thread reads two pairs of columns from each row, once for both rows of its own.
+      // CHECK-COUNT-4: llvm.load {{.*}} vector<2xf32>
+      // CHECK-NOT:     llvm.load {{.*}} !llvm.ptr<3>
+      %x = tile.map %rows : (!tile.shared<2x16xf32>) -> !narrow {
+      ^bb0(%row: i32, %column: i32, %above: f32, %below: f32):
+        %sum = arith.addf %above, %below : f32
+        tile.yield %sum : f32
+      }
+
+      // CHECK-COUNT-4: llvm.store {{.*}} : i32, !llvm.ptr<3>
+      // CHECK-NEXT:    nvvm.barrier0
+      %halves = tile.convert %x : !narrow -> !tile.regs<64x16xbf16, rows>
+      %b = tile.share %halves through %strip : !strip
+          : !tile.regs<64x16xbf16, rows> -> !tile.shared<64x16xbf16>
+
+      // A transposed A is read by columns, as a B is.
+      // CHECK-COUNT-2: nvvm.ldmatrix {{.*}}#nvvm.mma_layout<col>
+      // CHECK-COUNT-2: nvvm.mma.sync
+      // CHECK-COUNT-12: nvvm.{{ldmatrix.*<col>|mma.sync}}
+      %product = tile.matmul %a transposed, %b
+          : !tile.shared<64x64xbf16>, !tile.shared<64x16xbf16> -> !narrow
+      tile.accumulate %product, %sums[%n] : !narrow, memref<?x1024xf32>
+
+      // CHECK:      nvvm.barrier0
+      // CHECK-NEXT: nvvm.cp.async.wait.group 0
+      tile.barrier
       gpu.return
     }
   }

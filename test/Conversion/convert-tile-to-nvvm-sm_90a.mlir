@@ -6,6 +6,10 @@
 !in = !tile.ring<2 x !shared>
 !out = !tile.ring<1 x !shared>
 !scores = !tile.regs<128x128xf32, rows>
+!pair = !tile.ring<2 x !tile.shared<2x128xf32>>
+!slots = !tile.ring<2 x !tile.shared<64x128xbf16>>
+!stage = !tile.ring<1 x !tile.shared<128x128xf32>>
+!wide = !tile.regs<64x128xf32, columns>
 !halves = !tile.regs<128x32xbf16, rows>
 
 module attributes {gpu.container_module} {
@@ -80,6 +84,54 @@ module attributes {gpu.container_module} {
         // CHECK:    nvvm.cp.async.bulk.commit.group
         // CHECK:    nvvm.cp.async.bulk.wait_group 0 {read}
         tile.store %zeros, %memory[%n, %n] through %out : !out : !halves, !memory
+      }
+      gpu.return
+    }
+
+    // A tile of f32 needs no tensor map.
+    // CHECK-LABEL: gpu.func @backward(
+    // CHECK-NOT:   ptx.tensor_maps
+    gpu.func @backward(%statistics: memref<?x2x128xf32>, %sums: memref<?x16384xf32>, %n: i32) kernel
+        attributes {tile.warpgroups = 2, tile.shared_bytes = 100432} {
+      %slots = tile.ring slots 0 barriers 100352 : !slots
+      %stage = tile.ring slots 32768 barriers 100384 : !stage
+      %pair = tile.ring slots 98304 barriers 100400 : !pair
+      tile.roles producer {
+        // CHECK:    nvvm.mbarrier.arrive.expect_tx %{{.*}}, %c1024_i32
+        // CHECK:    ptx.bulk_copy {{.*}} bytes 1024
+        tile.fill %pair, %statistics[%n, %n, %n] : !pair, memref<?x2x128xf32>
+      } consumers {
+        // Each warpgroup has 64 of the columns, and a thread 8 pairs of those.
+        // CHECK-COUNT-16: llvm.load {{.*}} vector<2xf32>
+        // CHECK-NOT:      llvm.load {{.*}} !llvm.ptr<3>
+        %rows = tile.acquire %pair : !pair
+        %x = tile.map %rows : (!tile.shared<2x128xf32>) -> !wide {
+        ^bb0(%row: i32, %column: i32, %above: f32, %below: f32):
+          %sum = arith.addf %above, %below : f32
+          tile.yield %sum : f32
+        }
+
+        // Products read the slot only after a fence, and a barrier of the consumers alone.
+        // CHECK-COUNT-4: nvvm.stmatrix
+        // CHECK-NEXT:    nvvm.fence.proxy
+        // CHECK-NEXT:    nvvm.barrier id = %{{.*}} number_of_threads = %c256_i32
+        %halves = tile.convert %x : !wide -> !tile.regs<64x128xbf16, columns>
+        %a = tile.share %halves through %slots : !slots
+            : !tile.regs<64x128xbf16, columns> -> !tile.shared<64x128xbf16>
+
+        // CHECK-COUNT-4: ptx.wgmma bf16{{ ?}}[%{{.*}} : i64] transposed,
+        %started = tile.start %a transposed, %a
+            : !tile.shared<64x128xbf16>, !tile.shared<64x128xbf16> -> !tile.pending<!scores>
+        %product = tile.wait %started : !tile.pending<!scores>
+
+        // Each warp stages its own 8 KiB, and one lane adds them with one copy.
+        // CHECK:    nvvm.cp.async.bulk.wait_group 0 {read}
+        // CHECK-COUNT-16: llvm.store {{.*}} vector<4xf32>, !llvm.ptr<3>
+        // CHECK:    nvvm.fence.proxy
+        // CHECK:    nvvm.elect.sync
+        // CHECK:    ptx.bulk_add {{.*}} bytes 8192
+        // CHECK:    nvvm.cp.async.bulk.commit.group
+        tile.accumulate %product, %sums[%n] through %stage : !stage : !scores, memref<?x16384xf32>
       }
       gpu.return
     }
