@@ -20,6 +20,7 @@ attn_library(AttnConversion
   KernelsToLLVM/PtxToLLVM.cpp
   LoopsToTasks/LoopsToTasks.cpp
   NVVMToEmulator/Accesses.cpp
+  NVVMToEmulator/Arithmetic.cpp
   NVVMToEmulator/Copies.cpp
   NVVMToEmulator/NVVMToEmulator.cpp
   NVVMToEmulator/Products.cpp

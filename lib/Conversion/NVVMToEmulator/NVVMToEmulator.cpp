@@ -29,8 +29,8 @@ static bool runsAsItIs(Operation *op) {
 
 static LogicalResult rewrite(Rewriter &r, Operation *op) {
   r.moveTo(op);
-  for (auto family :
-       {rewriteThreadOp, rewriteAccess, rewriteCopy, rewriteProduct})
+  for (auto family : {rewriteThreadOp, rewriteAccess, rewriteArithmetic,
+                      rewriteCopy, rewriteProduct})
     if (Rewritten outcome = family(r, op))
       return *outcome;
   if (!runsAsItIs(op) && !isWarpMatrixOp(op))

@@ -1,4 +1,4 @@
-//===- Products.cpp - wgmma, and inexact arithmetic -----------------------===//
+//===- Products.cpp - wgmma, and rounding its operands --------------------===//
 //
 // A wgmma writes its registers later than it returns, which SSA cannot say. So
 // its accumulator lives on the thread's stack, and its results are poison that
@@ -11,7 +11,6 @@
 
 #include "attn/Dialect/Ptx/IR/Ptx.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <limits>
@@ -24,14 +23,6 @@ static Value elementOf(Rewriter &r, bool isBF16) {
 
 static Value majorOf(Rewriter &r, bool isTransposed) {
   return r.constant(isTransposed ? emulator::Major::MN : emulator::Major::K);
-}
-
-/// The hardware's logarithm loses more than its last bits near 1.
-static LogicalResult rewrite(Rewriter &r, math::Log2Op op) {
-  if (!op.getType().isF32() ||
-      !arith::bitEnumContainsAll(op.getFastmath(), arith::FastMathFlags::afn))
-    return success();
-  return r.replaceBy(r.call("Log2", op.getOperand(), op.getType()));
 }
 
 template <typename Op>
@@ -111,9 +102,8 @@ Rewritten rewriteProduct(Rewriter &r, Operation *op) {
   return TypeSwitch<Operation *, Rewritten>(op)
       .Case<NVVM::ConvertF32x2ToBF16x2Op, NVVM::ConvertF32x2ToF16x2Op>(
           [&](auto op) { return roundPair(r, op); })
-      .Case<math::Log2Op, NVVM::WgmmaGroupSyncAlignedOp, ptx::WgmmaFenceOp,
-            ptx::WgmmaOp, ptx::WgmmaWaitOp>(
-          [&](auto op) { return rewrite(r, op); })
+      .Case<NVVM::WgmmaGroupSyncAlignedOp, ptx::WgmmaFenceOp, ptx::WgmmaOp,
+            ptx::WgmmaWaitOp>([&](auto op) { return rewrite(r, op); })
       .Default(std::nullopt);
 }
 

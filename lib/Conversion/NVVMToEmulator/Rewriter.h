@@ -85,6 +85,7 @@ bool isShared(Value pointer);
 /// Each of these rewrites `op`, or returns nothing if it is of another family.
 using Rewritten = std::optional<LogicalResult>;
 Rewritten rewriteAccess(Rewriter &r, Operation *op);
+Rewritten rewriteArithmetic(Rewriter &r, Operation *op);
 Rewritten rewriteCopy(Rewriter &r, Operation *op);
 Rewritten rewriteProduct(Rewriter &r, Operation *op);
 Rewritten rewriteThreadOp(Rewriter &r, Operation *op);

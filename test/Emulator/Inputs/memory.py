@@ -108,6 +108,16 @@ memref.store %y, %out[%at] : !array
 
 LOG2 = "%y = math.log2 %x fastmath<afn> : f32\n memref.store %y, %out[%at] : !array"
 
+# What rounding took from the square, once each way round.
+FUSED = """
+%square = arith.mulf %x, %x : f32
+%rounded = arith.maximumf %square, %x : f32
+%lost = arith.subf %square, %rounded : f32
+%gained = arith.subf %rounded, %square : f32
+%y = arith.subf %lost, %gained : f32
+memref.store %y, %out[%at] : !array
+"""
+
 
 def atomic(kind):
     return f"%old = memref.atomic_rmw {kind} %x, %out[%thread] : (!element, !array) -> !element"
@@ -176,6 +186,9 @@ def check_arithmetic(frame):
     bits = random.integers(0, 2**32, 4096, dtype=np.uint64)
     mixed = (bits * bits >> 32 ^ bits * bits).astype(np.uint32)
     frame.check(WIDE_PRODUCT, bits.astype(np.int32), mixed.astype(np.float32).view(np.int32))
+
+    values = random.uniform(1, 2, 4096).astype(np.float32)
+    frame.check(FUSED, values, 2 * (values.astype(np.float64) ** 2 - values * values))
 
     near_one = 1 + np.arange(-1024, 1024) * 2.0**-20
     edges = [0, 2.0**-127, np.inf, -1]
