@@ -27,6 +27,14 @@ void emulator::attnEmuGlobal(Thread *self, Place place, uintptr_t address,
   });
 }
 
+void emulator::attnEmuRefuseIndex(Thread *self, Place place, int32_t axis,
+                                  int64_t index, int64_t size) {
+  execute(self, place, [&] {
+    fault("out of bounds: it writes at index ", index, " of axis ", axis,
+          ", whose size is ", size);
+  });
+}
+
 void *emulator::attnEmuShared(Thread *self, Place place, uint32_t address,
                               int32_t bytes, Access access) {
   return execute(self, place, [&] {

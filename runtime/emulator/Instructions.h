@@ -69,6 +69,9 @@ ATTN_EXPORT int32_t attnEmuBlockIndex(Thread *self, Place place);
 /// like it may start.
 ATTN_EXPORT void attnEmuGlobal(Thread *self, Place place, uintptr_t address,
                                int32_t bytes, Access access, Window *window);
+/// Faults, for a write whose index is outside its axis.
+ATTN_EXPORT void attnEmuRefuseIndex(Thread *self, Place place, int32_t axis,
+                                    int64_t index, int64_t size);
 /// Checks an access, and returns the host's address for it.
 ATTN_EXPORT void *attnEmuShared(Thread *self, Place place, uint32_t address,
                                 int32_t bytes, Access access);

@@ -67,6 +67,18 @@ static void checkElement(Rewriter &r, Expr address, int64_t bytes,
   });
 }
 
+/// A write past one axis may land in the next row, or in the workspace's next
+/// buffer. A read may go past: that of an empty tensor is clamped to index 0.
+static void checkIndices(Rewriter &r, ValueRange indices, ValueRange sizes) {
+  for (size_t axis : llvm::seq(indices.size())) {
+    Expr index = r(indices[axis]), size = r(sizes[axis]);
+    r.when(index < 0 || index >= size, [&] {
+      r.call("RefuseIndex", {r.constant(axis), index.to(r.getI64Type()),
+                             size.to(r.getI64Type())});
+    });
+  }
+}
+
 template <typename Op>
 static LogicalResult check(Rewriter &r, Op op, Access access) {
   auto type = cast<MemRefType>(op.getMemref().getType());
@@ -75,6 +87,8 @@ static LogicalResult check(Rewriter &r, Op op, Access access) {
   if (isOnStack(op.getMemref()))
     return success();
   auto layout = memref::ExtractStridedMetadataOp::create(r, op.getMemref());
+  if (access == Access::Write)
+    checkIndices(r, op.getIndices(), layout.getSizes());
   Expr offset = r(layout.getOffset());
   for (auto [index, stride] : llvm::zip(op.getIndices(), layout.getStrides()))
     offset = offset + r(index) * stride;

@@ -203,7 +203,7 @@ def check_arithmetic(frame):
 
 def check_faults(frame):
     for case in [
-        (BULK, "nvvm.mbarrier.try_wait.*", "", "llvm.load .* a copy has yet to land"),
+        (BULK, "nvvm.mbarrier.try_wait.*", "nvvm.barrier0", "llvm.load .* a copy has yet to land"),
         (BULK, "nvvm.fence.*", "", "ptx.bulk_add .* missing proxy fence"),
         (BULK, "nvvm.barrier id.*", "", "race: .* with no barrier between"),
         (BULK, "(nvvm.fence.*)\n(.*)", r"\2 scf.if %third { \1 }", "ptx.bulk_add .* proxy fence"),
@@ -215,7 +215,7 @@ def check_faults(frame):
         (BULK, "shared} bytes", "shared + 8} bytes", "ptx.bulk_add .* misaligned"),
         (BULK, r"16 \* t \+ 8} : !", "4080 - 16 * t} : !", "race: .* with no barrier between"),
         (RED_FOUR, r"output \+ 16", "output + 8", "ptx.red_add .* misaligned"),
-        (RED_ONE, r"output \+ 4", "output + 128", "ptx.red_add .* out of bounds"),
+        (RED_ONE, r"output \+ 4", "output + 128", "ptx.red_add .* out of bounds: .* of output 0"),
         (
             PRODUCT,
             "ptx.wgmma_fence",
