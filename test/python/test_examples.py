@@ -14,8 +14,9 @@ from calls import each_device
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_the_manual_runs(page):
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/variants.md"])
+def test_the_manual_runs(page, monkeypatch):
+    monkeypatch.chdir(ROOT)
     manual = ROOT / page
     examples = re.findall(r"^```python\n(.*?)^```", manual.read_text("utf-8"), re.M | re.S)
     assert examples
