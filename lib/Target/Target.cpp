@@ -83,7 +83,9 @@ static constexpr Schedule kHopperKeys[] = {
   {128, 2,  64, 128, 2, 1, true,  false, true, true, true},  // 193 KiB, 208 registers
   {256, 2,  64,  64, 2, 1, false, false, true, true, true},  // 225 KiB, 192 registers
 };
-static constexpr Schedule kHopperKeysReads[] = {
+// These leave a region many registers, and add to dq twice as often.
+static constexpr Schedule kHopperKeysLong[] = {
+  { 64, 1,  64,  64, 2, 1, true,  false, false}, //  82 KiB, 128 registers
   {128, 2,  64,  64, 2, 1, true,  false, false}, // 161 KiB,  96 registers
   {256, 2,  64,  64, 2, 1, false, false, false}, // 225 KiB, 192 registers
 };
@@ -119,14 +121,14 @@ static constexpr Target kTargets[] = {
   {"cpu", Generation::Cpu, "", "", 0, 64, 64, {}},
   // Code for sm_80 also runs on SM86, SM89 and, as PTX, on all that came later.
   {"sm_89", Generation::Ampere, "sm_80", "+ptx70", 99 * 1024, 1, 16,
-   {{{kAmperePlain, kAmperePlain, kAmpereScore, kAmperePlain, kAmpereReads},
-     {kAmpereKeys, kAmpereKeys, kAmpereKeys, kAmpereKeys, kAmpereKeys},
-     {kAmpereQueries, kAmpereQueries, kAmpereQueries, kAmpereQueries, kAmpereQueries}}}},
+   {{{kAmperePlain, kAmperePlain, kAmpereScore, kAmpereScore, kAmperePlain, kAmpereReads},
+     {kAmpereKeys, kAmpereKeys, kAmpereKeys, kAmpereKeys, kAmpereKeys, kAmpereKeys},
+     {kAmpereQueries, kAmpereQueries, kAmpereQueries, kAmpereQueries, kAmpereQueries, kAmpereQueries}}}},
   // The lowering keeps 8 bytes, for a barrier of its own.
   {"sm_90a", Generation::Hopper, "sm_90a", "+ptx86", 227 * 1024 - 8, 1, 16,
-   {{{kHopperPlain, kHopperMask, kHopperScore, kHopperTable, kHopperReads},
-     {kHopperKeys, kHopperKeys, kHopperKeys, kHopperKeys, kHopperKeysReads},
-     {kHopperQueries, kHopperQueries, kHopperQueriesScore, kHopperQueriesTable, kHopperQueriesTable}}}},
+   {{{kHopperPlain, kHopperMask, kHopperScore, kHopperScore, kHopperTable, kHopperReads},
+     {kHopperKeys, kHopperKeys, kHopperKeys, kHopperKeysLong, kHopperKeys, kHopperKeysLong},
+     {kHopperQueries, kHopperQueries, kHopperQueriesScore, kHopperQueriesScore, kHopperQueriesTable, kHopperQueriesTable}}}},
 };
 // clang-format on
 

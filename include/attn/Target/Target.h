@@ -28,6 +28,12 @@ struct Schedule {
   int64_t cacheBytes = int64_t{24} << 20;
 };
 
+/// How many persistent blocks share a multiprocessor. Two warpgroups must
+/// compute on it, or nothing would run under a product.
+inline int32_t getResidentBlocks(int64_t warpgroups) {
+  return warpgroups == 1 ? 2 : 1;
+}
+
 /// What a block owns, and what it walks.
 enum class Walk : uint8_t {
   /// Queries; the keys.
@@ -46,6 +52,8 @@ enum class Demand : uint8_t {
   Mask,
   /// Time for more scalar work on each score.
   Score,
+  /// That, and registers for a long computation, such as noise.
+  LongScore,
   /// Tiles that divide 128.
   Table,
   /// That, and registers for an element of a tensor beside each score.
@@ -70,7 +78,7 @@ struct Target {
   /// The block sizes of attn-decompose, for what takes no tensor core.
   int64_t plainQueries, plainKeys;
   /// For each Walk and Demand, by rising head size.
-  std::array<std::array<ArrayRef<Schedule>, 5>, 3> schedules;
+  std::array<std::array<ArrayRef<Schedule>, 6>, 3> schedules;
 
   bool isGpu() const { return generation != Generation::Cpu; }
   Schedule getSchedule(Walk walk, int64_t headSize, Demand demand) const;

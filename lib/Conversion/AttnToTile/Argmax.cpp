@@ -50,19 +50,28 @@ private:
     return found.getResults();
   }
 
-  /// The rows pass as integers, so that even a NaN keeps its bits.
+  /// The rows pass as integers, so that even a NaN keeps its bits, and a few
+  /// channels at a time.
   void copyRows(Value winners) {
+    constexpr int64_t kChannels = 32;
     Value v = op.getValue();
-    Value bits = mapAll(e, rowsOf(channelsOf(v)), winners, {}, [&](Element x) {
-      auto read = [&] {
-        return e.read(v, {queries.batch, keyHead, x[0], x.column})
-            .as(e.getI16Type())
-            .unsignedTo(e.getI32Type());
-      };
-      return Exprs{e.choose(x[0] >= 0 && x.column < getHeadSize(v), read,
-                            [&] { return e.i32(0); })};
-    })[0];
-    store(e, bits, operands.out, ofQueries(), schedule.stagedOutput);
+    e.loop(0, e.i32(channelsOf(v, kChannels) / kChannels), [&](Expr part) {
+      Expr first = part * kChannels;
+      Value bits = mapAll(
+          e, rowsOf(kChannels), winners, {nullptr, first}, [&](Element x) {
+            auto read = [&] {
+              return e.read(v, {queries.batch, keyHead, x[0], x.column})
+                  .as(e.getI16Type())
+                  .unsignedTo(e.getI32Type());
+            };
+            return Exprs{e.choose(x[0] >= 0 && x.column < getHeadSize(v), read,
+                                  [&] { return e.i32(0); })};
+          })[0];
+      tile::StoreOp::create(
+          e, convert(e, bits, element), operands.out,
+          ValueRange{queries.batch, queries.head, queries.first, first},
+          /*through=*/Value());
+    });
   }
 
   OnlineOp op;

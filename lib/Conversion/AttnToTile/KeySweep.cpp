@@ -55,10 +55,13 @@ public:
         shape(operands.op, schedule, results.dqSums != nullptr) {}
 
   void emit() {
-    auto [batch, keyHead, first] = walk.getKeys();
-    Place keys{batch, keyHead, first};
+    KeyOwner own = walk.getKeys();
+    Place keys{own.batch, own.keyHead, own.first}, source = keys;
+    // Keys that nothing visits may hold NaN, and are read as zeros.
+    source.first =
+        select(walk.getNumSteps() > 0, own.first, own.first + kMaxLength);
     auto loadKeys = [&](Value tokens, RegsType like) {
-      return load(e, tokens, keys, schedule.keys, like.getColumns(),
+      return load(e, tokens, source, schedule.keys, like.getColumns(),
                   schedule.keyStages);
     };
     k = loadKeys(operands.k, shape.keyGradient);
@@ -109,9 +112,12 @@ private:
         /*through=*/Value());
   }
 
+  Value round(Value pairs) {
+    return convert(e, pairs, getElementTypeOrSelf(operands.q));
+  }
+
   /// A product takes its first operand from registers only if rows are split.
   Value asOperand(Value pairs) {
-    pairs = convert(e, pairs, getElementTypeOrSelf(operands.q));
     return shape.pairs.getSplit() == Split::Rows ? pairs : share(pairs);
   }
 
@@ -139,22 +145,20 @@ private:
     products = pairs.hide(products);
 
     bool owesValues = results.dv != nullptr;
-    auto addValues = [&](Value weights) {
-      if (std::exchange(owesValues, false))
-        dv = multiplyAdd(e, asOperand(weights), dout, dv);
-    };
     PairTile::Gradients gradients = pairs.differentiate(
         rule, products, dots, statistics, [&](Value weights) {
-          if (schedule.valuesFirst)
-            addValues(weights);
+          if (schedule.valuesFirst && std::exchange(owesValues, false))
+            dv = multiplyAdd(e, asOperand(round(weights)), dout, dv);
         });
-    if (!results.dk) {
-      addValues(gradients.weights);
+    Value weights = owesValues ? round(gradients.weights) : Value();
+    Value ofProducts = results.dk ? round(gradients.products) : Value();
+    if (results.dk)
+      sumReads(pairs, products, gradients.reads);
+    if (owesValues)
+      dv = multiplyAdd(e, asOperand(weights), dout, dv);
+    if (!results.dk)
       return {dk, dv};
-    }
-    sumReads(pairs, products, gradients.reads);
-    Value ofProducts = asOperand(gradients.products);
-    addValues(gradients.weights);
+    ofProducts = asOperand(ofProducts);
     if (!results.dqSums)
       return {multiplyAdd(e, ofProducts, q, dk), dv};
 

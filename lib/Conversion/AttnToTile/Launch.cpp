@@ -42,9 +42,9 @@ void launchItems(Emitter &e, const Target &target, const Schedule &schedule,
   Value counter =
       order.isUneven() ? allocateZeros(e, {}, e.getI32Type()) : Value();
   Expr count = order.getCount().toI32();
-  Expr blocks =
-      min(order.getCount(),
-          Value(tile::MultiprocessorsOp::create(e, e.getIndexType())));
+  Expr blocks = min(order.getCount(),
+                    e(tile::MultiprocessorsOp::create(e, e.getIndexType())) *
+                        getResidentBlocks(schedule.warpgroups));
   launch(e, schedule, purpose, blocks, [&] {
     OpBuilder::InsertionGuard guard(e);
     auto items = tile::ItemsOp::create(e, count, counter);

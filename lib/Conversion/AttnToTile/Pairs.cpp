@@ -98,9 +98,10 @@ void PairTile::offerReads(BackwardRule &rule, Sweep sweep, Value products,
     if (rule.reads.takesPairs(read, sweep))
       forEach(e, {products, term}, getCorner(), [&](Element x) {
         Pair pair = pairOf(x);
-        rule.reads.offerPair(
-            sweep, read, x[0] * scale.scale, pair,
-            select(pair.query <= walk.getQueries().last, x[1], 0));
+        Expr isReal =
+            pair.query <= walk.getQueries().last && walk.isReal(pair.key);
+        rule.reads.offerPair(sweep, read, x[0] * scale.scale, pair,
+                             select(isReal, x[1], 0));
       });
   }
 }

@@ -24,13 +24,23 @@ static bool readsPerColumn(Region &region, Walk walk) {
   });
 }
 
+/// In ops. A soft cap has fewer, and so have slopes, but not both.
+static constexpr size_t kLongScore = 11;
+
+static size_t countOps(Region &region) {
+  size_t count = 0;
+  region.walk(
+      [&](Operation *op) { count += !op->hasTrait<OpTrait::ConstantLike>(); });
+  return count;
+}
+
 static Demand demandOf(OnlineOpInterface op, bool reads) {
   if (reads)
     return Demand::Reads;
   if (op.getTable())
     return Demand::Table;
-  if (!op.getScore().empty() || !op.getWeight().empty())
-    return Demand::Score;
+  if (size_t work = countOps(op.getScore()) + countOps(op.getWeight()))
+    return work > kLongScore ? Demand::LongScore : Demand::Score;
   return op.getMask().empty() ? Demand::Plain : Demand::Mask;
 }
 

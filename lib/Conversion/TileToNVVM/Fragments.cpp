@@ -14,6 +14,28 @@ static Expr combine(Combiner how, Expr a, Expr b) {
   return how == Combiner::Add ? a + b : a * b;
 }
 
+/// Calls `use` on each of a tile's elements. Those of a map with several
+/// results are used right where they are made, or all would be in registers at
+/// once.
+static void consume(Emitter &e, Value tile, ValueRange elements,
+                    function_ref<void(int64_t, Expr)> use) {
+  OpBuilder::InsertionGuard guard(e);
+  auto map = tile.getDefiningOp<MapOp>();
+  bool early =
+      map && map.getNumResults() > 1 && llvm::all_of(elements, [&](Value x) {
+        return x.getDefiningOp() && x.getParentBlock() == e.getBlock();
+      });
+  Operation *last = nullptr;
+  for (int64_t n : llvm::seq(static_cast<int64_t>(elements.size()))) {
+    if (Operation *source = elements[n].getDefiningOp();
+        early && (!last || last->isBeforeInBlock(source))) {
+      last = source;
+      e.setInsertionPointAfter(source);
+    }
+    use(n, e(elements[n]));
+  }
+}
+
 namespace {
 
 struct LowerZeros : KernelPattern<ZerosOp> {
@@ -34,11 +56,10 @@ struct LowerReduce : KernelPattern<ReduceOp> {
     // Four independent chains hide the latency of each step.
     Fragment fragment(kernel, op.getInput().getType());
     Exprs eight(4 * fragment.getBands());
-    for (int64_t n : llvm::seq(fragment.size())) {
-      Expr x = e(operands.getInput()[n]),
-           &chain = eight[2 * fragment.rowOf(n) + n % 2];
+    consume(e, op.getInput(), operands.getInput(), [&](int64_t n, Expr x) {
+      Expr &chain = eight[2 * fragment.rowOf(n) + n % 2];
       chain = chain.exists() ? combine(how, chain, x) : x;
-    }
+    });
     if (op.getType().getColumns() > 1)
       return {toValues(eight)};
 
@@ -59,21 +80,24 @@ struct LowerConvert : KernelPattern<ConvertOp> {
     ValueRange input = operands.getInput();
     auto pairType = VectorType::get(2, op.getType().getElement());
     SmallVector<Value> packed;
-    for (size_t n = 0; n < input.size(); n += 2) {
-      if (input[n].getType().isInteger()) {
-        packed.push_back((e(input[n]) && 0xFFFF) || e(input[n + 1]) << 16);
-        continue;
-      }
-      Value pair = pairType.getElementType().isBF16()
-                       ? pack<NVVM::ConvertF32x2ToBF16x2Op>(
-                             e, pairType, input[n], input[n + 1])
-                       : pack<NVVM::ConvertF32x2ToF16x2Op>(
-                             e, pairType, input[n], input[n + 1]);
-      packed.push_back(LLVM::BitcastOp::create(e, e.getI32Type(), pair));
-    }
+    consume(e, op.getInput(), input, [&](int64_t n, Expr high) {
+      if (n % 2 == 1)
+        packed.push_back(packPair(pairType, e(input[n - 1]), high));
+    });
     // LLVM would sink these to their use, and hold twice the registers till
     // then.
     return {pin(e, packed)};
+  }
+
+  static Value packPair(VectorType pairType, Expr low, Expr high) {
+    if (low.getType().isInteger())
+      return (low && 0xFFFF) || high << 16;
+    Emitter &e = low.getEmitter();
+    Value pair =
+        pairType.getElementType().isBF16()
+            ? pack<NVVM::ConvertF32x2ToBF16x2Op>(e, pairType, low, high)
+            : pack<NVVM::ConvertF32x2ToF16x2Op>(e, pairType, low, high);
+    return LLVM::BitcastOp::create(e, e.getI32Type(), pair);
   }
 
   template <typename Convert>

@@ -180,8 +180,11 @@ static LogicalResult convertKernel(gpu::GPUFuncOp function,
   function->setAttr(NVVM::NVVMDialect::getReqntidAttrName(),
                     b.getDenseI32ArrayAttr(
                         {static_cast<int32_t>(kernel->getThreads()), 1, 1}));
-  function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
-                    b.getI32IntegerAttr(1));
+  function->setAttr(
+      NVVM::NVVMDialect::getMinctasmAttrName(),
+      b.getI32IntegerAttr(kernel->getProducerGroups() > 0
+                              ? getResidentBlocks(kernel->warpgroups)
+                              : 1));
 
   module.walk([&](gpu::LaunchFuncOp launch) {
     if (SymbolTable::lookupSymbolIn(module, launch.getKernel()) != function)

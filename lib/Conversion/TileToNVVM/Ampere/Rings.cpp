@@ -11,6 +11,7 @@
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::attn::tile::ampere {
 namespace {
@@ -122,6 +123,19 @@ struct LowerBarrier : KernelPattern<BarrierOp> {
   }
 };
 
+/// A barrier in a loop that never repeats. Within one basic block, ptxas would
+/// put off the products before it, and hold all their operands across it.
+void barrierInOwnBlock(Emitter &e) {
+  Value blocks = e(gpu::GridDimOp::create(e, gpu::Dimension::x)).toI32();
+  scf::WhileOp::create(
+      e, TypeRange(), ValueRange(),
+      [&](OpBuilder &, Location, ValueRange) {
+        NVVM::Barrier0Op::create(e);
+        scf::ConditionOp::create(e, e(pin(e, blocks)[0]) == 0, ValueRange());
+      },
+      [&](OpBuilder &, Location, ValueRange) { scf::YieldOp::create(e); });
+}
+
 /// There is no stmatrix, so each register is stored on its own.
 struct LowerShare : KernelPattern<ShareOp> {
   using KernelPattern::KernelPattern;
@@ -140,7 +154,7 @@ struct LowerShare : KernelPattern<ShareOp> {
       LLVM::StoreOp::create(e, operands.getValue()[n],
                             sharedPointer(slot + lane % 4 * 4 + offset));
     }
-    NVVM::Barrier0Op::create(e);
+    barrierInOwnBlock(e);
     return {{slot, e.i32(0)}};
   }
 };

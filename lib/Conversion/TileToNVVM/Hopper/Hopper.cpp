@@ -26,6 +26,13 @@ void waitFor(Expr barrier, Expr parity) {
                                         e.i32(kWaitHint));
 }
 
+void fenceProxy(Emitter &e) {
+  NVVM::FenceProxyOp::create(
+      e, NVVM::ProxyKind::async_shared,
+      NVVM::SharedSpaceAttr::get(e.getContext(),
+                                 NVVM::SharedSpace::shared_cta));
+}
+
 void initializeBarrier(Expr barrier, int64_t arrivals) {
   Emitter &e = barrier.getEmitter();
   NVVM::MBarrierInitOp::create(e, sharedPointer(barrier), e.i32(arrivals),
@@ -51,10 +58,8 @@ static bool splitsAlongPanels(Operation *op, const Kernel &kernel) {
 }
 
 bool HopperKernel::supports(Operation *op) const {
-  if (isa<RingOp>(op))
+  if (isa<RingOp, RolesOp>(op))
     return true;
-  if (isa<RolesOp>(op))
-    return warpgroups == 2 || warpgroups == 3;
   auto hasOneBand = [&](Type type) {
     RegsType regs = getRegsType(type);
     return !regs || Fragment(*this, regs).getBands() == 1;

@@ -51,6 +51,10 @@ Expr isElected(Emitter &e);
 /// counts the phase before its first as complete.
 void waitFor(Expr barrier, Expr parity);
 
+/// Orders this thread's own accesses to shared memory before those of later
+/// copies and products.
+void fenceProxy(Emitter &e);
+
 /// Calls `copy` with the address and the coordinates, innermost first, of each
 /// panel of a tile.
 void forEachPanel(SharedType type, Expr address, ArrayRef<Expr> corner,

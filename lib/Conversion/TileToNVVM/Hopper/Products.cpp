@@ -46,19 +46,28 @@ private:
   bool innerIsRows;
 };
 
+/// LLVM computes the descriptors of a tile that outlives the loop before it,
+/// and holds each in a register. Beyond two products, that is too many.
+Expr addressOf(Emitter &e, StartOp op, Value tile, ValueRange lowered) {
+  Block *block = op->getBlock();
+  bool hoisted = tile.getParentBlock() != block &&
+                 llvm::range_size(block->getOps<StartOp>()) > 2;
+  return e(hoisted ? pin(e, lowered.front())[0] : lowered.front());
+}
+
 struct LowerStart : HopperPattern<StartOp> {
   using KernelPattern::KernelPattern;
 
   Lowered lower(Emitter &e, StartOp op, Adaptor operands) const override {
     auto bType = cast<SharedType>(op.getB().getType());
     Fragment result(kernel, op.getType().getResult());
-    Descriptors b(bType, e(operands.getB().front()), !op.getTransposeB(),
-                  result.firstColumnOfGroup(e));
+    Descriptors b(bType, addressOf(e, op, op.getB(), operands.getB()),
+                  !op.getTransposeB(), result.firstColumnOfGroup(e));
     std::optional<Descriptors> a;
     SmallVector<Value> registers = operands.getAccumulator();
     if (auto shared = dyn_cast<SharedType>(op.getA().getType())) {
-      a.emplace(shared, e(operands.getA().front()), op.getTransposeA(),
-                result.firstRowOfGroup(e));
+      a.emplace(shared, addressOf(e, op, op.getA(), operands.getA()),
+                op.getTransposeA(), result.firstRowOfGroup(e));
     } else {
       llvm::append_range(registers, operands.getA());
     }

@@ -110,9 +110,13 @@ struct LowerRelease : HopperPattern<ReleaseOp> {
   using KernelPattern::KernelPattern;
 
   Lowered lower(Emitter &e, ReleaseOp op, Adaptor operands) const override {
-    // Lanes read such a tile each for itself, and one speaks for all.
-    if (!op.getTile().getType().hasPanels())
+    // Lanes read such a tile themselves, and one speaks for all. A share has
+    // just ordered their reads before the next copy; anything else has not.
+    if (!op.getTile().getType().hasPanels() &&
+        !isa_and_nonnull<ShareOp>(op->getPrevNode())) {
+      fenceProxy(e);
       reconverge(e);
+    }
     release(e, kernel, operands.getTile().back());
     return {};
   }

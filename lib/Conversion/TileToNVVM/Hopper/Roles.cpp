@@ -9,9 +9,11 @@
 namespace mlir::attn::tile {
 
 /// Registers for each thread of the producer and of the consumers. A
-/// multiprocessor has 512 for one thread of each warpgroup.
+/// multiprocessor has 512 for one thread of each warpgroup, of all its blocks.
 static std::pair<int, int> registersOfRoles(int64_t warpgroups) {
-  return warpgroups == 2 ? std::pair{24, 240} : std::pair{32, 160};
+  constexpr std::pair<int, int> kRegisters[] = {
+      {24, 232}, {24, 240}, {32, 160}};
+  return kRegisters[warpgroups - 1];
 }
 
 /// The named barrier at which the warpgroup `ahead` of this one waits for its

@@ -31,14 +31,6 @@ static void writeRows(Expr lane, SharedType type, Expr rows, Expr chunk,
         NVVM::LdStMatrixEltType::B16);
 }
 
-/// Lets copies and products see what this thread has written.
-static void fenceProxy(Emitter &e) {
-  NVVM::FenceProxyOp::create(
-      e, NVVM::ProxyKind::async_shared,
-      NVVM::SharedSpaceAttr::get(e.getContext(),
-                                 NVVM::SharedSpace::shared_cta));
-}
-
 /// The last copy must have read the slot. Only one lane has any to wait for.
 static void waitForSlot(Emitter &e) {
   NVVM::CpAsyncBulkWaitGroupOp::create(e, 0, /*read=*/e.getUnitAttr());

@@ -68,6 +68,16 @@ static void startAndWait(Block *block) {
     release->moveAfter(reader);
 }
 
+/// A tile that lanes read themselves needs a fence before its release, and a
+/// share ends in one.
+static void releaseAfterShare(ReleaseOp release) {
+  if (release.getTile().getType().hasPanels())
+    return;
+  for (ShareOp share : release->getBlock()->getOps<ShareOp>())
+    if (release->isBeforeInBlock(share))
+      return release->moveAfter(share);
+}
+
 static LogicalResult pipeline(gpu::GPUFuncOp kernel) {
   for (LoadOp load : collect<LoadOp>(kernel))
     if (failed(loadThroughRing(load)))
@@ -77,6 +87,7 @@ static LogicalResult pipeline(gpu::GPUFuncOp kernel) {
   for (ShareOp share : collect<ShareOp>(kernel))
     if (failed(shareThroughRing(share, 2)))
       return failure();
+  llvm::for_each(collect<ReleaseOp>(kernel), releaseAfterShare);
   stageThroughRings<AccumulateOp>(kernel);
   stageThroughRings<StoreOp>(kernel);
 

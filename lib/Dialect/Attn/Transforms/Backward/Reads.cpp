@@ -121,8 +121,8 @@ ReadSums::ReadSums(Emitter &e, OnlineBackwardOp op, ArrayRef<Read> reads,
 
 void ReadSums::offerPair(Sweep sweep, const Read &read, Expr scaledProduct,
                          Pair pair, Expr term) const {
-  // Pairs that are hidden or not real have a term of 0.
-  e.when(term != 0, [&] {
+  // Hidden pairs have a term of 0.
+  e.when(term != 0 && sums[read.tensor].hasElements(), [&] {
     Exprs all{scaledProduct, pair.batch, pair.head, pair.query, pair.key};
     Region &region = *read.getRegion();
     bool takesProduct = region.getArgument(0).getType().isF32();
@@ -139,9 +139,10 @@ void ReadSums::offerPair(Sweep sweep, const Read &read, Expr scaledProduct,
 void ReadSums::addForKey(const Read &read, Pair pair, Expr partial,
                          Expr sum) const {
   // It is atomic only so that the thread need not wait for the old value.
-  e.when(sum != 0, [&] {
+  Value sumsOfKeys = keySums.at(read.op);
+  e.when(pair.key < e.dim(sumsOfKeys, kToken).toI32(), [&] {
     memref::AtomicRMWOp::create(
-        e, arith::AtomicRMWKind::addf, sum, keySums.at(read.op),
+        e, arith::AtomicRMWKind::addf, sum, sumsOfKeys,
         ValueRange{pair.batch.toIndex(), pair.head.toIndex(),
                    pair.key.toIndex(), partial.toIndex()});
   });
@@ -191,9 +192,9 @@ void ReadSums::offerRows(Sweep sweep, function_ref<Expr(Pair)> delta) {
       Exprs row{pair.batch, pair.head, pair.query};
       IRMapping copies;
       Exprs state = inlineRegion(e, op.getInitial(), row, copies);
+      Expr lse = e.read(op.getSaved()[1], row);
       Expr ofSum =
-          select(state[0] == -INFINITY, 0,
-                 -delta(pair) * exp(state[0] - e.read(op.getSaved()[1], row)));
+          select(lse == -INFINITY, 0, -delta(pair) * exp(state[0] - lse));
       return emitAdjoints(e, op.getInitial().front(), copies,
                           {ofSum * state[1], ofSum}, read.op->getResult(0))[0]
           .toF32();

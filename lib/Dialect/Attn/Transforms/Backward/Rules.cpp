@@ -88,7 +88,7 @@ PairGradient BackwardRule::differentiate(Pair pair, Expr scaledProduct,
                ? e.f32(1)
                : inlineRegion(e, weight, ArrayRef(arguments).drop_front(),
                               copies)[0];
-  Expr p = select(hidden, 0, weightOf(z - ofQuery[kShift]));
+  Expr p = weightOf(select(hidden, -INFINITY, z) - ofQuery[kShift]);
   Expr dz = p * (weight.empty() ? dot - ofQuery[kDelta]
                                 : fma(w, dot, -ofQuery[kDelta]));
 
@@ -98,7 +98,7 @@ PairGradient BackwardRule::differentiate(Pair pair, Expr scaledProduct,
     for (Expr adjoint : emitAdjoints(e, region.front(), copies, seed, inputs))
       adjoints.push_back(Value(adjoint) == Value(seed)
                              ? seed
-                             : select(hidden, 0, adjoint.toF32()));
+                             : select(seed == 0, 0, adjoint.toF32()));
   };
   if (score.empty()) {
     adjoints.push_back(dz);
@@ -112,8 +112,7 @@ PairGradient BackwardRule::differentiate(Pair pair, Expr scaledProduct,
 
   Expr part =
       op.getArgmax()
-          ? select(ofQuery[kWinner].as(e.getI32Type()) == pair.key && !hidden,
-                   e.f32(1), 0)
+          ? select(ofQuery[kWinner].as(e.getI32Type()) == pair.key, e.f32(1), 0)
           : p * w;
   return {part, adjoints.front(), Exprs(ArrayRef(adjoints).drop_front())};
 }

@@ -23,8 +23,10 @@ static Expr powerOfTwo(Expr exponent) {
 }
 
 Sums::Sums(Emitter &e, Value gradient, bool deterministic, Expr countBits)
-    : e(e), gradient(gradient) {
+    : e(e), gradient(gradient), nonEmpty(e.i1(true)) {
   Exprs shape = e.dims(gradient);
+  for (Expr size : shape)
+    nonEmpty = nonEmpty && size > 0;
   sums = allocateZeros(e, shape,
                        deterministic ? Type(e.getI64Type()) : e.getF32Type());
   if (!deterministic)

@@ -10,8 +10,8 @@
 namespace mlir::attn {
 namespace {
 
-/// A lane is one query of a block; the lanes
-/// past its last query repeat that one.
+/// A lane is one query of a block; the lanes past its last query repeat that
+/// one.
 class Forward : Lanes {
 public:
   Forward(OnlineOp op, int64_t lanes, int64_t blockKeys)

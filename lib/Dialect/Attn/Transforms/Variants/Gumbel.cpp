@@ -31,14 +31,16 @@ static Value largestSquares(Emitter &e, Value tokens) {
 
 /// But for the slope, no two scores of a head differ by more than
 /// `2 |scale| max|q| max|k| + noiseRange`. So once the slope has cost that much
-/// and `margin`, a key is at least `margin` below the nearest one. Returns that
-/// distance: i32 `[B,H]`.
+/// and `margin`, a key is at least `margin` below the nearest one. Returns how
+/// far from its query a key may be, and not be that: i32 `[B,H]`.
 template <typename Op>
 static Value findReach(Emitter &e, Op op, Expr noiseRange, Expr margin) {
   Value q = op.getQuery(), k = op.getKey();
   Value ofQueries = largestSquares(e, q), ofKeys = largestSquares(e, k);
   Expr scale = abs(op.getScale() ? e(op.getScale()) : getDefaultScale(e, q));
   Expr longest = (e.dim(q, kToken) + e.dim(k, kToken)).toF32();
+  // The nearest key is the query's own position, unless queries outnumber keys.
+  Expr toNearest = max(e.dim(q, kToken) - e.dim(k, kToken), 0).toF32();
   Value reach = allocate(e, Storage::Tensor, e.dims(ofQueries), e.getI32Type());
   return tabulate(e, reach, [&](ArrayRef<Expr> at) {
     Expr keyHead = at[1] / (e.dim(q, kHead) / e.dim(k, kHead));
@@ -49,7 +51,7 @@ static Value findReach(Emitter &e, Op op, Expr noiseRange, Expr margin) {
     // distances and of scores far down a slope.
     Expr keys =
         (2 * product * scale + noiseRange + margin + 1e-30) * 1.01 / slope +
-        longest * 0x1p-21 + 1;
+        toNearest + longest * 0x1p-21 + 1;
     return select(slope > 0 && keys < kMaxLength, keys, kMaxLength);
   });
 }
@@ -67,11 +69,9 @@ static OnlineBuilder describe(Emitter &e, Op op, Expr margin) {
     addSlopes(online, op.getSlopes(), shift);
     Value reach = findReach(
         e, op, abs(amount) * (Noise::kHighest - Noise::kLowest), margin);
-    Expr lastKey = e.dim(op.getKey(), kToken).toI32() - 1;
-    online.keysWithin([=, &e](Query at) {
-      Expr nearest = clamp(at.query + shift, 0, lastKey);
-      Expr keys = e.read(reach, {at.batch, at.head});
-      return KeyRange{nearest - keys, nearest + keys};
+    online.keysWithin([=, &e](Expr batch, Expr head) {
+      Expr keys = e.read(reach, {batch, head});
+      return Band{shift - keys, shift + keys};
     });
   }
 

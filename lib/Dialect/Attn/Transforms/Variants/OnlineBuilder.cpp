@@ -12,15 +12,22 @@ void OnlineBuilder::fill(Region &region, TypeRange arguments,
   YieldOp::create(e, toValues(body(e.all(block->getArguments()))));
 }
 
+/// An end that nothing bounds does not exist.
+Band OnlineBuilder::bandOf(Expr batch, Expr head) {
+  if (!ofHead)
+    return {lowest, highest};
+  Band band = ofHead(batch, head);
+  return {lowest.exists() ? max(band.first, lowest) : band.first,
+          highest.exists() ? min(band.last, highest) : band.last};
+}
+
 /// Some query of the tile sees the first range, and all of them the second.
-Exprs OnlineBuilder::visit(Query first, Query last) {
-  auto from = [&](Query at) {
-    Expr key = lowest.exists() ? at.query + lowest : e.i32(0);
-    return range ? max(key, range(at).first) : key;
+Exprs OnlineBuilder::visit(Band band, Expr first, Expr last) {
+  auto from = [&](Expr query) {
+    return band.first.exists() ? query + band.first : e.i32(0);
   };
-  auto upTo = [&](Query at) {
-    Expr key = highest.exists() ? at.query + highest + 1 : e.i32(kMaxLength);
-    return range ? min(key, range(at).last + 1) : key;
+  auto upTo = [&](Expr query) {
+    return band.last.exists() ? query + band.last + 1 : e.i32(kMaxLength);
   };
   if (!masks.empty())
     return {from(first), upTo(last), e.i32(0), e.i32(0)};
@@ -29,14 +36,11 @@ Exprs OnlineBuilder::visit(Query first, Query last) {
 
 Expr OnlineBuilder::isVisible(Pair pair) {
   Expr visible = e.i1(true);
-  if (lowest.exists())
-    visible = visible && pair.key >= pair.query + lowest;
-  if (highest.exists())
-    visible = visible && pair.key <= pair.query + highest;
-  if (range) {
-    KeyRange keys = range({pair.batch, pair.head, pair.query});
-    visible = visible && pair.key >= keys.first && pair.key <= keys.last;
-  }
+  Band band = bandOf(pair.batch, pair.head);
+  if (band.first.exists())
+    visible = visible && pair.key >= pair.query + band.first;
+  if (band.last.exists())
+    visible = visible && pair.key <= pair.query + band.last;
   for (const auto &mask : masks)
     visible = visible && mask(pair);
   return visible;
@@ -55,10 +59,10 @@ void OnlineBuilder::fillScore(Region &region, ArrayRef<Change> changes) {
 void OnlineBuilder::fillShared(OnlineOpInterface op) {
   op->setDiscardableAttrs(source->getDiscardableAttrDictionary());
   Type i32 = e.getI32Type();
-  bool banded = lowest.exists() || highest.exists() || range;
+  bool banded = lowest.exists() || highest.exists() || ofHead;
   if (banded)
     fill(op.getVisit(), {i32, i32, i32, i32}, [&](ArrayRef<Expr> x) {
-      return visit({x[0], x[1], x[2]}, {x[0], x[1], x[3]});
+      return visit(bandOf(x[0], x[1]), x[2], x[3]);
     });
   if (!scores.empty())
     fillScore(op.getScore(), scores);

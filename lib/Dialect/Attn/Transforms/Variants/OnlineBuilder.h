@@ -19,8 +19,8 @@ struct Query {
   Expr batch, head, query;
 };
 
-/// Both ends are inclusive.
-struct KeyRange {
+/// Query i sees only the keys from `i + first` up to and including `i + last`.
+struct Band {
   Expr first, last;
 };
 
@@ -46,10 +46,9 @@ public:
     highest = highest.exists() ? min(highest, offset) : offset;
   }
 
-  /// A query sees only keys of its range, whose ends do not fall from one query
-  /// to the next.
-  void keysWithin(std::function<KeyRange(Query)> rangeOf) {
-    range = std::move(rangeOf);
+  /// A band that depends on the batch and the head.
+  void keysWithin(std::function<Band(Expr, Expr)> band) {
+    ofHead = std::move(band);
   }
 
   /// A mask of no known structure, evaluated for every pair.
@@ -101,7 +100,8 @@ private:
             function_ref<Exprs(ArrayRef<Expr>)> body);
   void fillShared(OnlineOpInterface op);
   void fillScore(Region &region, ArrayRef<Change> changes);
-  Exprs visit(Query first, Query last);
+  Band bandOf(Expr batch, Expr head);
+  Exprs visit(Band band, Expr first, Expr last);
   Expr isVisible(Pair pair);
 
   Emitter &e;
@@ -110,7 +110,7 @@ private:
   ArrayAttr tile;
   Expr lowest, highest;
   SmallVector<std::function<Expr(Pair)>, 1> masks;
-  std::function<KeyRange(Query)> range;
+  std::function<Band(Expr, Expr)> ofHead;
   SmallVector<Change, 3> scores;
   Change bound;
   bool argmax = false;

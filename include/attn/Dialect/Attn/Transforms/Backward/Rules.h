@@ -7,13 +7,11 @@
 //   dz = P * (w * dp - delta_i) / tau
 //
 // and reverse mode takes dz through the regions. They differ in the statistics
-// of a query, and in the pair's part in dv:
+// of a query, and in the factor on dout_i in dv_j:
 //
-//             shift                       delta                  dv_j takes
-//             dout_i times
-//   softmax   lse, with tau = 1           dot(dout, out) - dlse  P * w
-//   argmax    tau * ln sum exp(z / tau)   sum P * dp             1 if j won,
-//   else 0
+//            shift                     delta                  factor
+//   softmax  lse, with tau = 1         dot(dout, out) - dlse  P * w
+//   argmax   tau * ln sum exp(z / tau) sum P * dp             1 if j won, or 0
 //
 // Those of argmax take a sweep of their own.
 //
@@ -68,7 +66,7 @@ public:
   /// `exp(difference / tau)`
   Expr weightOf(Expr difference) const;
 
-  /// Of a hidden pair, everything is 0.
+  /// Of a hidden pair, every adjoint is 0.
   PairGradient differentiate(Pair pair, Expr scaledProduct, Expr hidden,
                              Expr dot, ArrayRef<Expr> ofQuery);
 

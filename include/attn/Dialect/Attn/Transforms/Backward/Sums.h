@@ -22,6 +22,9 @@ public:
   /// i64.
   Sums(Emitter &e, Value gradient, bool deterministic, Expr countBits);
 
+  /// If not, no place exists, though a clamped read names one.
+  Expr hasElements() const { return nonEmpty; }
+
   void offer(Sweep sweep, ArrayRef<Expr> place, Expr term) const;
 
   /// On the host: writes the gradient, as `factor` times each sum.
@@ -33,6 +36,7 @@ private:
 
   Emitter &e;
   Value gradient, sums, largest;
+  Expr nonEmpty;
   /// The bits that the largest term takes.
   Expr precision;
 };

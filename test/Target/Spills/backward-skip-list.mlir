@@ -1,0 +1,17 @@
+// The fused kernel, on a transposed table.
+
+// REQUIRES: ptxas
+// RUN: %fits %s sm_90a 64xbf16 128xbf16
+// RUN: %fits %s sm_89 128xbf16
+
+!t = tensor<?x?x?x128xbf16>
+!rows = tensor<?x?x?xf32>
+func.func @backward_skip_list(%q: !t, %k: !t, %v: !t, %dout: !t, %scale: f32,
+    %out: !t, %lse: !rows, %list: tensor<?x?x?x?xi16>)
+    -> (!t, !t, !t) {
+  %d:3 = attn.skip_list_backward ins(%q, %k, %v : !t, !t, !t)
+      saved(%out, %lse : !t, !rows) grads(%dout : !t) scale(%scale)
+      read(%list : tensor<?x?x?x?xi16>)
+      outs(%q, %k, %v : !t, !t, !t) -> !t, !t, !t
+  return %d#0, %d#1, %d#2 : !t, !t, !t
+}
