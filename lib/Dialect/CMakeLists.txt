@@ -1,6 +1,8 @@
 attn_library(AttnDialect
   Attn/IR/AttnDialect.cpp
+  Attn/IR/DeformableOps.cpp
   Attn/IR/DenseOps.cpp
+  Attn/IR/GatherOps.cpp
   Attn/IR/GumbelOps.cpp
   Attn/IR/MergeOps.cpp
   Attn/IR/OnlineOps.cpp

@@ -1,5 +1,5 @@
 attn_library(AttnSupport
-  Adjoint.cpp Divisor.cpp Expr.cpp Generic.cpp Outline.cpp Simplify.cpp
+  Adjoint.cpp Bins.cpp Divisor.cpp Expr.cpp Generic.cpp Outline.cpp Simplify.cpp
   LINK MLIRArithDialect MLIRFuncDialect MLIRGPUDialect MLIRLinalgDialect
        MLIRMathDialect MLIRMemRefDialect MLIRSCFDialect MLIRTensorDialect
        MLIRTransforms)

@@ -44,10 +44,12 @@ void AttnDialect::initialize() {
       >();
   addInterfaces<Inliner>();
   declarePromisedInterface<TilingInterface, OnlineOp>();
-  declarePromisedInterfaces<bufferization::BufferizableOpInterface, DenseOp,
-                            DenseBackwardOp, GumbelOp, GumbelBackwardOp,
-                            GumbelNoiseOp, MergeOp, MergeBackwardOp, OnlineOp,
-                            OnlineBackwardOp, SkipListOp, SkipListBackwardOp>();
+  declarePromisedInterfaces<
+      bufferization::BufferizableOpInterface, DeformableOp,
+      DeformableBackwardOp, DeformablePointsOp, DeformablePointsBackwardOp,
+      DenseOp, DenseBackwardOp, GatherOp, GatherBackwardOp, GumbelOp,
+      GumbelBackwardOp, GumbelNoiseOp, MergeOp, MergeBackwardOp, Nearest4Op,
+      OnlineOp, OnlineBackwardOp, SkipListOp, SkipListBackwardOp>();
 }
 
 } // namespace mlir::attn

@@ -34,36 +34,6 @@ static LogicalResult verifyOptions(OnlineOpInterface op,
                                     op.getTable() != nullptr)));
 }
 
-static LogicalResult verifyRegion(Operation *op, StringRef name, Region &region,
-                                  TypeRange arguments, TypeRange results) {
-  if (region.empty())
-    return success();
-  Block &block = region.front();
-  if (block.getArgumentTypes() != arguments)
-    return op->emitOpError()
-           << name << " must take (" << arguments << "), but takes ("
-           << block.getArgumentTypes() << ")";
-  auto yield = dyn_cast<YieldOp>(block.back());
-  if (!yield)
-    return op->emitOpError() << name << " must end in attn.yield";
-  if (yield->getOperandTypes() != results)
-    return op->emitOpError()
-           << name << " must yield (" << results << "), but yields ("
-           << yield->getOperandTypes() << ")";
-
-  auto isScalar = [](Type type) { return type.isIntOrIndexOrFloat(); };
-  WalkResult walk = region.walk([&](Operation *inner) -> WalkResult {
-    if (hasEffect<MemoryEffects::Write>(inner))
-      return inner->emitOpError("writes memory, but ")
-             << name << " may only read";
-    if (!llvm::all_of(inner->getResultTypes(), isScalar))
-      return inner->emitOpError("makes a value that is not a scalar, inside ")
-             << name;
-    return WalkResult::advance();
-  });
-  return failure(walk.wasInterrupted());
-}
-
 static LogicalResult verifySharedRegions(OnlineOpInterface op) {
   Builder b(op.getContext());
   Type i1 = b.getI1Type(), i32 = b.getI32Type(), f32 = b.getF32Type();

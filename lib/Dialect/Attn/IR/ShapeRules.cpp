@@ -50,6 +50,11 @@ void ShapeRules::within(const Axis &axis, int64_t low, int64_t high,
   rule.high = high;
 }
 
+void ShapeRules::exactly(const Axis &axis, int64_t size, const Twine &text) {
+  ShapeRule &rule = emplace_back(ShapeRule{Kind::Within, text.str(), axis});
+  rule.low = rule.high = size;
+}
+
 static bool holds(const ShapeRule &rule) {
   int64_t size = rule.axis.getSize();
   int64_t other = rule.other.value ? rule.other.getSize() : 0;

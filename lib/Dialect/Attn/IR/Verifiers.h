@@ -44,6 +44,12 @@ LogicalResult verifyTile(Operation *op, std::optional<ArrayAttr> tile);
 LogicalResult verifyNeeds(Operation *op, StringRef what, bool given,
                           StringRef needed, bool present);
 
+/// A region, unless empty, holds scalar code of this type that writes nothing.
+LogicalResult verifyRegion(Operation *op, StringRef name, Region &region,
+                           TypeRange arguments, TypeRange results);
+
+std::string gradientName(const std::string &of);
+
 /// The outputs of a backward op are the gradients of `inputs`.
 LogicalResult verifyGradients(DestinationStyleOpInterface op,
                               ArrayRef<NamedArray> inputs);
@@ -61,6 +67,11 @@ void onePerHead(ShapeRules &rules, const NamedArray &array, Value query);
 /// `array` has a row for each query tile of each head.
 void rowPerQueryTile(ShapeRules &rules, const NamedArray &array, Value query,
                      TileShape tile);
+
+/// The rules of a weighted sum of rows. `out` may be out's gradient, and each
+/// of `samples` starts with the axes `[B,Q,H,S]`.
+ShapeRules gatherRules(Value values, const NamedArray &out,
+                       ArrayRef<NamedArray> samples);
 
 /// What a reduction over keys gives beside out.
 enum class Statistic : uint8_t { Lse, Index };

@@ -54,9 +54,11 @@ void attachTo(MLIRContext &context) {
 
 void registerBufferizableOpInterfaceExternalModels(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, AttnDialect *) {
-    attachTo<DenseOp, DenseBackwardOp, GumbelOp, GumbelBackwardOp,
-             GumbelNoiseOp, MergeOp, MergeBackwardOp, OnlineOp,
-             OnlineBackwardOp, SkipListOp, SkipListBackwardOp>(*context);
+    attachTo<DeformableOp, DeformableBackwardOp, DeformablePointsOp,
+             DeformablePointsBackwardOp, DenseOp, DenseBackwardOp, GatherOp,
+             GatherBackwardOp, GumbelOp, GumbelBackwardOp, GumbelNoiseOp,
+             MergeOp, MergeBackwardOp, Nearest4Op, OnlineOp, OnlineBackwardOp,
+             SkipListOp, SkipListBackwardOp>(*context);
   });
 }
 

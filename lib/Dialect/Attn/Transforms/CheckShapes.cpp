@@ -65,7 +65,37 @@ static void checkOrigin(Emitter &e, OnlineOp op) {
               "table and votes must hold the row of each query of the tile");
 }
 
-/// The rules on operands that are not arrays.
+static void checkPoints(Emitter &e, Operation *op, ValueRange points,
+                        Value weights) {
+  if (points.empty())
+    return;
+  Expr inRange = e.i1(true), sum = e.index(0);
+  for (Expr count : e.all(points)) {
+    inRange = inRange && count >= 0 && count <= kMaxLength;
+    sum = sum + count;
+  }
+  require(op, inRange, "points must each be from 0 to 2^29");
+  require(op, sum == e.dim(weights, kSample),
+          "points must add up to the number of samples");
+}
+
+template <typename Op>
+static void checkGrid(Emitter &e, Op op, Value table) {
+  Expr height = e(op.getHeight()), width = e(op.getWidth());
+  require(op, min(height, width) >= 1 && max(height, width) <= kMaxLength,
+          "the grid's height and width must be from 1 to 2^29");
+  require(op, e.dim(table, 1) == height * width,
+          "the table must have a row for each cell of the grid");
+}
+
+/// Backward numbers the taps of a head in 32 bits.
+static void checkTaps(Emitter &e, Operation *op, Value samples, int64_t taps) {
+  require(op,
+          e.dim(samples, kRow) * e.dim(samples, kSample) * taps <= INT32_MAX,
+          "a head must have fewer than 2^31 taps");
+}
+
+/// The rules that `ShapeRules` cannot state.
 static void checkScalars(Emitter &e, Operation *any) {
   TypeSwitch<Operation *>(any)
       .Case<DenseOp, DenseBackwardOp>([&](auto op) {
@@ -77,6 +107,23 @@ static void checkScalars(Emitter &e, Operation *any) {
         if (Value tau = op.getTau())
           require(op, e(tau) > 0 && e(tau) < INFINITY,
                   "tau must be positive and finite");
+      })
+      .Case([&](GatherBackwardOp op) {
+        checkTaps(e, op, op.getSamples().front(),
+                  op.getTaps().front().getTerminator()->getNumOperands() / 2);
+      })
+      .Case([&](DeformableOp op) {
+        checkPoints(e, op, op.getPoints(), op.getWeights());
+      })
+      .Case([&](DeformableBackwardOp op) {
+        checkPoints(e, op, op.getPoints(), op.getWeights());
+        checkTaps(e, op, op.getWeights(), op.getDiscrete() ? 1 : 4);
+      })
+      .Case([&](Nearest4Op op) { checkGrid(e, op, op.getOutputs().front()); })
+      .Case([&](DeformablePointsOp op) { checkGrid(e, op, op.getNearest()); })
+      .Case([&](DeformablePointsBackwardOp op) {
+        checkGrid(e, op, op.getNearest());
+        checkTaps(e, op, op.getLogits(), 4);
       })
       .Case([&](OnlineOp op) {
         if (!op.getOrigin().empty())

@@ -15,6 +15,13 @@ namespace mlir::attn {
 /// The axes of q, k, v and out.
 enum TokenAxis : uint8_t { kBatch, kHead, kToken, kChannel };
 
+/// A gather's arrays hold their tokens before their heads. The last axis of
+/// values and out is `kChannel`, and that of samples is `kSample`.
+enum GatherAxis : uint8_t { kRow = 1, kRowHead, kSample };
+
+/// For one sample of a gather.
+inline constexpr int64_t kMaxTaps = 8, kMaxSampleElements = 8;
+
 inline constexpr int64_t kMaxHeadSize = 256;
 /// Regions index in 32 bits, and add a few positions and widths to each other.
 inline constexpr int64_t kMaxLength = int64_t{1} << 29;

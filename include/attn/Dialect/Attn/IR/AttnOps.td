@@ -3,7 +3,9 @@
 #ifndef ATTN_DIALECT_ATTN_IR_ATTNOPS_TD
 #define ATTN_DIALECT_ATTN_IR_ATTNOPS_TD
 
+include "attn/Dialect/Attn/IR/DeformableOps.td"
 include "attn/Dialect/Attn/IR/DenseOps.td"
+include "attn/Dialect/Attn/IR/GatherOps.td"
 include "attn/Dialect/Attn/IR/GumbelOps.td"
 include "attn/Dialect/Attn/IR/MergeOps.td"
 include "attn/Dialect/Attn/IR/OnlineOps.td"

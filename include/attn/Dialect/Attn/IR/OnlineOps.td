@@ -149,8 +149,9 @@ def Attn_OnlineBackwardOp : Attn_BackwardOp<"online_backward",
 }
 
 def Attn_YieldOp : Op<Attn_Dialect, "yield",
-    [Pure, Terminator, ParentOneOf<["OnlineOp", "OnlineBackwardOp"]>]> {
-  let summary = "Ends a region of `attn.online` or `attn.online_backward`";
+    [Pure, Terminator,
+     ParentOneOf<["OnlineOp", "OnlineBackwardOp", "GatherOp", "GatherBackwardOp"]>]> {
+  let summary = "Ends a region of `attn.online`, `attn.gather` or their backward";
   let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "attr-dict $values `:` type($values)";
 }

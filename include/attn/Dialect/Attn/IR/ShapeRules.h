@@ -61,6 +61,7 @@ public:
   void broadcasts(const Axis &axis, const Axis &other, StringRef what);
   void divides(const Axis &axis, const Axis &other, const Twine &text);
   void within(const Axis &axis, int64_t low, int64_t high, StringRef what);
+  void exactly(const Axis &axis, int64_t size, const Twine &text);
 
   /// Reports the first static rule that is broken.
   LogicalResult verify(Operation *op) const;

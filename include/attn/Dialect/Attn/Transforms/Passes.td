@@ -31,9 +31,9 @@ def CheckShapesPass : Pass<"attn-check-shapes"> {
   let summary = "Assert the relations between dynamic sizes";
   let description = [{
     Puts a `cf.assert` before an op for each rule that its verifier cannot
-    check, because a size is dynamic, and for the ranges of `dropout` and `tau`. It
-    runs before `--attn-generalize`, so that an error names the op that the user
-    wrote.
+    check, because a size is dynamic, and for the rules on scalars, such as
+    `dropout`, `tau`, `points` and `grid`. It runs before `--attn-generalize`, so that
+    an error names the op that the user wrote.
   }];
   let dependentDialects = [
     "arith::ArithDialect", "cf::ControlFlowDialect", "memref::MemRefDialect",
@@ -41,14 +41,15 @@ def CheckShapesPass : Pass<"attn-check-shapes"> {
 }
 
 def GeneralizePass : Pass<"attn-generalize"> {
-  let summary = "Rewrite each variant as attn.online and linalg";
+  let summary = "Rewrite each variant as attn.online, attn.gather and linalg";
   let description = [{
     `attn.dense` and `attn.gumbel` become one `attn.online`, and `attn.merge` becomes
     `linalg.generic`. `attn.skip_list` becomes an `attn.online` that walks a table
     and votes, between loops that turn the read list into the table and the votes
     into the written list. A backward op becomes an `attn.online_backward` with
-    the same regions, but `attn.merge_backward` becomes `linalg.generic` too. The
-    ops must be on tensors.
+    the same regions, but `attn.merge_backward` becomes `linalg.generic` too.
+    `attn.deformable` and `attn.deformable_points` become an `attn.gather`, and their
+    backward ops an `attn.gather_backward`. The ops must be on tensors.
   }];
   let dependentDialects = [
     "arith::ArithDialect", "linalg::LinalgDialect", "math::MathDialect",

@@ -1,0 +1,43 @@
+//===- Bins.h - A counting sort on buffers ----------------------*- C++ -*-===//
+
+#ifndef ATTN_SUPPORT_BINS_H
+#define ATTN_SUPPORT_BINS_H
+
+#include "attn/Support/Expr.h"
+
+namespace mlir::attn {
+
+/// Entries of `words` i32s each, sorted into bins. There are `groups` separate
+/// sorts, each of `bins` bins and at most `capacity` entries, which is below
+/// 2^31. All three are indices. The order within a bin varies from run to run.
+class Bins {
+public:
+  /// Takes a group, a bin and the entry's words. A bin outside `[0,bins)` drops
+  /// the entry.
+  using Put = function_ref<void(Expr, Expr, ArrayRef<Expr>)>;
+
+  /// On the host. Runs `entries` twice, in parallel over `sizes`: to count, and
+  /// to place. If the runs disagree, a bin may hold any words, but nothing is
+  /// written out of bounds.
+  Bins(Emitter &e, Expr groups, Expr bins, Expr capacity, int64_t words,
+       ArrayRef<Expr> sizes,
+       function_ref<void(ArrayRef<Expr> at, Put put)> entries);
+
+  /// In a kernel: a loop over the entries of one bin, with carried values.
+  Exprs
+  forEach(Expr group, Expr bin, ArrayRef<Expr> carried,
+          function_ref<Exprs(ArrayRef<Expr> words, ArrayRef<Expr> carried)>
+              body) const;
+
+private:
+  /// Where a bin's entries begin and end in `slots`, as i32s.
+  std::pair<Expr, Expr> rangeOf(Expr group, Expr bin) const;
+
+  int64_t words;
+  /// `[groups,bins,2]` and `[groups,capacity,words]`
+  Value ranges, slots;
+};
+
+} // namespace mlir::attn
+
+#endif // ATTN_SUPPORT_BINS_H
