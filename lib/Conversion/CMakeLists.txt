@@ -11,6 +11,9 @@ attn_library(AttnConversion
   AttnToTile/Schedules.cpp
   AttnToTile/Softmax.cpp
   AttnToTile/WorkOrder.cpp
+  GatherToNVVM/GatherToNVVM.cpp
+  GatherToNVVM/Sorted.cpp
+  GatherToNVVM/Team.cpp
   HostToLLVM/HostToLLVM.cpp
   HostToLLVM/Record.cpp
   HostToLLVM/RuntimeCalls.cpp

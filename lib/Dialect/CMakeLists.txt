@@ -26,7 +26,9 @@ attn_library(AttnTransforms
   Attn/Transforms/OnlineSemantics.cpp
   Attn/Transforms/Plain/Backward.cpp
   Attn/Transforms/Plain/Forward.cpp
+  Attn/Transforms/Plain/Gather.cpp
   Attn/Transforms/Plain/Lanes.cpp
+  Attn/Transforms/Sample.cpp
   Attn/Transforms/Tile.cpp
   Attn/Transforms/TilingInterfaceImpl.cpp
   Attn/Transforms/Variants/Dense.cpp

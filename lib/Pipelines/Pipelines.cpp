@@ -32,8 +32,10 @@ void buildLowerPipeline(OpPassManager &passes, const LowerOptions &options) {
   passes.addPass(createCheckShapesPass());
   passes.addPass(createGeneralizePass());
   passes.addPass(createBufferizePass());
-  if (target.isGpu())
+  if (target.isGpu()) {
     passes.addPass(createConvertAttnToTilePass({name}));
+    passes.addPass(createConvertGatherToNVVMPass({name}));
+  }
   passes.addPass(createTilePass({target.plainQueries}));
   passes.addPass(createDecomposePass({target.plainQueries, target.plainKeys}));
   passes.addPass(createConvertLoopsToTasksPass({name}));

@@ -20,6 +20,21 @@ def ConvertAttnToTilePass : Pass<"convert-attn-to-tile", "ModuleOp"> {
     "scf::SCFDialect", "tile::TileDialect"];
 }
 
+def ConvertGatherToNVVMPass : Pass<"convert-gather-to-nvvm", "ModuleOp"> {
+  let summary = "Internal: write attn.gather and its backward as kernels";
+  let description = [{
+    A team of up to 32 lanes takes each row, 16 bytes a lane. There is no product to
+    schedule, so the kernels skip the tile dialect. An array whose rows are not aligned
+    and padded to 16 bytes is copied, which is decided at run time.
+  }];
+  let options = [
+    Option<"target", "target", "std::string", "\"sm_90a\"", "The GPU target">];
+  let dependentDialects = [
+    "arith::ArithDialect", "cf::ControlFlowDialect", "gpu::GPUDialect",
+    "linalg::LinalgDialect", "LLVM::LLVMDialect", "math::MathDialect",
+    "memref::MemRefDialect", "NVVM::NVVMDialect", "ptx::PtxDialect", "scf::SCFDialect"];
+}
+
 def ConvertLoopsToTasksPass : Pass<"convert-loops-to-tasks", "ModuleOp"> {
   let summary = "Internal: run outermost parallel loops as kernels or on threads";
   let description = [{

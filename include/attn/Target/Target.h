@@ -81,6 +81,10 @@ struct Target {
   std::array<std::array<ArrayRef<Schedule>, 6>, 3> schedules;
 
   bool isGpu() const { return generation != Generation::Cpu; }
+  /// How many f32s one atomic addition takes.
+  int64_t getAtomicWidth() const {
+    return generation == Generation::Hopper ? 4 : 1;
+  }
   Schedule getSchedule(Walk walk, int64_t headSize, Demand demand) const;
 };
 

@@ -7,17 +7,32 @@
 
 namespace mlir::attn {
 
-static constexpr int64_t kAlignmentBytes = 16, kElementBytes = 2;
-static constexpr int64_t kAlignmentElements = kAlignmentBytes / kElementBytes;
+static constexpr int64_t kAlignmentBytes = 16;
+
+static int64_t elementBytes(Value tokens) {
+  return cast<MemRefType>(tokens.getType()).getElementTypeBitWidth() / 8;
+}
+
+static int64_t chunkElements(Value tokens) {
+  return kAlignmentBytes / elementBytes(tokens);
+}
+
+/// Otherwise an access may run on to the next 16 bytes, which may not be ours.
+static bool hasWholeChunks(Value tokens) {
+  int64_t channels = getHeadSize(tokens);
+  return ShapedType::isStatic(channels) &&
+         channels % chunkElements(tokens) == 0;
+}
 
 static Expr isAddressable(Emitter &e, Value tokens) {
   auto layout = memref::ExtractStridedMetadataOp::create(e, tokens);
   Expr base = e(memref::ExtractAlignedPointerAsIndexOp::create(e, tokens));
   Expr aligned =
-      (base + e(layout.getOffset()) * kElementBytes) % kAlignmentBytes == 0;
+      (base + e(layout.getOffset()) * elementBytes(tokens)) % kAlignmentBytes ==
+      0;
   Exprs strides = e.all(layout.getStrides());
   for (Expr stride : ArrayRef(strides).drop_back())
-    aligned = aligned && stride >= 0 && stride % kAlignmentElements == 0;
+    aligned = aligned && stride >= 0 && stride % chunkElements(tokens) == 0;
   return aligned && strides.back() == 1;
 }
 
@@ -36,7 +51,7 @@ Addressable::Addressable(Emitter &e, Value tokens, bool mayBeInPlace)
   for (TokenAxis axis : {kBatch, kHead, kToken, kChannel})
     sizes.push_back(e.dim(tokens, axis));
   strides[kToken] =
-      ceilDiv(sizes[kChannel], kAlignmentElements) * kAlignmentElements;
+      ceilDiv(sizes[kChannel], chunkElements(tokens)) * chunkElements(tokens);
   strides[kHead] = strides[kToken] * sizes[kToken];
   strides[kBatch] = strides[kHead] * sizes[kHead];
   Value storage = memref::AllocOp::create(
@@ -50,17 +65,23 @@ Addressable::Addressable(Emitter &e, Value tokens, bool mayBeInPlace)
                 copy);
 }
 
-Addressable Addressable::forReading(Emitter &e, Value tokens) {
-  Addressable result(e, tokens, /*mayBeInPlace=*/true);
+Addressable Addressable::read(Emitter &e, Value tokens, bool mayBeInPlace) {
+  Addressable result(e, tokens, mayBeInPlace);
   e.when(!result.inPlace,
          [&] { memref::CopyOp::create(e, tokens, result.view); });
   return result;
 }
 
+Addressable Addressable::forReading(Emitter &e, Value tokens) {
+  return read(e, tokens, /*mayBeInPlace=*/true);
+}
+
+Addressable Addressable::forReadingChunks(Emitter &e, Value tokens) {
+  return read(e, tokens, hasWholeChunks(tokens));
+}
+
 Addressable Addressable::forWriting(Emitter &e, Value tokens) {
-  // A store may run on to the next 16 bytes, which may not be ours.
-  return {e, tokens,
-          /*mayBeInPlace=*/getHeadSize(tokens) % kAlignmentElements == 0};
+  return {e, tokens, hasWholeChunks(tokens)};
 }
 
 void Addressable::writeBack(Emitter &e) const {

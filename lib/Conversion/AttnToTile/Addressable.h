@@ -17,6 +17,9 @@ class Addressable {
 public:
   static Addressable forReading(Emitter &e, Value tokens);
 
+  /// For reads of 16 bytes, which may run on past a row's end.
+  static Addressable forReadingChunks(Emitter &e, Value tokens);
+
   /// Call `writeBack` after the writes.
   static Addressable forWriting(Emitter &e, Value tokens);
   void writeBack(Emitter &e) const;
@@ -25,6 +28,8 @@ public:
 
 private:
   Addressable(Emitter &e, Value tokens, bool mayBeInPlace);
+
+  static Addressable read(Emitter &e, Value tokens, bool mayBeInPlace);
 
   Value original, view;
   Expr inPlace;

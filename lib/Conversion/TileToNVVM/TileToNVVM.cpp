@@ -160,7 +160,7 @@ static LogicalResult convertKernel(gpu::GPUFuncOp function,
       isHopper && containsOp(function.getBody(), llvm::IsaPred<RingOp, RolesOp>)
           ? createHopperKernel(function)
           : createAmpereKernel(function);
-  kernel->atomicWidth = isHopper ? 4 : 1;
+  kernel->atomicWidth = target.getAtomicWidth();
   if (kernel->warpgroups < 1 || kernel->warpgroups > 3)
     return function.emitError("needs 1 to 3 warpgroups, not ")
            << kernel->warpgroups;

@@ -9,15 +9,19 @@
 
 namespace mlir::attn::tile {
 
-static Expr shuffle(Expr value, NVVM::ShflKind kind, int64_t argument) {
+static Expr shuffle(Expr value, NVVM::ShflKind kind, Term argument) {
   Emitter &e = value.getEmitter();
   return e(NVVM::ShflOp::create(e, value.getType(), e.i32(-1), value,
-                                e.i32(argument), e.i32(kWarpThreads - 1), kind,
-                                UnitAttr()));
+                                e.materialize(argument, e.getI32Type()),
+                                e.i32(kWarpThreads - 1), kind, UnitAttr()));
 }
 
 Expr exchange(Expr value, int64_t bits) {
   return shuffle(value, NVVM::ShflKind::bfly, bits);
+}
+
+Expr fromLane(Expr value, Expr lane) {
+  return shuffle(value, NVVM::ShflKind::idx, lane);
 }
 
 Expr uniform(Expr value) { return shuffle(value, NVVM::ShflKind::idx, 0); }

@@ -11,6 +11,8 @@ namespace mlir::attn::tile {
 /// Exchanges `value` with the lane whose number differs by `bits`.
 Expr exchange(Expr value, int64_t bits);
 
+Expr fromLane(Expr value, Expr lane);
+
 /// Lane 0's `value`. It also tells ptxas that the warp agrees on it.
 Expr uniform(Expr value);
 

@@ -55,6 +55,17 @@ static Op bridgeToBuffers(Op op) {
   return onBuffers;
 }
 
+template <typename Op, typename... Sizes>
+static LogicalResult decomposeAll(Operation *root, const Sizes &...sizes) {
+  for (Op op : collect<Op>(root)) {
+    op = bridgeToBuffers(op);
+    if (failed(decompose(op, sizes...)))
+      return failure();
+    op.erase();
+  }
+  return success();
+}
+
 namespace {
 
 struct Decompose : impl::DecomposePassBase<Decompose> {
@@ -70,17 +81,12 @@ struct Decompose : impl::DecomposePassBase<Decompose> {
     }
     if (failed(generalizeVariants(getOperation())))
       return signalPassFailure();
-    for (OnlineOp op : collect<OnlineOp>(getOperation())) {
-      op = bridgeToBuffers(op);
-      decompose(op, queries, keys);
-      op.erase();
-    }
-    for (OnlineBackwardOp op : collect<OnlineBackwardOp>(getOperation())) {
-      op = bridgeToBuffers(op);
-      if (failed(decompose(op, queries, keys)))
-        return signalPassFailure();
-      op.erase();
-    }
+    Operation *root = getOperation();
+    if (failed(decomposeAll<OnlineOp>(root, queries, keys)) ||
+        failed(decomposeAll<OnlineBackwardOp>(root, queries, keys)) ||
+        failed(decomposeAll<GatherOp>(root)) ||
+        failed(decomposeAll<GatherBackwardOp>(root)))
+      signalPassFailure();
   }
 };
 

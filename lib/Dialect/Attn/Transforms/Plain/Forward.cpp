@@ -217,8 +217,9 @@ private:
 
 } // namespace
 
-void decompose(OnlineOp op, int64_t lanes, int64_t others) {
+LogicalResult decompose(OnlineOp op, int64_t lanes, int64_t others) {
   Forward(op, lanes, others).build();
+  return success();
 }
 
 } // namespace mlir::attn

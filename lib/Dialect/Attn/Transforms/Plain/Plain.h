@@ -15,8 +15,11 @@ namespace mlir::attn {
 
 /// Each writes, before an op on buffers, what replaces it. A block has `lanes`
 /// tokens, and meets `others` tokens of the other side at a time.
-void decompose(OnlineOp op, int64_t lanes, int64_t others);
+LogicalResult decompose(OnlineOp op, int64_t lanes, int64_t others);
 LogicalResult decompose(OnlineBackwardOp op, int64_t lanes, int64_t others);
+
+LogicalResult decompose(GatherOp op);
+LogicalResult decompose(GatherBackwardOp op);
 
 /// Scratch buffers whose last axis is the lane.
 class Lanes {

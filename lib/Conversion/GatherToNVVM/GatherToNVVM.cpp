@@ -1,0 +1,190 @@
+//===- GatherToNVVM.cpp - attn.gather and its backward as kernels ---------===//
+
+#include "Sorted.h"
+#include "lib/Conversion/AttnToTile/Addressable.h"
+#include "lib/Conversion/TileToNVVM/Warp.h"
+
+#include "attn/Conversion/Passes.h"
+#include "attn/Dialect/Ptx/IR/Ptx.h"
+#include "attn/Support/Adjoint.h"
+#include "attn/Support/Generic.h"
+#include "attn/Support/Walk.h"
+#include "attn/Target/Target.h"
+
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace mlir::attn {
+
+#define GEN_PASS_DEF_CONVERTGATHERTONVVMPASS
+#include "attn/Conversion/Passes.h.inc"
+
+namespace {
+
+/// Each member of a team evaluates one sample, and then all of them go through
+/// the taps of each. So a tap is computed once, and not once for each channel.
+class Round {
+public:
+  Round(const Gather &gather, const Team &team, RowPlace query, Expr number)
+      : team(team), query(query),
+        left(gather.getNumSamples(number.getEmitter()) -
+             number * team.getSize()),
+        sample(gather, query,
+               number * team.getSize() + min(team.getMember(), left - 1)) {}
+
+  static Expr count(Emitter &e, const Gather &gather, const Team &team) {
+    return ceilDiv(gather.getNumSamples(e), team.getSize());
+  }
+
+  /// One tap of the sample of member `owner`.
+  struct Visit {
+    Expr owner;
+    size_t tap;
+    RowPlace source;
+    Expr weight;
+  };
+
+  Exprs forEachTap(ArrayRef<Expr> initial,
+                   function_ref<void(const Visit &, Exprs &)> visit) const {
+    return left.getEmitter().loop(
+        0, min(left, team.getSize()), initial,
+        [&](Expr owner, ArrayRef<Expr> carried) {
+          // With the exchanges first, all of a sample's loads are in flight at
+          // once.
+          SmallVector<Visit> visits;
+          for (auto [n, tap] : llvm::enumerate(sample.taps))
+            visits.push_back(
+                {owner,
+                 n,
+                 {query.batch, team.fromMember(tap.row, owner), query.head},
+                 team.fromMember(tap.weight, owner)});
+          Exprs state(carried);
+          for (const Visit &each : visits)
+            visit(each, state);
+          return state;
+        });
+  }
+
+  /// Whether this lane's sample is its own.
+  Expr hasSample() const { return team.isReal() && team.getMember() < left; }
+  const Sample &getSample() const { return sample; }
+
+private:
+  const Team &team;
+  RowPlace query;
+  /// The samples of this round and of later ones.
+  Expr left;
+  Sample sample;
+};
+
+} // namespace
+
+static void convert(GatherOp op, Team &team, Emitter &e) {
+  Gather gather(op);
+  Value values = Addressable::forReadingChunks(e, op.getValues());
+  Addressable out = Addressable::forWriting(e, op.getOut());
+  team.launch("gather", op.getOut(), [&](RowPlace query) {
+    Exprs zeros(team.getLaneChannels(), e.f32(0));
+    Exprs total = e.loop(
+        0, Round::count(e, gather, team), zeros,
+        [&](Expr n, ArrayRef<Expr> soFar) {
+          return Round(gather, team, query, n)
+              .forEachTap(soFar, [&](const Round::Visit &tap, Exprs &sums) {
+                for (auto [sum, x] :
+                     llvm::zip(sums, team.load(values, tap.source)))
+                  sum = fma(tap.weight, x, sum);
+              });
+        });
+    team.store(total, out, query);
+  });
+  out.writeBack(e);
+}
+
+static void convert(GatherBackwardOp op, Team &team, Emitter &e) {
+  Gather gather(op);
+  Value values = Addressable::forReadingChunks(e, op.getValues());
+  Value dout = Addressable::forReadingChunks(e, op.getOutGrad());
+  Value sums;
+  if (!op.getDeterministic()) {
+    Exprs shape = e.dims(values);
+    shape[kChannel] = e.index(team.getSize() * team.getLaneChannels());
+    sums = allocateZeros(e, shape, e.getF32Type());
+  }
+
+  team.launch("scatter", dout, [&](RowPlace query) {
+    Exprs gradient = team.load(dout, query);
+    e.loop(0, Round::count(e, gather, team), [&](Expr n) {
+      Round round(gather, team, query, n);
+      Exprs own = round.forEachTap(
+          Exprs(gather.getNumTaps(), e.f32(0)),
+          [&](const Round::Visit &tap, Exprs &dots) {
+            Expr dot = team.dot(gradient, team.load(values, tap.source));
+            dots[tap.tap] =
+                select(team.getMember() == tap.owner, dot, dots[tap.tap]);
+            if (sums)
+              team.accumulate(
+                  llvm::map_to_vector(gradient,
+                                      [&](Expr x) { return x * tap.weight; }),
+                  sums, tap.source);
+          });
+      e.when(round.hasSample(), [&] {
+        round.getSample().writeGradients(own, op.getSampleGrads());
+      });
+      tile::reconverge(e);
+    });
+  });
+
+  Addressable dvalues = Addressable::forWriting(e, op.getValuesGrad());
+  if (sums)
+    team.launch("collect", dvalues, [&](RowPlace row) {
+      team.store(team.collect(sums, row), dvalues, row);
+    });
+  else
+    scatterSorted(e, gather, team, dout, dvalues);
+  dvalues.writeBack(e);
+}
+
+template <typename Op>
+static LogicalResult convertAll(Operation *root, const Target &target) {
+  for (Op op : collect<Op>(root)) {
+    if (!op.hasPureBufferSemantics() ||
+        !isa<FunctionOpInterface>(op->getParentOp()))
+      return emitError(op.getLoc(),
+                       "on a GPU target, a gather must be on buffers, and "
+                       "outside any loop or branch");
+    if (ShapedType::isDynamic(getHeadSize(op.getValues())))
+      return emitError(op.getLoc(),
+                       "a gather needs a static number of channels on ")
+             << target.name;
+    if (isa<GatherBackwardOp>(op) &&
+        failed(verifyDifferentiable(op.getTaps().front(),
+                                    Gather(op).getElements())))
+      return failure();
+    Emitter e(op);
+    Team team(e, op.getValues(), target.getAtomicWidth());
+    convert(op, team, e);
+    op.erase();
+  }
+  return success();
+}
+
+namespace {
+
+struct ConvertGatherToNVVM
+    : impl::ConvertGatherToNVVMPassBase<ConvertGatherToNVVM> {
+  using ConvertGatherToNVVMPassBase::ConvertGatherToNVVMPassBase;
+
+  void runOnOperation() override {
+    const Target *gpu = findGpuTarget(target, getOperation().getLoc());
+    if (!gpu || failed(convertAll<GatherOp>(getOperation(), *gpu)) ||
+        failed(convertAll<GatherBackwardOp>(getOperation(), *gpu)))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace mlir::attn
