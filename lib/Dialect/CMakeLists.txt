@@ -28,15 +28,19 @@ attn_library(AttnTransforms
   Attn/Transforms/Plain/Forward.cpp
   Attn/Transforms/Plain/Gather.cpp
   Attn/Transforms/Plain/Lanes.cpp
+  Attn/Transforms/Plain/Nearest.cpp
   Attn/Transforms/Sample.cpp
   Attn/Transforms/Tile.cpp
   Attn/Transforms/TilingInterfaceImpl.cpp
+  Attn/Transforms/Variants/Deformable.cpp
   Attn/Transforms/Variants/Dense.cpp
   Attn/Transforms/Variants/Gumbel.cpp
   Attn/Transforms/Variants/Merge.cpp
   Attn/Transforms/Variants/Noise.cpp
   Attn/Transforms/Variants/OnlineBuilder.cpp
+  Attn/Transforms/Variants/Points.cpp
   Attn/Transforms/Variants/SkipList.cpp
+  Attn/Transforms/Variants/Taps.cpp
   LINK AttnDialect AttnSupport MLIRBufferizationTransforms MLIRControlFlowDialect
        MLIRMemRefTransforms MLIRSCFTransforms)
 

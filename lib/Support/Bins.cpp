@@ -51,10 +51,10 @@ Bins::Bins(Emitter &e, Expr groups, Expr bins, Expr capacity, int64_t words,
 
   forEachKept([&](Expr group, Expr bin, ArrayRef<Expr> entry) {
     std::pair<Expr, Expr> range = rangeOf(group, bin);
-    Expr place = addAtomically(e.i32(-1), counts, group, bin) - 1;
-    e.when(isBelow(place, range.second - range.first), [&] {
+    Expr left = addAtomically(e.i32(-1), counts, group, bin);
+    e.when(left > 0 && left <= range.second - range.first, [&] {
       for (int64_t n : llvm::seq(words))
-        e.write(entry[n], slots, {group, range.first + place, e.index(n)});
+        e.write(entry[n], slots, {group, range.second - left, e.index(n)});
     });
   });
 }
@@ -63,6 +63,11 @@ std::pair<Expr, Expr> Bins::rangeOf(Expr group, Expr bin) const {
   Emitter &e = group.getEmitter();
   return {e.read(ranges, {group, bin, e.index(0)}),
           e.read(ranges, {group, bin, e.index(1)})};
+}
+
+Expr Bins::isEmpty(Expr group, Expr bin) const {
+  auto [begin, end] = rangeOf(group, bin);
+  return begin == end;
 }
 
 Exprs Bins::forEach(

@@ -29,6 +29,9 @@ public:
           function_ref<Exprs(ArrayRef<Expr> words, ArrayRef<Expr> carried)>
               body) const;
 
+  /// In a kernel.
+  Expr isEmpty(Expr group, Expr bin) const;
+
 private:
   /// Where a bin's entries begin and end in `slots`, as i32s.
   std::pair<Expr, Expr> rangeOf(Expr group, Expr bin) const;

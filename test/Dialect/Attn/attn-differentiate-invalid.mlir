@@ -203,3 +203,15 @@ func.func @zero_tau(%x: !t) -> (!t, !index)
   %out, %index = attn.gumbel ins(%x, %x, %x : !t, !t, !t) outs(%x, %a : !t, !index) -> !t, !index
   return %out, %index : !t, !index
 }
+
+// -----
+
+!t = tensor<1x2x8x8xf32>
+func.func @gather(%x: !t) -> !t attributes {attn.differentiable} {
+  // expected-error @below {{is not differentiated by this pass; write its gradients with attn.gather_backward}}
+  %out = attn.gather ins(%x : !t) samples(%x : !t) outs(%x : !t) {
+    ^bb0(%b: i32, %i: i32, %h: i32, %s: i32, %weight: f32):
+      attn.yield %s, %weight : i32, f32
+    } -> !t
+  return %out : !t
+}

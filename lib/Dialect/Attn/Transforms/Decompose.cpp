@@ -85,7 +85,8 @@ struct Decompose : impl::DecomposePassBase<Decompose> {
     if (failed(decomposeAll<OnlineOp>(root, queries, keys)) ||
         failed(decomposeAll<OnlineBackwardOp>(root, queries, keys)) ||
         failed(decomposeAll<GatherOp>(root)) ||
-        failed(decomposeAll<GatherBackwardOp>(root)))
+        failed(decomposeAll<GatherBackwardOp>(root)) ||
+        failed(decomposeAll<Nearest4Op>(root)))
       signalPassFailure();
   }
 };

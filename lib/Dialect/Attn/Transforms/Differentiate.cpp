@@ -154,6 +154,10 @@ static FailureOr<Operation *> findAttention(func::FuncOp function) {
         "a differentiable function must be public, with a body of one block");
   ValueRange results = function.front().getTerminator()->getOperands();
   Operation *op = results.empty() ? nullptr : results[0].getDefiningOp();
+  if (isa_and_present<DeformableOp, DeformablePointsOp, GatherOp>(op))
+    return op->emitOpError("is not differentiated by this pass; write its "
+                           "gradients with ")
+           << op->getName().getStringRef() << "_backward";
   if (!isa_and_present<DenseOp, GumbelOp, MergeOp, OnlineOp, SkipListOp>(op))
     return function.emitError("a differentiable function must return the "
                               "results of a forward attention op");

@@ -1,4 +1,4 @@
-//===- Generalize.cpp - Variants to attn.online ---------------------------===//
+//===- Generalize.cpp - Variants to the generic forms ---------------------===//
 
 #include "Variants/Variants.h"
 #include "attn/Dialect/Attn/Transforms/Passes.h"
@@ -28,9 +28,11 @@ static LogicalResult replace(Op op) {
 LogicalResult generalizeVariants(Operation *root) {
   WalkResult walk = root->walk([](Operation *any) -> WalkResult {
     return TypeSwitch<Operation *, LogicalResult>(any)
-        .Case<DenseOp, DenseBackwardOp, GumbelOp, GumbelBackwardOp,
-              GumbelNoiseOp, MergeOp, MergeBackwardOp, SkipListOp,
-              SkipListBackwardOp>([](auto op) { return replace(op); })
+        .Case<DeformableOp, DeformableBackwardOp, DeformablePointsOp,
+              DeformablePointsBackwardOp, DenseOp, DenseBackwardOp, GumbelOp,
+              GumbelBackwardOp, GumbelNoiseOp, MergeOp, MergeBackwardOp,
+              SkipListOp, SkipListBackwardOp>(
+            [](auto op) { return replace(op); })
         .Default(success());
   });
   return failure(walk.wasInterrupted());

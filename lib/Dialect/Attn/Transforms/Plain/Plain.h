@@ -20,6 +20,7 @@ LogicalResult decompose(OnlineBackwardOp op, int64_t lanes, int64_t others);
 
 LogicalResult decompose(GatherOp op);
 LogicalResult decompose(GatherBackwardOp op);
+LogicalResult decompose(Nearest4Op op);
 
 /// Scratch buffers whose last axis is the lane.
 class Lanes {

@@ -12,6 +12,10 @@
 
 namespace mlir::attn {
 
+SmallVector<Value> generalize(Emitter &e, DeformableOp op);
+SmallVector<Value> generalize(Emitter &e, DeformableBackwardOp op);
+SmallVector<Value> generalize(Emitter &e, DeformablePointsOp op);
+SmallVector<Value> generalize(Emitter &e, DeformablePointsBackwardOp op);
 SmallVector<Value> generalize(Emitter &e, DenseOp op);
 SmallVector<Value> generalize(Emitter &e, DenseBackwardOp op);
 SmallVector<Value> generalize(Emitter &e, GumbelOp op);
