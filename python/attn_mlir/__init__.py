@@ -1,7 +1,7 @@
 """Attention variants compiled by MLIR.
 
-`dense`, `skip_list`, `merge`, `gumbel` and `gumbel_noise` are PyTorch ops. `compile` and `target`
-also work without PyTorch.
+`compile` and `target` also work without PyTorch. The other functions are PyTorch ops, and the
+package `attn_mlir.compat` offers them under other libraries' names.
 """
 
 import importlib.util as _importlib
@@ -12,18 +12,32 @@ from attn_mlir._target import target as target
 
 __all__ = ["compile", "target"]
 
+_OPS = (
+    "deformable",
+    "deformable_points",
+    "dense",
+    "gumbel",
+    "gumbel_noise",
+    "merge",
+    "nearest4",
+    "skip_list",
+)
+
 # The ops are registered on import, so that a saved graph which names them can be loaded.
 if _typing.TYPE_CHECKING or _importlib.find_spec("torch"):
+    from attn_mlir._ops.deformable import deformable as deformable
+    from attn_mlir._ops.deformable_points import deformable_points as deformable_points
     from attn_mlir._ops.dense import dense as dense
     from attn_mlir._ops.gumbel import gumbel as gumbel
     from attn_mlir._ops.gumbel import gumbel_noise as gumbel_noise
     from attn_mlir._ops.merge import merge as merge
+    from attn_mlir._ops.nearest4 import nearest4 as nearest4
     from attn_mlir._ops.skip_list import skip_list as skip_list
 
-    __all__ += ["dense", "gumbel", "gumbel_noise", "merge", "skip_list"]
+    __all__ += _OPS
 else:
 
     def __getattr__(name: str) -> _typing.NoReturn:
-        if name in ("dense", "gumbel", "gumbel_noise", "merge", "skip_list"):
+        if name in _OPS:
             raise AttributeError(f"attn_mlir.{name} needs PyTorch, which is not installed")
         raise AttributeError(f"module 'attn_mlir' has no attribute {name!r}")

@@ -43,6 +43,14 @@ class Differentiable(Call):
         """The arguments of `backward_function`."""
         return self.inputs()
 
+    def allocate_gradients(self, variables: dict[str, Tensor]) -> list[Tensor]:
+        """The backward op's results. Any after those of `variables` are thrown away."""
+        return [torch.empty_like(variable) for variable in variables.values()]
+
+    def gradient_outs(self, function: ir.Function, variables: dict[str, Tensor]) -> list[ir.Value]:
+        """As `allocate_gradients`, in the entry."""
+        return [function.empty_like(name) for name in variables]
+
 
 class Backward(Call):
     """A call of a backward op. `grads` are the gradients of out and, if it has one, of lse."""
@@ -63,7 +71,7 @@ class Backward(Call):
         self.deterministic = torch.are_deterministic_algorithms_enabled()
 
     def allocate(self) -> list[Tensor]:
-        return [torch.empty_like(variable) for variable in self._variables().values()]
+        return self._forward.allocate_gradients(self._variables())
 
     def source(self) -> bytes:
         function = self._forward.backward_function(self.deterministic)
@@ -73,7 +81,7 @@ class Backward(Call):
                 function.operands(name, types)
         for name in self._requested:
             function.clause(f"{name}_grad")
-        outs = [function.empty_like(name) for name in self._variables()]
+        outs = self._forward.gradient_outs(function, self._variables())
         return function.finish(f"{self._forward.NAME}_backward", outs)
 
     def inputs(self) -> Inputs:

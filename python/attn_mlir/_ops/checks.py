@@ -6,6 +6,7 @@ op, where a changed number does not break a graph.
 """
 
 import numbers
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -57,6 +58,19 @@ def require_integer(name: str, value: int) -> None:
 def require_pair(name: str, meaning: str, value: object) -> None:
     if not isinstance(value, (tuple, list)) or len(value) != 2:
         raise wrong_type(name, f"a pair {meaning}", value)
+
+
+def require_integers(name: str, values: Sequence[int]) -> None:
+    if not isinstance(values, (tuple, list)):
+        raise wrong_type(name, "a list of integers", values)
+    for value in values:
+        require_integer(f"each of {name}", value)
+
+
+def require_size(name: str, size: Sequence[int]) -> None:
+    require_pair(name, "(height, width)", size)
+    for side in size:
+        require_integer(f"each side of {name}", side)
 
 
 def require_attention(
@@ -151,9 +165,9 @@ def check_attention(q: Tensor, k: Tensor, v: Tensor, scale: float | None) -> tup
         if tensor.device != device:
             raise ValueError(f"{name} must be on q's device {device}, got {tensor.device}")
 
-    batch, heads, queries, head_size = _sizes("q", "[B, H, Lq, D]", q)
-    k_batch, kv_heads, keys, k_size = _sizes("k", "[B, Hkv, Lk, D]", k)
-    v_batch, v_heads, values, _ = _sizes("v", "[B, Hkv, Lk, Dv]", v)
+    batch, heads, queries, head_size = check_tokens("q", "[B, H, Lq, D]", q)
+    k_batch, kv_heads, keys, k_size = check_tokens("k", "[B, Hkv, Lk, D]", k)
+    v_batch, v_heads, values, _ = check_tokens("v", "[B, Hkv, Lk, Dv]", v)
     if k_batch != batch:
         raise ValueError(f"k must have q's batch size {batch}, got {k_batch}")
     if k_size != head_size:
@@ -168,12 +182,16 @@ def check_attention(q: Tensor, k: Tensor, v: Tensor, scale: float | None) -> tup
     return batch, heads, queries, keys
 
 
-def _sizes(name: str, axes: str, tensor: Tensor) -> torch.Size:
+def check_tokens(name: str, axes: str, tensor: Tensor, length_axis: int = 2) -> torch.Size:
     shape = tensor.shape
     if len(shape) != 4:
         raise ValueError(f"{name} must have the 4 dimensions {axes}, got shape {list(shape)}")
     if not 1 <= shape[3] <= MAX_HEAD_SIZE:
         raise ValueError(f"{name} must have a head size from 1 to {MAX_HEAD_SIZE}, got {shape[3]}")
-    if shape[2] > MAX_LENGTH:
-        raise ValueError(f"{name} must have a length of at most {MAX_LENGTH}, got {shape[2]}")
+    check_length(name, shape[length_axis])
     return shape
+
+
+def check_length(name: str, length: int) -> None:
+    if length > MAX_LENGTH:
+        raise ValueError(f"{name} must have a length of at most {MAX_LENGTH}, got {length}")

@@ -1,5 +1,7 @@
 """The text of a module whose one entry runs one op."""
 
+import itertools
+import math
 from typing import Literal, NamedTuple
 
 import torch
@@ -12,6 +14,7 @@ _ELEMENT_TYPES = {
     torch.float32: "f32",
     torch.int16: "i16",
     torch.int32: "i32",
+    torch.int64: "i64",
     torch.bool: "i1",
 }
 
@@ -47,8 +50,12 @@ class Function:
     def __init__(self) -> None:
         self._arguments: dict[str, Value] = {}
         self._body: list[str] = []
+        self._numbers = itertools.count()
         self._leading_clauses: list[str] = []
         self._clauses: list[str] = []
+
+    def __getitem__(self, argument: str) -> Value:
+        return self._arguments[argument]
 
     def argument(self, name: str, type: str) -> Value:
         self._arguments[name] = Value(f"%{name}", type)
@@ -57,8 +64,11 @@ class Function:
     def operands(self, clause: str, types: dict[str, str]) -> list[Value]:
         """Passes new arguments in a clause that goes before all the options."""
         values = [self.argument(name, type) for name, type in types.items()]
-        self._leading_clauses.append(f"{clause}({typed(*values)})")
+        self.leading_clause(f"{clause}({typed(*values)})")
         return values
+
+    def leading_clause(self, text: str) -> None:
+        self._leading_clauses.append(text)
 
     def clause(self, text: str) -> None:
         self._clauses.append(text)
@@ -71,11 +81,46 @@ class Function:
         """Passes a new argument in the clause `name`, which states its type."""
         self.clause(f"{name}({typed(self.argument(name, type))})")
 
+    def table(self, name: str, *shape: int) -> Value:
+        """An int32 tensor whose elements are new arguments, in row-major order.
+
+        A kernel fills it, since a CUDA graph cannot capture a copy from the host's memory.
+        """
+        elements = [self.argument(f"{name}{n}", "i32") for n in range(math.prod(shape))]
+        empty = self.empty(torch.int32, [], *shape)
+        axes = ", ".join(f"d{axis}" for axis in range(len(shape)))
+        iterators = ", ".join(['"parallel"'] * len(shape))
+
+        outer, self._body = self._body, []
+        place = self._constant(0)
+        for axis, size in enumerate(shape):
+            first = self.multiply(place, self._constant(size))
+            index = self._define(f"linalg.index {axis} : index", "index")
+            place = self._define(f"arith.addi {first}, {index} : index", "index")
+        chosen = elements[0]
+        for n, element in enumerate(elements[1:], 1):
+            is_here = self._define(f"arith.cmpi eq, {place}, {self._constant(n)} : index", "i1")
+            chosen = self._define(f"arith.select {is_here}, {element}, {chosen} : i32", "i32")
+        region, self._body = self._body, outer
+
+        lines = [
+            f"linalg.generic {{indexing_maps = [affine_map<({axes}) -> ({axes})>],",
+            f"    iterator_types = [{iterators}]}} outs({typed(empty)}) {{",
+            "^bb0(%unused: i32):",
+            *region,
+            f"  linalg.yield {typed(chosen)}",
+            f"}} -> {empty.type}",
+        ]
+        return self._define("\n  ".join(lines), empty.type)
+
     def size(self, tensor: Value, axis: int) -> Value:
         return self._define(f"tensor.dim {tensor}, {self._constant(axis)} : {tensor.type}", "index")
 
     def add(self, size: Value, number: int) -> Value:
         return self._define(f"arith.addi {size}, {self._constant(number)} : index", "index")
+
+    def multiply(self, left: Value, right: Value) -> Value:
+        return self._define(f"arith.muli {left}, {right} : index", "index")
 
     def ceil_div(self, size: Value, divisor: int) -> Value:
         rounded = self.add(size, divisor - 1)
@@ -86,7 +131,7 @@ class Function:
         return self._define(f"tensor.empty({names(*dynamic_sizes)}) : {type}", type)
 
     def empty_like(self, argument: str) -> Value:
-        like = self._arguments[argument]
+        like = self[argument]
         sizes = like.type.removeprefix("tensor<").split("x")
         dynamic = [self.size(like, axis) for axis, size in enumerate(sizes) if size == "?"]
         return self._define(f"tensor.empty({names(*dynamic)}) : {like.type}", like.type)
@@ -110,6 +155,6 @@ class Function:
         return self._define(f"arith.constant {number} : index", "index")
 
     def _define(self, op: str, type: str) -> Value:
-        value = Value(f"%{len(self._body)}", type)
+        value = Value(f"%{next(self._numbers)}", type)
         self._body.append(f"  {value} = {op}")
         return value
