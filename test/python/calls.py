@@ -1,5 +1,6 @@
 """Calls of every op, for the tests of how the ops fit into PyTorch."""
 
+import math
 from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
@@ -90,6 +91,62 @@ def merge_parts(device, batch=2, heads=4, length=200):
     }
 
 
+def deformable_with_lists(device, batch=2, heads=4, length=200):
+    shapes, points = [(length // 10 + 1, heads), (batch, 5)], [heads, batch]
+    first, second = (height * width for height, width in shapes)
+    samples = (batch, length, heads, sum(points))
+    return {
+        "value": torch.randn(batch, first + second, heads, 16, device=device).bfloat16(),
+        "shapes": shapes,
+        "locations": torch.rand(*samples, 2, device=device),
+        "weights": torch.rand(samples, device=device),
+        "level_start": [second, 0],
+        "points": points,
+    }
+
+
+def deformable_with_tensors(device, batch=2, heads=4, length=200):
+    """The shapes are random too, but for their number of rows."""
+    shapes = torch.tensor([(length, 3), (2, heads)], device=device)
+    samples = (batch, length, heads, 2, batch + 1)
+    return {
+        "value": torch.randn(batch, 3 * length + 2 * heads, heads, 16, device=device).bfloat16(),
+        "shapes": torch.where(torch.rand(2, 1, device=device) < 0.5, shapes, shapes.flip(1)),
+        "locations": torch.rand(*samples, 2, device=device),
+        "weights": torch.rand(samples, device=device).bfloat16(),
+    }
+
+
+def points_on_a_grid(device, batch=2, heads=4, length=200):
+    points = torch.randint(-1, 8, (batch, length + 9, 2), device=device)
+    return {"points": points, "grid": (heads, batch + 5)}
+
+
+def points_with_numbers(device, batch=2, heads=4, length=200):
+    key_pos, grid = points_on_a_grid(device, batch, heads, length).values()
+    samples = (batch, length, heads, batch + 1)
+    return {
+        "values": torch.randn(batch, length + 9, heads, 16, device=device).bfloat16(),
+        "query_pos": torch.randint(8, (batch, length, 2), device=device),
+        "key_pos": key_pos,
+        "offsets": torch.randn(*samples, 2, device=device),
+        "logits": torch.randn(samples, device=device),
+        "tau": 3 / batch,
+        "grid": grid,
+    }
+
+
+def points_with_tensors(device, batch=2, heads=4, length=200):
+    arguments = points_with_numbers(device, batch, heads, length)
+    table = (batch, math.prod(arguments["grid"]), 4)
+    return arguments | {
+        "query_pos": arguments["query_pos"].float(),
+        "key_pos": arguments["key_pos"].float(),
+        "tau": torch.rand((), device=device) + 0.5,
+        "nearest": torch.randint(length + 9, table, dtype=torch.int32, device=device),
+    }
+
+
 _CALLS = {
     "dense": (attn_mlir.dense, qkv),
     "dense_options": (attn_mlir.dense, dense_with_options),
@@ -99,15 +156,28 @@ _CALLS = {
     "gumbel": (attn_mlir.gumbel, gumbel_with_options),
     "noise_number": (attn_mlir.gumbel_noise, noise_of_a_number),
     "noise_tensor": (attn_mlir.gumbel_noise, noise_of_a_tensor),
+    "deformable_lists": (attn_mlir.deformable, deformable_with_lists),
+    "deformable_tensors": (attn_mlir.deformable, deformable_with_tensors),
+    "points_numbers": (attn_mlir.deformable_points, points_with_numbers),
+    "points_tensors": (attn_mlir.deformable_points, points_with_tensors),
+    "nearest4": (attn_mlir.nearest4, points_on_a_grid),
 }
 
 
-def _each_call(*names):
+def each_call(*names):
     return pytest.mark.parametrize(("op", "make"), [_CALLS[name] for name in names], ids=names)
 
 
-every_op = _each_call(*_CALLS)
-every_differentiable_op = _each_call("dense_options", "skip_list_tensors", "merge", "gumbel")
+DIFFERENTIABLE = (
+    "dense_options",
+    "skip_list_tensors",
+    "merge",
+    "gumbel",
+    "deformable_lists",
+    "points_tensors",
+)
+every_op = each_call(*_CALLS)
+every_differentiable_op = each_call(*DIFFERENTIABLE)
 every_random_op = pytest.mark.parametrize(
     "op", [attn_mlir.gumbel, partial(attn_mlir.dense, dropout=0.25)], ids=["gumbel", "dropout"]
 )
@@ -125,7 +195,8 @@ def tensors_in(arguments):
 
 def require_gradients(arguments):
     """Returns the tensors among `arguments` that can have a gradient, which then require one."""
-    tensors = tensors_in({name: x for name, x in arguments.items() if name != "threshold"})
+    constants = ("threshold", "key_pos")
+    tensors = tensors_in({name: x for name, x in arguments.items() if name not in constants})
     return [tensor.requires_grad_() for tensor in tensors if tensor.is_floating_point()]
 
 

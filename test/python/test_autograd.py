@@ -10,17 +10,21 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 import attn_mlir
 from attn_mlir import _loader
 from attn_mlir._ops import call
+from attn_mlir.compat import affmae
 from calls import (
     OTHER_SIZES,
     Recorder,
     assert_same,
     both_passes,
+    deformable_with_lists,
     dense_with_options,
     deterministic,
     each_device,
     every_differentiable_op,
     heads_last,
     merge_parts,
+    points_with_numbers,
+    points_with_tensors,
     qkv,
     require_gradients,
     skip_list_with_tensors,
@@ -179,6 +183,52 @@ def test_the_form_of_backward_is_chosen_when_it_runs(is_compiled, sources):
         with deterministic(enabled):
             torch.autograd.grad(out, q, out, retain_graph=True)
     assert ["deterministic" in source for source in sources] == [False, False, True]
+
+
+@pytest.mark.parametrize("backend", ["csr_knn_cached", "csr_cached", "atomic"])
+@pytest.mark.parametrize("enabled", [False, True])
+def test_a_backend_or_the_flag_asks_for_the_deterministic_form(backend, enabled, sources):
+    values, *others, (height, width), table = points_with_tensors("cpu", length=4).values()
+    *samples, tau = others
+    with deterministic(enabled):
+        values.requires_grad_()
+        affmae.deform_point_attn(
+            *samples, values, tau, table, height, width, backend
+        ).sum().backward()
+    assert ("deterministic" in sources[-1]) == (enabled or backend != "atomic")
+
+
+@each_device
+def test_backward_reuses_the_table_and_takes_integer_positions_and_a_number(device):
+    arguments = points_with_numbers(device)
+    with Recorder() as recorder:
+        out, gradients = both_passes(attn_mlir.deformable_points, arguments)
+    names = [noted.op.name().removeprefix("attn_mlir::") for noted in recorder.calls]
+    assert names == ["nearest4", "deformable_points", "deformable_points_backward"]
+
+    cells = affmae.clamp_to_grid(arguments["key_pos"], *arguments["grid"])
+    arguments |= {name: arguments[name].float() for name in ("query_pos", "key_pos")}
+    arguments["tau"] = torch.tensor([arguments["tau"]], device=device)
+    arguments["nearest"] = attn_mlir.nearest4(cells, arguments["grid"])
+    expected, (dvalues, _, doffsets, dlogits, dtau) = both_passes(
+        attn_mlir.deformable_points, arguments
+    )
+    torch.testing.assert_close((out, gradients), (expected, (dvalues, doffsets, dlogits)))
+    assert dtau.shape == (1,)
+
+
+def test_key_pos_and_discrete_locations_get_no_gradient():
+    points, maps = points_with_tensors("cpu", length=4), deformable_with_lists("cpu", length=4)
+    require_gradients(points | maps)
+    points["key_pos"].requires_grad_()
+    attn_mlir.deformable_points(**points).sum().backward()
+    attn_mlir.deformable(**maps, sampling="discrete").sum().backward()
+    tensors = {name: x for name, x in (points | maps).items() if isinstance(x, torch.Tensor)}
+    assert [name for name, x in tensors.items() if x.grad is None] == [
+        "key_pos",
+        "nearest",
+        "locations",
+    ]
 
 
 @each_device

@@ -8,6 +8,7 @@ import torch
 from torch import zeros
 
 import attn_mlir
+from attn_mlir.compat import affmae, msda
 
 Q = zeros(2, 4, 6, 8)
 KV = zeros(2, 2, 6, 8)
@@ -197,6 +198,137 @@ def test_skip_list(bad, error, message):
 def test_merge(bad, error, message):
     with pytest.raises(error, match=message):
         attn_mlir.merge(**{"outs": [Q, Q], "lses": [LSE, LSE], **bad})
+
+
+MAPS = {
+    "value": zeros(2, 10, 4, 8),
+    "shapes": [(2, 3), (1, 4)],
+    "locations": zeros(2, 6, 4, 2, 3, 2),
+    "weights": zeros(2, 6, 4, 2, 3),
+}
+FLAT = {"locations": zeros(2, 6, 4, 5, 2), "weights": zeros(2, 6, 4, 5)}
+SHAPES = torch.tensor(MAPS["shapes"])
+
+
+def samples(*shape):
+    """Locations and weights of any size, in no memory."""
+    return {"locations": zeros(()).expand(*shape, 2), "weights": zeros(()).expand(shape)}
+
+
+@cases(
+    ({"value": None}, TypeError, "value must be a torch.Tensor, got None"),
+    ({"value": zeros(2, 10, 4, 8).double()}, TypeError, "value must have dtype .*float64"),
+    ({"value": zeros(2, 10, 32)}, ValueError, r"value must have the 4 dimensions \[B, N, H, C\]"),
+    ({"value": zeros(2, 10, 4, 257)}, ValueError, "value must have a head size .* 256, got 257"),
+    ({"value": zeros(2, 11, 4, 8)}, ValueError, r"shapes must add up to value's 11 .* with 10"),
+    ({"shapes": None}, TypeError, "shapes must be a tensor or a list of pairs .*, got None"),
+    ({"shapes": [2, 5]}, TypeError, r"each of shapes must be a pair \(height, width\), got 2"),
+    ({"shapes": [(2, 3), (1, 4.0)]}, TypeError, "shapes must be an integer, got 4.0"),
+    ({"shapes": [(2, 3), (-1, -4)]}, ValueError, r"shapes must be from 0 to .*\(-1, -4\)"),
+    ({"shapes": [(2, 5)]}, ValueError, r"locations .* with L = 1, got \[2, 6, 4, 2, 3, 2\]"),
+    ({"shapes": [], **samples(2, 6, 4, 0, 3)}, ValueError, "shapes .* 1 to 64 levels, got 0"),
+    ({"shapes": SHAPES[0]}, ValueError, r"shapes must have shape \[L, 2\], got \[2\]"),
+    ({"shapes": SHAPES.float()}, TypeError, "shapes must have dtype .*, got torch.float32"),
+    ({"shapes": SHAPES.to("meta")}, ValueError, "shapes must be on cpu, .* on meta"),
+    ({"level_start": 0}, TypeError, "level_start must be a list of integers, got 0"),
+    ({"level_start": [0]}, ValueError, r"level_start must hold .* the 2 levels, got \[0\]"),
+    ({"level_start": [0, 7]}, ValueError, r"10 rows, got \(1, 4\) at level_start 7"),
+    ({"level_start": zeros(3).int()}, ValueError, r"level_start .* = \[2\], got \[3\]"),
+    ({"level_start": zeros(2)}, TypeError, "level_start must have dtype .*, got torch.float32"),
+    (FLAT, ValueError, r"locations must have shape \[B, Q, H, L, P, 2\] .*, got \[2, 6, 4, 5, 2"),
+    ({"points": [3, 3]}, ValueError, r"with points, locations .*, got \[2, 6, 4, 2, 3, 2\]"),
+    ({**FLAT, "points": [3, 3]}, ValueError, r"points must add up to the 5 .*, got \[3, 3\]"),
+    ({**FLAT, "points": [6, -1]}, ValueError, r"points must hold .* from 0 .*, got \[6, -1\]"),
+    ({**FLAT, "points": [5]}, ValueError, r"points must hold .* the 2 levels, got \[5\]"),
+    ({**FLAT, "points": [2, 3.0]}, TypeError, "each of points must be an integer, got 3.0"),
+    ({"weights": zeros(2, 6, 4, 3, 2)}, ValueError, r"weights .*, got \[2, 6, 4, 3, 2\]"),
+    ({"weights": MAPS["weights"].half()}, TypeError, "weights .*float32, got torch.float16"),
+    (samples(2, 6, 3, 2, 3), ValueError, r"locations .* heads \[2, 4\], got \[2, 3\]"),
+    (samples(2, 2**26, 4, 2, 4), ValueError, "locations .* 536870911 samples .* 67108864 queries"),
+    ({"sampling": "nearest"}, ValueError, "sampling must be 'bilinear' or .*, got 'nearest'"),
+)
+def test_deformable(bad, error, message):
+    with pytest.raises(error, match=message):
+        attn_mlir.deformable(**MAPS | bad)
+
+
+POINTS = {
+    "query_pos": zeros(2, 6, 2),
+    "key_pos": zeros(2, 5, 2),
+    "offsets": zeros(2, 6, 4, 3, 2),
+    "logits": zeros(2, 6, 4, 3),
+    "values": zeros(2, 5, 4, 8),
+    "tau": 1.0,
+    "grid": (3, 4),
+    "nearest": zeros(2, 12, 4).int(),
+}
+BAD_GRIDS = (
+    ({"grid": 4}, TypeError, r"grid must be a pair \(height, width\), got 4"),
+    ({"grid": (3, 4.0)}, TypeError, "side of grid must be an integer, got 4.0"),
+    ({"grid": (-3, -4)}, ValueError, r"grid must have positive sides .*, got \(-3, -4\)"),
+    ({"grid": (2**15, 2**15)}, ValueError, r"grid .* 536870912 cells, got \(32768, 32768\)"),
+)
+
+
+@cases(
+    *BAD_GRIDS,
+    ({"logits": None}, TypeError, "logits must be a torch.Tensor, got None"),
+    ({"values": zeros(2, 0, 4, 8)}, ValueError, r"values .* one key, got shape \[2, 0, 4, 8\]"),
+    ({"values": zeros(2, 5, 3, 8)}, ValueError, r"offsets .* heads \[2, 3\], got \[2, 4\]"),
+    ({"offsets": zeros(2, 6, 4, 3)}, ValueError, r"offsets must have shape .*, got \[2, 6, 4, 3\]"),
+    ({"logits": zeros(2, 6, 4, 2)}, ValueError, r"logits .* = \[2, 6, 4, 3\], got \[2, 6, 4, 2\]"),
+    ({"logits": zeros(2, 6, 4, 3).half()}, TypeError, "logits .*float32, got torch.float16"),
+    ({"query_pos": zeros(2, 5, 2)}, ValueError, r"query_pos .* = \[2, 6, 2\], got \[2, 5, 2\]"),
+    ({"query_pos": zeros(2, 6, 2).double()}, TypeError, "query_pos .*, got torch.float64"),
+    ({"key_pos": zeros(2, 6, 2)}, ValueError, r"key_pos .* = \[2, 5, 2\], got \[2, 6, 2\]"),
+    (
+        {"key_pos": zeros(2, 3, 2), "nearest": None},
+        ValueError,
+        r"key_pos .* at least 4, got \[2, 3",
+    ),
+    ({"key_pos": zeros(2, 5, 2).double(), "nearest": None}, TypeError, "key_pos .*torch.float64"),
+    ({"tau": None}, TypeError, "tau must be a number, got None"),
+    ({"tau": math.nan}, ValueError, "tau must be finite in float32, got nan"),
+    ({"tau": zeros(2)}, ValueError, r"tau must be a 0-d tensor, got shape \[2\]"),
+    ({"tau": torch.tensor(1)}, TypeError, "tau must have dtype torch.float32, got torch.int64"),
+    ({"nearest": [0]}, TypeError, r"nearest must be a torch.Tensor, got \[0\]"),
+    ({"nearest": zeros(2, 12, 4)}, TypeError, "nearest must have dtype .*, got torch.float32"),
+    ({"nearest": zeros(2, 16, 4).int()}, ValueError, r"nearest .* = \[2, 12, 4\], got \[2, 16, 4"),
+    ({"nearest": POINTS["nearest"].to("meta")}, ValueError, "nearest must be on cpu, .* on meta"),
+)
+def test_deformable_points(bad, error, message):
+    with pytest.raises(error, match=message):
+        attn_mlir.deformable_points(**POINTS | bad)
+
+
+@cases(
+    *BAD_GRIDS,
+    ({"points": [(0, 0)]}, TypeError, r"points must be a torch.Tensor, got \[\(0, 0\)\]"),
+    ({"points": zeros(2, 5, 2).bool()}, TypeError, "points must have dtype .*, got torch.bool"),
+    ({"points": zeros(2, 3, 2).int()}, ValueError, r"points .* at least 4, got \[2, 3, 2\]"),
+    ({"points": zeros(5, 2).int()}, ValueError, r"points must have shape .*, got \[5, 2\]"),
+)
+def test_nearest4(bad, error, message):
+    with pytest.raises(error, match=message):
+        attn_mlir.nearest4(**{"points": zeros(2, 5, 2).int(), "grid": (3, 4), **bad})
+
+
+def test_drop_in_interfaces():
+    *tensors, _, table = POINTS.values()
+    with pytest.raises(ValueError, match="Unknown deform backend: 'fast'; it must be one of"):
+        affmae.deform_point_attn(*tensors, table, 3, 4, backend="fast")
+    with pytest.raises(ValueError, match=r"points must have shape \[..., 2\], got \[5, 3\]"):
+        affmae.clamp_to_grid(zeros(5, 3), 3, 4)
+    with pytest.raises(TypeError, match="grid_h is another name for H, but got both"):
+        affmae.clamp_to_grid(zeros(5, 2), H=3, grid_h=3, W=4)
+    with pytest.raises(ValueError, match="d_model must be a multiple of n_heads = 8, got 12"):
+        msda.MSDeformAttn(12)
+    with pytest.raises(ValueError, match="n_points must be positive, got 0"):
+        msda.MSDeformAttn(n_points=0)
+    with pytest.raises(
+        ValueError, match=r"reference_points must have shape .*, got \[2, 6, 2, 3\]"
+    ):
+        msda.MSDeformAttn(8, 2)(zeros(2, 6, 8), zeros(2, 6, 2, 3), zeros(2, 10, 8), SHAPES, None)
 
 
 def test_a_good_call_excuses_no_bad_one_that_looks_like_it():

@@ -7,8 +7,10 @@ import torch
 
 import attn_mlir
 from calls import (
+    DIFFERENTIABLE,
     assert_same,
     both_passes,
+    each_call,
     every_differentiable_op,
     every_op,
     every_random_op,
@@ -52,7 +54,7 @@ def test_a_cuda_graph_reads_its_inputs_anew(op, make):
         assert_same(results, op(**arguments))
 
 
-@every_differentiable_op
+@each_call(*DIFFERENTIABLE, "deformable_tensors", "points_numbers")
 def test_a_cuda_graph_holds_both_passes(op, make):
     arguments = make("cuda")
     graph, results = captured(lambda: both_passes(op, arguments))

@@ -14,15 +14,20 @@ import attn_mlir
 import reference
 from attn_mlir import _loader
 from attn_mlir._ops import call
+from attn_mlir.compat import affmae, msda
 from calls import (
     OTHER_SIZES,
     Recorder,
     assert_same,
+    deformable_with_lists,
+    deformable_with_tensors,
     each_device,
     every_differentiable_op,
     every_op,
     heads_last,
+    points_with_tensors,
     qkv,
+    tensors_in,
 )
 from checks import assert_close, check_dense
 
@@ -32,8 +37,9 @@ from checks import assert_close, check_dense
 def test_opcheck(op, make, device):
     with Recorder() as recorder:
         op(**make(device))
-    [(op, args, _)] = recorder.calls
-    assert set(torch.library.opcheck(op, args).values()) == {"SUCCESS"}
+    *_, (called, args, _) = recorder.calls
+    assert called.name() == f"attn_mlir::{op.__name__}"
+    assert set(torch.library.opcheck(called, args).values()) == {"SUCCESS"}
 
 
 @every_op
@@ -65,10 +71,11 @@ def test_one_dynamic_graph_serves_every_size(device):
 def test_other_sizes_strides_and_numbers_compile_nothing(op, make, device, monkeypatch):
     monkeypatch.setattr(_loader, "_modules", {})
     monkeypatch.setattr(call, "_plans", {})
-    op(**make(device))
+    with Recorder() as recorder:
+        op(**make(device))
     op(**make(device, **OTHER_SIZES))
     op(**tree_map_only(torch.Tensor, torch.Tensor.contiguous, make(device, batch=1, length=1)))
-    assert len(_loader._modules) == 1
+    assert len(_loader._modules) == len(recorder.calls)
 
 
 def test_plans_are_bounded(monkeypatch):
@@ -120,6 +127,33 @@ def test_autocast_widens_options_and_compiles(device):
     with torch.autocast(device, torch.float16):
         out = compiled(q.float(), k.float(), v, sink=sink)
     assert_same(out, attn_mlir.dense(q.half(), k.half(), v.half(), sink=sink.float()))
+
+
+@each_device
+def test_autocast_never_narrows_a_position(device):
+    for op, arguments in (
+        (attn_mlir.deformable, deformable_with_lists(device)),
+        (attn_mlir.deformable_points, points_with_tensors(device)),
+    ):
+        _, *others = (name for name, x in arguments.items() if tensors_in(x))
+        narrow = {name: arguments[name].half() for name in others if name != "nearest"}
+        with torch.autocast(device, torch.bfloat16):
+            out = op(**arguments | narrow)
+        assert_same(out, op(**arguments | {name: x.float() for name, x in narrow.items()}))
+
+
+def test_the_drop_in_functions_compile_whole():
+    def layer(value, shapes, locations, weights, points):
+        starts = shapes.prod(1).cumsum(0) - shapes.prod(1)
+        out = msda.MSDeformAttnFunction.apply(value, shapes, starts, locations, weights, 64)
+        cells = affmae.clamp_to_grid(pos=points["key_pos"], grid_h=4, grid_w=7)
+        table = affmae.dense_top4_knn(database=cells, H=4, W=7).to(torch.uint16)
+        names = ("query_pos", "key_pos", "offsets", "logits", "values", "tau")
+        return out, affmae.deform_point_attn(*(points[name] for name in names), table, 4, 7)
+
+    arguments = {**deformable_with_tensors("cpu"), "points": points_with_tensors("cpu")}
+    compiled = torch.compile(layer, fullgraph=True, backend="aot_eager")
+    assert_same(compiled(**arguments), layer(**arguments))
 
 
 def test_a_negated_view_is_read_as_it_looks():

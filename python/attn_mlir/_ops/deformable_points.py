@@ -14,6 +14,9 @@ from attn_mlir._ops.registry import register
 from attn_mlir._ops.tensors import autocast
 from attn_mlir._target import scope
 
+_TENSORS = ("query_pos", "key_pos", "offsets", "logits", "values")
+_TABLE_TYPES = (torch.int32, torch.int64, torch.uint16)
+
 
 def deformable_points(
     query_pos: Tensor,
@@ -76,10 +79,6 @@ def sample_points(
     return _op(scope.target, *tensors, table, grid, repeatable, tau, tau_tensor)[0]
 
 
-_TENSORS = ("query_pos", "key_pos", "offsets", "logits", "values")
-_TABLE_TYPES = (torch.int32, torch.int64, torch.uint16)
-
-
 def _as_int32(nearest: Tensor) -> Tensor:
     checks.require_tensor("nearest", nearest)
     if nearest.dtype == torch.int32:
@@ -106,6 +105,8 @@ class _DeformablePoints(Differentiable):
     def allocate(self) -> list[Tensor]:
         values, device, shape = self.values, self.values.device, self.offsets.shape
         gather.check_values("values", values)
+        if values.shape[1] == 0:
+            raise ValueError(f"values must have at least one key, got shape {list(values.shape)}")
         if len(shape) != 5 or shape[4] != 2:
             raise ValueError(f"offsets must have shape [B, Nq, H, P, 2], got {list(shape)}")
         gather.check_samples("offsets", self.offsets, values)
