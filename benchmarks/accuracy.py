@@ -74,11 +74,11 @@ def sample_strips(q: Tensor, k: Tensor) -> Iterator[Strip]:
         yield _strip(q[b, h].double(), k[b, h].double(), b, h, tile)
 
 
-def _error(found: Tensor, expected: Tensor, bound: float, place: str) -> float:
-    error = float((found - expected).norm() / expected.norm())
-    if not error <= bound:
-        raise WrongResultError(f"error {error:.1e} is past {bound} in {place}")
-    return error
+def error(found: Tensor, expected: Tensor, bound: float, place: str) -> float:
+    relative = float((found - expected).norm() / expected.norm())
+    if not relative <= bound:
+        raise WrongResultError(f"error {relative:.1e} is past {bound} in {place}")
+    return relative
 
 
 @torch.no_grad()
@@ -90,7 +90,7 @@ def check(
     for strip in sample_strips(q, k):
         expected = weigh(strip, variant(strip)) @ v[strip.b, strip.h].double()
         found = out[strip.b, strip.h, strip.i[:, 0]]
-        errors.append(_error(found, expected, BF16_BOUND, strip.place))
+        errors.append(error(found, expected, BF16_BOUND, strip.place))
     return max(errors)
 
 
@@ -115,9 +115,7 @@ def exact_gradients(
 def check_gradients(whose: str, found: Sequence[Tensor], exact: HeadGradients) -> float:
     """The largest relative error of dq, dk or dv. It raises where that is past the bound."""
     return max(
-        _error(
-            all_heads[b, h], one, BF16_GRADIENT_BOUND, f"d{name} of {whose}, batch {b}, head {h}"
-        )
+        error(all_heads[b, h], one, BF16_GRADIENT_BOUND, f"d{name} of {whose}, batch {b}, head {h}")
         for (b, h), expected in exact.items()
         for name, all_heads, one in zip("qkv", found, expected, strict=True)
     )

@@ -7,7 +7,7 @@ import torch
 
 import attn_mlir
 
-from . import backward, dense, memory, overhead, random_ops, skip_list, timing
+from . import backward, deformable, dense, memory, overhead, random_ops, skip_list, timing
 
 Case = Callable[[], dict[str, float]]
 
@@ -42,6 +42,11 @@ def all_cases(peers: Sequence[str]) -> dict[str, Case]:
     cases["gumbel/plain"] = partial(random_ops.gumbel, False)
     cases["gumbel/slopes"] = partial(random_ops.gumbel, True)
     cases["dropout"] = random_ops.dropout
+    cases["deformable/fp16"] = partial(deformable.maps, torch.float16)
+    cases["deformable/fp32"] = partial(deformable.maps, torch.float32)
+    cases["deformable/points"] = deformable.points
+    cases["nearest4/spread"] = partial(deformable.nearest4, False)
+    cases["nearest4/corner"] = partial(deformable.nearest4, True)
     for width in (1024, 4096):
         cases[f"band/width{width}"] = partial(dense.band, width)
     for option in dense.OPTIONS:

@@ -1,12 +1,14 @@
 """Inputs for the benchmark. All of them are synthetic.
 
-Random inputs mislead for skip lists, since no key tile is negligible in them.
+Random inputs mislead for skip lists, since no key tile is negligible in them, and for deformable
+attention, since no two queries would share rows.
 """
 
 import math
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 
 def normal_qkv(dim: int, length: int, device: str = "cuda") -> tuple[Tensor, Tensor, Tensor]:
@@ -42,3 +44,38 @@ def video_qkv(
     place = math.sqrt(2 * peak / math.sqrt(dim)) * torch.cat([angle.cos(), angle.sin()], -1)
     q, k = (place + 0.5 * torch.randn_like(place) for _ in range(2))
     return q[None].bfloat16(), k[None].bfloat16(), torch.randn_like(place)[None].bfloat16()
+
+
+def token_positions(batch: int, side: int, tokens: int, device: str = "cuda") -> Tensor:
+    """[batch, tokens, 2] distinct (x, y) cells, in blobs, ordered along a snake."""
+    coarse = torch.randn(batch, 1, 8, 8, device=device)
+    field = functional.interpolate(coarse, side, mode="bicubic").flatten(1)
+    kept = (field + 0.5 * torch.randn_like(field)).topk(tokens).indices
+    x, y = kept % side, kept // side
+    band = y * round(math.sqrt(tokens / 8)) // side
+    along = torch.where(band % 2 == 0, x, side - 1 - x)
+    order = ((band * side + along) * side + y).argsort()
+    return torch.stack([x.gather(1, order), y.gather(1, order)], -1).float()
+
+
+def ray_offsets(
+    *leading: int, heads: int, levels: int, points: int, device: str = "cuda"
+) -> Tensor:
+    """[*leading, heads, levels, points, 2] in cells: one direction per head, plus unit noise."""
+    turn = torch.arange(heads, device=device) * (2 * math.pi / heads)
+    ray = functional.normalize(torch.stack([turn.cos(), turn.sin()], -1), p=math.inf)
+    steps = torch.arange(1, points + 1, device=device)[:, None]
+    noise = torch.randn(*leading, heads, levels, points, 2, device=device)
+    return ray[:, None, None] * steps + noise
+
+
+def encoder_locations(batch: int, shapes: list[tuple[int, int]], device: str = "cuda") -> Tensor:
+    """[batch, Q, 8, levels, 4, 2] from 0 to 1, for one query at each pixel of each level."""
+    extents = torch.tensor(shapes, device=device).flip(1)
+    pixels = [
+        (lattice(*shape, device=device).flip(1) + 0.5) / extent
+        for shape, extent in zip(shapes, extents, strict=True)
+    ]
+    origin = torch.cat(pixels).expand(batch, -1, -1)
+    offsets = ray_offsets(*origin.shape[:2], heads=8, levels=len(shapes), points=4, device=device)
+    return origin[:, :, None, None, None] + offsets / extents[:, None]

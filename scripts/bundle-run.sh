@@ -4,7 +4,7 @@
 #   test         integration, then pytest
 #   integration  each test/Integration/*.mlir on the GPU, for each target, against cpu
 #   pytest       the Python tests that use the GPU; arguments go to pytest
-#   memcheck     tests of each kind of kernel under compute-sanitizer; likewise
+#   memcheck     each kind of kernel, and hostile positions, under compute-sanitizer; likewise
 #   bench        the benchmark; see `run bench --help`
 #   demo         a few denoising steps with skip lists
 #
