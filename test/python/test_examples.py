@@ -14,7 +14,9 @@ from calls import each_device
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/variants.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/compat.md", "docs/variants.md"]
+)
 def test_the_manual_runs(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     manual = ROOT / page
