@@ -65,6 +65,13 @@ std::pair<Expr, Expr> Bins::rangeOf(Expr group, Expr bin) const {
           e.read(ranges, {group, bin, e.index(1)})};
 }
 
+Exprs Bins::entryAt(Expr group, Expr slot) const {
+  Emitter &e = group.getEmitter();
+  return llvm::map_to_vector(llvm::seq(words), [&](int64_t n) {
+    return e.read(slots, {group, slot, e.index(n)});
+  });
+}
+
 Expr Bins::isEmpty(Expr group, Expr bin) const {
   auto [begin, end] = rangeOf(group, bin);
   return begin == end;
@@ -76,10 +83,7 @@ Exprs Bins::forEach(
   Emitter &e = group.getEmitter();
   auto [begin, end] = rangeOf(group, bin);
   return e.loop(begin, end, carried, [&](Expr slot, ArrayRef<Expr> soFar) {
-    Exprs entry = llvm::map_to_vector(llvm::seq(words), [&](int64_t n) {
-      return e.read(slots, {group, slot, e.index(n)});
-    });
-    return body(entry, soFar);
+    return body(entryAt(group, slot), soFar);
   });
 }
 

@@ -32,10 +32,12 @@ public:
   /// In a kernel.
   Expr isEmpty(Expr group, Expr bin) const;
 
-private:
-  /// Where a bin's entries begin and end in `slots`, as i32s.
+  /// For a loop of the caller's own: a bin's slots, as [begin, end), and the
+  /// words in one.
   std::pair<Expr, Expr> rangeOf(Expr group, Expr bin) const;
+  Exprs entryAt(Expr group, Expr slot) const;
 
+private:
   int64_t words;
   /// `[groups,bins,2]` and `[groups,capacity,words]`
   Value ranges, slots;

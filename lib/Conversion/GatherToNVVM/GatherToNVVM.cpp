@@ -46,22 +46,23 @@ public:
     size_t tap;
     RowPlace source;
     Expr weight;
+    Exprs row;
   };
 
-  Exprs forEachTap(ArrayRef<Expr> initial,
+  Exprs forEachTap(Value values, ArrayRef<Expr> initial,
                    function_ref<void(const Visit &, Exprs &)> visit) const {
     return left.getEmitter().loop(
         0, min(left, team.getSize()), initial,
         [&](Expr owner, ArrayRef<Expr> carried) {
-          // With the exchanges first, all of a sample's loads are in flight at
-          // once.
-          SmallVector<Visit> visits;
-          for (auto [n, tap] : llvm::enumerate(sample.taps))
-            visits.push_back(
-                {owner,
-                 n,
-                 {query.batch, team.fromMember(tap.row, owner), query.head},
-                 team.fromMember(tap.weight, owner)});
+          // All of a sample's loads are in flight before the first is used.
+          SmallVector<Visit, 0> visits;
+          for (auto [n, tap] : llvm::enumerate(sample.taps)) {
+            RowPlace source{query.batch, team.fromMember(tap.row, owner),
+                            query.head};
+            visits.push_back({owner, n, source,
+                              team.fromMember(tap.weight, owner),
+                              team.load(values, source)});
+          }
           Exprs state(carried);
           for (const Visit &each : visits)
             visit(each, state);
@@ -93,11 +94,11 @@ static void convert(GatherOp op, Team &team, Emitter &e) {
         0, Round::count(e, gather, team), zeros,
         [&](Expr n, ArrayRef<Expr> soFar) {
           return Round(gather, team, query, n)
-              .forEachTap(soFar, [&](const Round::Visit &tap, Exprs &sums) {
-                for (auto [sum, x] :
-                     llvm::zip(sums, team.load(values, tap.source)))
-                  sum = fma(tap.weight, x, sum);
-              });
+              .forEachTap(values, soFar,
+                          [&](const Round::Visit &tap, Exprs &sums) {
+                            for (auto [sum, x] : llvm::zip(sums, tap.row))
+                              sum = fma(tap.weight, x, sum);
+                          });
         });
     team.store(total, out, query);
   });
@@ -120,9 +121,9 @@ static void convert(GatherBackwardOp op, Team &team, Emitter &e) {
     e.loop(0, Round::count(e, gather, team), [&](Expr n) {
       Round round(gather, team, query, n);
       Exprs own = round.forEachTap(
-          Exprs(gather.getNumTaps(), e.f32(0)),
+          values, Exprs(gather.getNumTaps(), e.f32(0)),
           [&](const Round::Visit &tap, Exprs &dots) {
-            Expr dot = team.dot(gradient, team.load(values, tap.source));
+            Expr dot = team.dot(gradient, tap.row);
             dots[tap.tap] =
                 select(team.getMember() == tap.owner, dot, dots[tap.tap]);
             if (sums)

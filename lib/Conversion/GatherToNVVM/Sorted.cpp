@@ -15,7 +15,8 @@
 
 namespace mlir::attn {
 
-static constexpr int64_t kPrecision = 30, kInfinityBits = 0x7F800000;
+static constexpr int64_t kPrecision = 30, kInfinityBits = 0x7F800000,
+                         kTapsAtOnce = 4;
 
 /// Two f32 factors of 2^exponent, which f32 itself may not hold.
 static std::pair<Expr, Expr> splitPowerOfTwo(Expr exponent) {
@@ -49,21 +50,34 @@ void scatterSorted(Emitter &e, const Gather &gather, Team &team, Value dout,
             });
 
   team.launch("sorted", dvalues, [&](RowPlace row) {
-    auto overTaps =
-        [&](ArrayRef<Expr> initial,
-            function_ref<Exprs(RowPlace, Expr, ArrayRef<Expr>)> step) {
-          return bins.forEach(
-              groupOf(row), row.row.toIndex(), initial,
-              [&](ArrayRef<Expr> words, ArrayRef<Expr> carried) {
-                return step({row.batch, words[0], row.head}, words[1].as(f32),
-                            carried);
-              });
-        };
-    Expr bound = overTaps(
-        e.i32(0), [&](RowPlace query, Expr weight, ArrayRef<Expr> soFar) {
+    // Each step takes several taps, so that their loads are in flight together.
+    auto overTaps = [&](ArrayRef<Expr> initial,
+                        function_ref<void(RowPlace, Expr, Exprs &)> visit) {
+      Expr group = groupOf(row);
+      std::pair<Expr, Expr> range = bins.rangeOf(group, row.row.toIndex());
+      Expr count = range.second - range.first;
+      return e.loop(
+          0, ceilDiv(count, kTapsAtOnce), initial,
+          [&](Expr step, ArrayRef<Expr> carried) {
+            auto taps =
+                llvm::map_to_vector(llvm::seq(kTapsAtOnce), [&](int64_t n) {
+                  Expr number = step * kTapsAtOnce + n;
+                  Exprs words =
+                      bins.entryAt(group, range.first + min(number, count - 1));
+                  return Tap{words[0],
+                             select(number < count, words[1].as(f32), 0)};
+                });
+            Exprs state(carried);
+            for (const Tap &tap : taps)
+              visit({row.batch, tap.row, row.head}, tap.weight, state);
+            return state;
+          });
+    };
+    Expr bound =
+        overTaps(e.i32(0), [&](RowPlace query, Expr weight, Exprs &soFar) {
           Expr term =
               weight * e.read(largest, {query.batch, query.row, query.head});
-          return Exprs{max(soFar[0], abs(term).as(i32))};
+          soFar[0] = max(soFar[0], abs(term).as(i32));
         })[0];
     Expr exponent = kPrecision + 126 - (bound >> 23);
     std::pair<Expr, Expr> up = splitPowerOfTwo(exponent),
@@ -71,16 +85,13 @@ void scatterSorted(Emitter &e, const Gather &gather, Team &team, Value dout,
 
     Exprs sums = overTaps(
         Exprs(team.getLaneChannels(), e.i64(0)),
-        [&](RowPlace query, Expr weight, ArrayRef<Expr> soFar) {
-          Exprs next;
+        [&](RowPlace query, Expr weight, Exprs &soFar) {
           for (auto [sum, x] : llvm::zip(soFar, team.load(dout, query))) {
             // The clamp is for padding, and for rows that come out as NaN.
             Expr units =
                 clamp(weight * x * up.first * up.second, -0x1p30, 0x1p30);
-            next.push_back(
-                sum + e(math::RoundEvenOp::create(e, units)).toI32().to(i64));
+            sum = sum + e(math::RoundEvenOp::create(e, units)).toI32().to(i64);
           }
-          return next;
         });
     for (Expr &sum : sums)
       sum = select(bound >= kInfinityBits, NAN,
