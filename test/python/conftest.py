@@ -1,9 +1,11 @@
 """The places where tests run, their markers, and the kernel cache that they share."""
 
+import fcntl
 import os
 import shutil
 import sys
 import tempfile
+from pathlib import Path
 
 import pytest
 import torch
@@ -12,7 +14,7 @@ import attn_mlir
 from calls import deterministic
 from places import PLACES, skip_unless_gpu_runs
 
-pytest.register_assert_rewrite("checks")
+pytest.register_assert_rewrite("checks", "gradients")
 
 
 def pytest_configure(config):
@@ -20,6 +22,7 @@ def pytest_configure(config):
         "gpu(target): needs a GPU that runs the target; `-k cuda` selects these too",
         "memcheck: a few tests that reach every kind of kernel",
         "too_large_to_emulate: skipped in the emulator",
+        "wide: compiles one more kernel, so it needs a GPU or ATTN_TEST_WIDE=1",
     ):
         config.addinivalue_line("markers", marker)
 
@@ -57,8 +60,27 @@ def device(request):
     place = request.param
     if place.is_emulated and request.node.get_closest_marker("too_large_to_emulate"):
         pytest.skip("too large for the emulator")
+    is_wide = request.node.get_closest_marker("wide")
+    if is_wide and place.device == "cpu" and os.environ.get("ATTN_TEST_WIDE") != "1":
+        pytest.skip("needs a GPU or ATTN_TEST_WIDE=1")
     with attn_mlir.target(place.target):
         yield place.device
+
+
+@pytest.fixture
+def form(request):
+    """The form of backward. A test takes it as an indirect parameter."""
+    with deterministic({"default": False, "deterministic": True}[request.param]):
+        yield
+
+
+@pytest.fixture
+def takes_gigabytes():
+    """Other workers share the GPU, so such tests take turns and give their memory back."""
+    with Path(__file__).open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+        torch.cuda.empty_cache()
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,8 @@ import torch
 
 import reference
 
-DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
+BF16, FP16, FP32 = torch.bfloat16, torch.float16, torch.float32
+DTYPES = {"bf16": BF16, "fp16": FP16, "fp32": FP32}
 
 each_dtype = pytest.mark.parametrize("dtype", DTYPES.values(), ids=DTYPES)
 each_kernel_dtype = pytest.mark.parametrize(
@@ -17,9 +18,23 @@ each_kernel_dtype = pytest.mark.parametrize(
 
 each_causality = pytest.mark.parametrize("causal", [False, True], ids=["full", "causal"])
 each_direction = pytest.mark.parametrize("descending", [False, True], ids=["up", "down"])
+each_alignment = pytest.mark.parametrize("align", ["top_left", "bottom_right"])
 
 FAINT = -14.0
 """A score this far below a row's largest is well under the default threshold of a skip list."""
+
+
+def cases(names, usual, wide=()):
+    """Parametrizes a test by kernel. The rows in `wide` are too many to compile in every run."""
+
+    def case(row, marks=()):
+        row = row if isinstance(row, tuple) else (row,)
+        type_names = {dtype: name for name, dtype in DTYPES.items()}
+        return pytest.param(*row, marks=marks, id="-".join(type_names.get(x, str(x)) for x in row))
+
+    rows = [case(row) for row in usual] + [case(row, pytest.mark.wide) for row in wide]
+    names = names.split()
+    return pytest.mark.parametrize(names, rows, indirect=["form"] * ("form" in names))
 
 
 def normal(device, dtype, *shape):
@@ -28,6 +43,28 @@ def normal(device, dtype, *shape):
 
 def coin_flips(device, *shape):
     return (torch.rand(shape) < 0.5).to(device)
+
+
+def small_integers(like, channels=None):
+    """-1, 0 or 1 in the first channels, and 0 in the rest. Sums of their products are exact."""
+    values = torch.randint(-1, 2, like.shape)
+    values[..., channels or like.shape[-1] :] = 0
+    return values.to(like)
+
+
+def alibi(device, *shape):
+    return (2 ** -torch.linspace(2, 8, math.prod(shape))).view(shape).to(device)
+
+
+def broadcast_shapes(batch, heads, queries, keys):
+    return [
+        (batch, heads, queries, keys),
+        (batch, 1, queries, keys),
+        (batch, 1, 1, keys),
+        (heads, queries, 1),
+        (queries, keys),
+        (keys,),
+    ]
 
 
 def usual_head_size(dtype):
@@ -47,6 +84,31 @@ def qkv(
         normal(device, dtype, batch, key_heads, keys, dim),
         normal(device, dtype, batch, key_heads, keys, value_dim),
     )
+
+
+def all_options(q, k, *, bias_shape=None, bias_dtype=None, align="bottom_right"):
+    """Every option of `dense` but dropout."""
+    (batch, heads, queries), keys = q.shape[:3], k.shape[2]
+    return {
+        "scale": 0.07,
+        "causal": True,
+        "window": (150, 9),
+        "align": align,
+        "bias": normal(q.device, bias_dtype or q.dtype, *(bias_shape or (heads, queries, keys))),
+        "mask": coin_flips(q.device, batch, 1, queries, keys),
+        "slopes": alibi(q.device, batch, heads),
+        "softcap": 4.0,
+        "sink": normal(q.device, FP32, batch, heads),
+    }
+
+
+def dense_with_sums(device, dtype, queries, keys, bias_shape):
+    """Every pair adds to the gradients of bias, slopes and sink, which are float32."""
+    dim = None if dtype == FP32 else 64
+    q, k, v = qkv(device, dtype, queries, keys, heads=4, key_heads=2, dim=dim)
+    options = all_options(q, k, bias_shape=bias_shape, bias_dtype=FP32, align="top_left")
+    options |= {"slopes": alibi(device, 4), "sink": normal(device, FP32, 4), "window": (300, 0)}
+    return {"q": q, "k": k, "v": v, **options}
 
 
 def plant(q, k, levels, *, rows=128, columns=128, scale=None):
@@ -87,6 +149,15 @@ def uniform_list(q, k, row=None, *, tile=(128, 128)):
     row = [2, 0, key_tiles] if row is None else row
     padded = row + [-1] * (key_tiles + 2 - len(row))
     return torch.tensor(padded, dtype=torch.int16, device=q.device).repeat(*leading, 1)
+
+
+def far_apart(*tensors):
+    """Copies, in one buffer, whose batches lie 2^30 elements apart. The gaps are never touched."""
+    buffer = tensors[0].new_empty(2**31 + sum(x[0].numel() for x in tensors))
+    offset = 0
+    for x in tensors:
+        yield buffer.as_strided(x.shape, (2**30, *x.stride()[1:]), offset).copy_(x)
+        offset += x[0].numel()
 
 
 def _stored_as(*order):

@@ -1,12 +1,15 @@
 """Each op as its definition reads: in float64, on the CPU, with the whole matrix of scores.
 
-Arguments are those of `attn_mlir`, on any device. Nothing here is shared with the compiler.
+Arguments are those of `attn_mlir`, on any device. Autograd through these functions gives the
+reference gradients. Nothing here is shared with the compiler.
 """
 
 import math
 from typing import NamedTuple
 
 import torch
+
+import generator
 
 
 class Attention(NamedTuple):
@@ -25,11 +28,11 @@ class SkipList(NamedTuple):
 
 
 def exact(tensor):
-    return tensor.detach().cpu().double()
+    return tensor.cpu().double()
 
 
 def _for_each_query_head(tensor, heads):
-    return exact(tensor).repeat_interleave(heads // tensor.shape[1], dim=1)
+    return exact(tensor).repeat_interleave(heads // max(tensor.shape[1], 1), dim=1)
 
 
 def scaled_scores(q, k, scale=None):
@@ -40,24 +43,29 @@ def scaled_scores(q, k, scale=None):
 
 def _softmax(scores):
     """Weights and lse over the last axis; zeros and -inf where every score is -inf."""
-    lse = scores.logsumexp(-1)
-    return scores.softmax(-1).masked_fill_(lse[..., None] == -math.inf, 0.0), lse
+    empty = (scores == -math.inf).all(-1, keepdim=True)
+    scores = scores.masked_fill(empty, 0.0)  # or the gradients there would be NaN
+    lse = scores.logsumexp(-1).masked_fill(empty[..., 0], -math.inf)
+    return scores.softmax(-1).masked_fill(empty, 0.0), lse
 
 
-def attend(scores, v, sink=None):
+def attend(scores, v, sink=None, dropout=0.0, seed=None):
     """The softmax of `scores`, in which a hidden key has -inf, applied to v."""
     batch, heads, queries, keys = scores.shape
     if sink is not None:
         column = exact(sink)[..., None, None].expand(batch, heads, queries, 1)
         scores = torch.cat([scores, column], -1)
     weights, lse = _softmax(scores)
-    return Attention(weights[..., :keys] @ _for_each_query_head(v, heads), lse)
+    weights = weights[..., :keys]
+    if dropout:
+        kept = generator.kept(seed, weights.shape, dropout)
+        weights = weights * kept / (1 - dropout) if dropout < 1 else 0 * weights
+    return Attention(weights @ _for_each_query_head(v, heads), lse)
 
 
-def dense(
+def dense_scores(
     q,
     k,
-    v,
     *,
     scale=None,
     causal=False,
@@ -67,8 +75,8 @@ def dense(
     mask=None,
     slopes=None,
     softcap=None,
-    sink=None,
 ):
+    """[B, H, Lq, Lk], with -inf for a hidden key."""
     queries, keys = q.shape[2], k.shape[2]
     position = torch.arange(queries) + (keys - queries if align == "bottom_right" else 0)
     ahead = torch.arange(keys) - position[:, None]
@@ -90,7 +98,29 @@ def dense(
         scores.masked_fill_(ahead > right, -math.inf)
     if mask is not None:
         scores.masked_fill_(~mask.cpu(), -math.inf)
-    return attend(scores, v, sink)
+    return scores
+
+
+def dense(q, k, v, *, sink=None, dropout=0.0, seed=None, **options):
+    return attend(dense_scores(q, k, **options), v, sink, dropout, seed)
+
+
+def gumbel_scores(q, k, g, *, noise=1.0, **options):
+    """z, given the standard noise g."""
+    return dense_scores(q, k, **options) + noise * exact(g)
+
+
+def first_largest(z):
+    """The lowest key with each row's largest z, or -1 if the row sees none."""
+    none = z.new_full((*z.shape[:-1], 1), -math.inf)
+    return torch.cat([none, z], -1).argmax(-1) - 1
+
+
+def gumbel(q, k, v, g, index, *, tau=1.0, **options):
+    """The rows of v that `index` names, with the straight-through gradients."""
+    soft, _ = _softmax(gumbel_scores(q, k, g, **options) / tau)
+    hard = index.cpu()[..., None] == torch.arange(k.shape[2])
+    return (soft - soft.detach() + hard) @ _for_each_query_head(v, q.shape[1])
 
 
 def merge(outs, lses):
@@ -147,10 +177,9 @@ def skip_list(
     scale=None,
 ):
     threshold, descending = float(threshold), bool(descending)
-    scores = scaled_scores(q, k, scale)
+    all_scores = dense_scores(q, k, scale=scale, causal=causal)
+    scores = all_scores.detach().clone()
     batch, heads, queries, keys = scores.shape
-    if causal:
-        scores.masked_fill_(torch.arange(keys) > torch.arange(queries)[:, None], -math.inf)
 
     rows = [slice(i, min(i + tile[0], queries)) for i in range(0, queries, tile[0])]
     columns = [slice(j, min(j + tile[1], keys)) for j in range(0, keys, tile[1])]
@@ -184,5 +213,5 @@ def skip_list(
         dropped += len(walked - kept)
         write_list[b, h, i] = torch.tensor(list_row(kept, len(columns), descending))
 
-    out, lse = attend(scores, v)
+    out, lse = attend(all_scores.masked_fill(scores == -math.inf, -math.inf), v)
     return SkipList(out, write_list, lse, dropped, margin)

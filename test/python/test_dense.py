@@ -6,9 +6,8 @@ import torch
 import attn_mlir
 import reference
 from checks import assert_close, check_dense
-from inputs import each_causality, each_dtype, each_kernel_dtype, plant, qkv
+from inputs import BF16, FP16, FP32, each_causality, each_dtype, each_kernel_dtype, plant, qkv
 
-BF16, FP16, FP32 = torch.bfloat16, torch.float16, torch.float32
 LENGTHS = [1, 127, 128, 256, 500, 512, 1024]
 
 

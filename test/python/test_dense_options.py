@@ -6,29 +6,24 @@ import pytest
 import torch
 
 from checks import check_dense
-from inputs import coin_flips, each_dtype, normal, qkv
+from inputs import (
+    alibi,
+    all_options,
+    broadcast_shapes,
+    coin_flips,
+    each_alignment,
+    each_dtype,
+    normal,
+    qkv,
+)
 
 BATCH, HEADS, QUERIES, KEYS = 2, 3, 200, 333
-
-BROADCAST_SHAPES = [
-    (BATCH, HEADS, QUERIES, KEYS),
-    (BATCH, 1, QUERIES, KEYS),
-    (BATCH, 1, 1, KEYS),
-    (HEADS, QUERIES, 1),
-    (QUERIES, KEYS),
-    (KEYS,),
-]
-
-each_alignment = pytest.mark.parametrize("align", ["top_left", "bottom_right"])
+BROADCAST_SHAPES = broadcast_shapes(BATCH, HEADS, QUERIES, KEYS)
 
 
 @pytest.fixture
 def tensors(device, dtype):
     return qkv(device, dtype, QUERIES, KEYS, batch=BATCH, heads=HEADS, key_heads=1)
-
-
-def alibi(device, *shape):
-    return (2 ** -torch.linspace(2, 8, math.prod(shape))).view(shape).to(device)
 
 
 @each_alignment
@@ -118,15 +113,5 @@ def test_sink(device, tensors, sink):
 def test_all_options_together(device, dtype, dim):
     """With more queries than keys, the first rows see only the sink."""
     for queries, keys in [(200, 333), (333, 130)]:
-        check_dense(
-            *qkv(device, dtype, queries, keys, batch=2, heads=4, key_heads=2, dim=dim),
-            scale=0.07,
-            causal=True,
-            window=(150, 9),
-            align="bottom_right",
-            bias=normal(device, dtype, 4, queries, keys),
-            mask=coin_flips(device, 2, 1, queries, keys),
-            slopes=alibi(device, 2, 4),
-            softcap=4.0,
-            sink=normal(device, torch.float32, 2, 4),
-        )
+        q, k, v = qkv(device, dtype, queries, keys, batch=2, heads=4, key_heads=2, dim=dim)
+        check_dense(q, k, v, **all_options(q, k))

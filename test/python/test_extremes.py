@@ -1,8 +1,6 @@
 """Extreme values and sizes, each of a kind that has broken other attention kernels."""
 
-import fcntl
 import math
-from pathlib import Path
 
 import pytest
 import torch
@@ -10,7 +8,7 @@ import torch
 import attn_mlir
 import reference
 from checks import assert_attention, assert_close, check_dense, check_merge, check_skip_list
-from inputs import coin_flips, each_dtype, each_kernel_dtype, normal, qkv, random_list
+from inputs import coin_flips, each_dtype, each_kernel_dtype, far_apart, normal, qkv, random_list
 
 
 def mean_of(v, queries):
@@ -103,25 +101,7 @@ def test_more_heads_than_a_grid_axis_holds(device, dtype, batch, heads):
     check_merge([out, q], [lse, -lse])
 
 
-@pytest.fixture
-def _takes_gigabytes():
-    """Other workers share the GPU, so such tests take turns and give their memory back."""
-    with Path(__file__).open() as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
-        torch.cuda.empty_cache()
-
-
-def far_apart(*tensors):
-    """Copies, in one buffer, whose batches lie 2^30 elements apart. The gaps are never touched."""
-    buffer = tensors[0].new_empty(2**31 + sum(x[0].numel() for x in tensors))
-    offset = 0
-    for x in tensors:
-        yield buffer.as_strided(x.shape, (2**30, *x.stride()[1:]), offset).copy_(x)
-        offset += x[0].numel()
-
-
-@pytest.mark.usefixtures("_takes_gigabytes")
+@pytest.mark.usefixtures("takes_gigabytes")
 @each_kernel_dtype
 def test_batch_stride_of_2_to_the_30(device, dtype):
     tensors = qkv(device, dtype, 130, batch=3)
@@ -132,7 +112,7 @@ def test_batch_stride_of_2_to_the_30(device, dtype):
     check_merge([q, v], [lse, lse.flip(0)])
 
 
-@pytest.mark.usefixtures("_takes_gigabytes")
+@pytest.mark.usefixtures("takes_gigabytes")
 @each_kernel_dtype
 def test_tensors_past_2_to_the_31_elements(device, dtype):
     """Only the last head is compared."""
