@@ -96,8 +96,10 @@ module attributes {gpu.container_module} {
         tile.yield %sum : f32
       }
 
+      // The barrier has a basic block of its own, so that ptxas puts off no product past it.
       // CHECK-COUNT-4: llvm.store {{.*}} : i32, !llvm.ptr<3>
-      // CHECK-NEXT:    nvvm.barrier0
+      // CHECK:         scf.while
+      // CHECK-NEXT:      nvvm.barrier0
       %halves = tile.convert %x : !narrow -> !tile.regs<64x16xbf16, rows>
       %b = tile.share %halves through %strip : !strip
           : !tile.regs<64x16xbf16, rows> -> !tile.shared<64x16xbf16>
