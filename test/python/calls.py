@@ -177,6 +177,10 @@ DIFFERENTIABLE = (
     "points_tensors",
 )
 every_op = each_call(*_CALLS)
+every_op_to_trace = each_call(
+    *(name for name in _CALLS if name not in ("deformable_lists", "points_tensors"))
+)
+"""Tracing is slow, and those two calls are traced with their gradients."""
 every_differentiable_op = each_call(*DIFFERENTIABLE)
 every_random_op = pytest.mark.parametrize(
     "op", [attn_mlir.gumbel, partial(attn_mlir.dense, dropout=0.25)], ids=["gumbel", "dropout"]

@@ -24,6 +24,7 @@ from calls import (
     each_device,
     every_differentiable_op,
     every_op,
+    every_op_to_trace,
     heads_last,
     points_with_tensors,
     qkv,
@@ -32,7 +33,7 @@ from calls import (
 from checks import assert_close, check_dense
 
 
-@every_op
+@every_op_to_trace
 @each_device
 def test_opcheck(op, make, device):
     with Recorder() as recorder:
@@ -42,7 +43,7 @@ def test_opcheck(op, make, device):
     assert set(torch.library.opcheck(called, args).values()) == {"SUCCESS"}
 
 
-@every_op
+@every_op_to_trace
 @pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
 @each_device
 def test_compiles_whole(op, make, device, dynamic):
