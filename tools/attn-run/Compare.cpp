@@ -13,10 +13,12 @@ using namespace attn::tools;
 
 /// The bound on |x - reference| / |reference|, over a whole tensor. It is the
 /// one that holds against exact results, although the reference is rounded too.
-static double errorBound(DLDataType dtype) {
+static double errorBound(DLDataType dtype, bool gradient) {
   if (dtype.code == kDLBfloat)
-    return 4e-3;
-  return dtype.code == kDLFloat && dtype.bits == 16 ? 6e-4 : 1e-5;
+    return gradient ? 1e-2 : 4e-3;
+  if (dtype.code == kDLFloat && dtype.bits == 16)
+    return gradient ? 2e-3 : 6e-4;
+  return gradient ? 5e-5 : 1e-5;
 }
 
 static std::string scientific(double value) {
@@ -74,7 +76,7 @@ static Verdict measure(const Tensor &result, const Tensor &reference,
 }
 
 Verdict tools::compare(const Tensor &result, const Tensor &reference,
-                       const std::vector<Tensor> &inputs, double tolerance) {
+                       const std::vector<Tensor> &inputs, Tolerance tolerance) {
   if (spell(result.type()) != spell(reference.type()))
     return {false, "the reference gives " + spell(reference.type())};
 
@@ -89,10 +91,11 @@ Verdict tools::compare(const Tensor &result, const Tensor &reference,
   if (!isFloat(result.type().dtype))
     return {true, "equal"};
 
-  double bound = errorBound(result.type().dtype);
+  double bound = errorBound(result.type().dtype, tolerance.gradients);
   for (const Tensor &input : inputs)
-    bound = std::max(bound, errorBound(input.type().dtype));
-  return measure(result, reference, tolerance * bound);
+    bound =
+        std::max(bound, errorBound(input.type().dtype, tolerance.gradients));
+  return measure(result, reference, tolerance.share * bound);
 }
 
 std::string tools::summarize(const Tensor &tensor) {

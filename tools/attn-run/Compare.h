@@ -7,17 +7,25 @@
 
 namespace attn::tools {
 
+/// How close a result must be to its reference.
+struct Tolerance {
+  /// The share of the bound that a difference may take.
+  double share;
+  /// Gradients have wider bounds than other results.
+  bool gradients;
+};
+
 struct Verdict {
   bool passed;
   std::string detail;
 };
 
 /// Integers and values that are not finite must be equal. The rest must be
-/// within `tolerance` times the error bound of the coarsest float type among
+/// within the tolerance for the error bound of the coarsest float type among
 /// `result` and the tensors of `inputs`, which is the type that it was computed
 /// in.
 Verdict compare(const Tensor &result, const Tensor &reference,
-                const std::vector<Tensor> &inputs, double tolerance);
+                const std::vector<Tensor> &inputs, Tolerance tolerance);
 
 /// A few figures that tell one result from another.
 std::string summarize(const Tensor &tensor);

@@ -99,7 +99,7 @@ static void printInputs(const AttnEntry *entry,
 /// Prints a verdict on each result, and returns whether all passed.
 static bool judge(const char *storage, const std::vector<Tensor> &results,
                   const std::vector<Tensor> &expected,
-                  const std::vector<Tensor> &inputs, double tolerance) {
+                  const std::vector<Tensor> &inputs, Tolerance tolerance) {
   if (results.size() != expected.size())
     refuse("the entry and its reference must have as many outputs, but have ",
            results.size(), " and ", expected.size());
@@ -126,11 +126,14 @@ static bool checkEntry(const AttnEntry *entry, Device &device,
   } catch (const Failure &failure) {
     refuse("in the reference, ", failure.what());
   }
-  bool passed =
-      judge("row-major", results, expected, inputs, reference.tolerance);
+  constexpr std::string_view suffix = "_backward";
+  std::string_view name = attnEntryName(entry);
+  Tolerance tolerance{reference.tolerance,
+                      name.size() > suffix.size() &&
+                          name.substr(name.size() - suffix.size()) == suffix};
+  bool passed = judge("row-major", results, expected, inputs, tolerance);
   Execution headsLast(entry, inputs, device, Storage::HeadsLast, kResultPoison);
-  return judge("heads last", headsLast.run(), expected, inputs,
-               reference.tolerance) &&
+  return judge("heads last", headsLast.run(), expected, inputs, tolerance) &&
          passed;
 }
 

@@ -14,7 +14,6 @@ struct RowPlace {
   Expr batch, row, head;
 };
 
-/// A tap that adds nothing has row -1 and weight 0.
 struct Tap {
   Expr row, weight;
 };
@@ -54,6 +53,7 @@ public:
   /// each tap's row; that of a tap which adds nothing may be anything.
   void writeGradients(ArrayRef<Expr> dots, ValueRange gradients) const;
 
+  /// One that adds nothing has row -1 and weight 0.
   SmallVector<Tap> taps;
 
 private:

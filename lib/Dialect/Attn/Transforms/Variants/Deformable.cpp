@@ -87,9 +87,9 @@ static Taps bilinear(const Map &map, Expr x, Expr y, Expr weight) {
   Taps taps;
   for (Pixel row : around(y, map.height))
     for (Pixel column : columns)
-      taps.emplace_back(
+      taps.push_back(tapIf(
           isBelow(column.at, map.width) && isBelow(row.at, map.height),
-          map.rowOf(column.at, row.at), weight * row.share * column.share);
+          map.rowOf(column.at, row.at), weight * row.share * column.share));
   return taps;
 }
 
@@ -97,14 +97,15 @@ static Taps discrete(const Map &map, Expr x, Expr y, Expr weight) {
   auto pixel = [](Expr location, Expr size) {
     return cellAt(fma(location, size.toF32(), 0.5), size);
   };
-  return {Tap(abs(x) < INFINITY && abs(y) < INFINITY && map.width > 0,
-              map.rowOf(pixel(x, map.width), pixel(y, map.height)), weight)};
+  return {tapIf(abs(x) < INFINITY && abs(y) < INFINITY && map.width > 0,
+                map.rowOf(pixel(x, map.width), pixel(y, map.height)), weight)};
 }
 
 template <typename Op>
 static auto describe(Emitter &e, Op op) {
   return [&e, maps = tabulateMaps(e, op),
-          sampling = op.getDiscrete() ? discrete : bilinear](const Sample &s) {
+          sampling = op.getDiscrete() ? discrete
+                                      : bilinear](const SampleArguments &s) {
     auto field = [&](int64_t n) { return e.read(maps, {s.index, e.index(n)}); };
     return sampling({field(0), field(1), field(2)}, s.elements[0],
                     s.elements[1], s.elements[2]);

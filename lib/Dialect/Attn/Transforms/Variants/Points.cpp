@@ -91,7 +91,7 @@ static Value sumAll(Emitter &e, Value samples, ArrayRef<Expr> sizes) {
 
 /// A sample's elements are its offset and its share of the softmax over logits.
 template <typename Op>
-static Taps nearestKeys(Emitter &e, Op op, const Sample &s, Expr tau) {
+static Taps nearestKeys(Emitter &e, Op op, const SampleArguments &s, Expr tau) {
   auto coordinate = [&](Value positions, Expr token, int64_t axis) {
     return e.read(positions, {s.batch, token, e.index(axis)}).toF32();
   };
@@ -131,14 +131,14 @@ static Taps nearestKeys(Emitter &e, Op op, const Sample &s, Expr tau) {
   }
   Expr scale = s.elements[2] / sum;
   return llvm::map_to_vector<4>(keys, [&](const Key &key) {
-    return Tap(finite, key.row, key.power * scale);
+    return tapIf(finite, key.row, key.power * scale);
   });
 }
 
 SmallVector<Value> generalize(Emitter &e, DeformablePointsOp op) {
   Value offsets = asPairs(e, op.getOffsets());
   return {gather(e, op, op.getValues(), {offsets, softmax(e, op.getLogits())},
-                 op.getOutputs().front(), [&](const Sample &s) {
+                 op.getOutputs().front(), [&](const SampleArguments &s) {
                    return nearestKeys(e, op, s, e.scalar(op.getTau()));
                  })};
 }
@@ -158,7 +158,9 @@ SmallVector<Value> generalize(Emitter &e, DeformablePointsBackwardOp op) {
       op.getDeterministic(),
       ValueRange{outputs[3], rounds ? emptyF32(e, e.dims(offsets)) : outputs[1],
                  emptyF32(e, sizes), emptyF32(e, sizes)},
-      [&](const Sample &s) { return nearestKeys(e, op, s, s.elements[3]); });
+      [&](const SampleArguments &s) {
+        return nearestKeys(e, op, s, s.elements[3]);
+      });
 
   auto copy = [&](Value from, Value to) {
     return tabulate(e, to, [&](ArrayRef<Expr> at) { return e.read(from, at); });

@@ -3,27 +3,22 @@
 #ifndef ATTN_DIALECT_ATTN_TRANSFORMS_VARIANTS_TAPS_H
 #define ATTN_DIALECT_ATTN_TRANSFORMS_VARIANTS_TAPS_H
 
-#include "attn/Dialect/Attn/IR/Attn.h"
-#include "attn/Support/Expr.h"
+#include "attn/Dialect/Attn/Transforms/Sample.h"
 
 namespace mlir::attn {
 
-struct Sample {
+struct SampleArguments {
   Expr batch, query, head, index;
   /// Of each array of samples in turn.
   ArrayRef<Expr> elements;
 };
 
-struct Tap {
-  /// It adds nothing unless it `counts`.
-  Tap(Expr counts, Expr row, Expr weight)
-      : row(select(counts, row, -1)), weight(weight) {}
-
-  Expr row, weight;
-};
+inline Tap tapIf(Expr counts, Expr row, Expr weight) {
+  return {select(counts, row, -1), weight};
+}
 
 using Taps = SmallVector<Tap, 4>;
-using TapsOf = function_ref<Taps(const Sample &)>;
+using TapsOf = function_ref<Taps(const SampleArguments &)>;
 
 /// Builds the `attn.gather` that stands for `source`, and returns out.
 Value gather(Emitter &e, Operation *source, Value values, ValueRange samples,
