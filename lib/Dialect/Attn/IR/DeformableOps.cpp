@@ -125,7 +125,8 @@ static ShapeRules pointRules(Op op, const NamedArray &out) {
   endsInPairs(rules, offsets);
   endsInPairs(rules, queries);
   rules.within(keys[kRow], 1, kMaxLength, "length");
-  for (auto [positions, like] : {std::pair(queries, offsets), {keys, values}}) {
+  for (const auto &[positions, like] :
+       {std::pair(queries, offsets), {keys, values}}) {
     rules.same(positions[kBatch], like[kBatch], kAxisNames[kBatch]);
     rules.same(positions[kRow], like[kRow], "length");
   }
