@@ -100,13 +100,13 @@ private:
     Visitors visitors(e, op, byKeys.queries, byKeys.keys);
     WorkOrder order(e, op, byKeys, Walk::KeySweep);
     auto sweep = [&](StringRef purpose, KeySweepResults results) {
-      launchItems(e, target, byKeys, purpose, order,
-                  [&](const QueryBlock &keys) {
-                    emitKeySweep(e, operands, byKeys, target.generation, rule,
-                                 QueryWalk(visitors,
-                                           {keys.batch, keys.head, keys.first}),
-                                 results);
-                  });
+      launchItems(
+          e, target, byKeys, purpose, order, [&](const QueryBlock &keys) {
+            emitKeySweep(
+                e, operands, byKeys, shape, target.generation, rule,
+                QueryWalk(visitors, {keys.batch, keys.head, keys.first}),
+                results);
+          });
     };
     Addressable dk = Addressable::forWriting(e, op.getKeyGrad());
     Addressable dv = Addressable::forWriting(e, op.getValueGrad());

@@ -47,12 +47,11 @@ namespace {
 class KeySweep {
 public:
   KeySweep(Emitter &e, const Operands &operands, const Schedule &schedule,
-           Generation generation, BackwardRule &rule, QueryWalk &walk,
-           KeySweepResults results)
+           const KeySweepShape &shape, Generation generation,
+           BackwardRule &rule, QueryWalk &walk, KeySweepResults results)
       : e(e), operands(operands), schedule(schedule),
         overlaps(generation == Generation::Hopper), rule(rule), walk(walk),
-        results(results),
-        shape(operands.op, schedule, results.dqSums != nullptr) {}
+        results(results), shape(shape) {}
 
   void emit() {
     KeyOwner own = walk.getKeys();
@@ -185,16 +184,18 @@ private:
   BackwardRule &rule;
   QueryWalk &walk;
   KeySweepResults results;
-  KeySweepShape shape;
+  const KeySweepShape &shape;
   Value k, v;
 };
 
 } // namespace
 
 void emitKeySweep(Emitter &e, const Operands &operands,
-                  const Schedule &schedule, Generation generation,
-                  BackwardRule &rule, QueryWalk walk, KeySweepResults results) {
-  KeySweep(e, operands, schedule, generation, rule, walk, results).emit();
+                  const Schedule &schedule, const KeySweepShape &shape,
+                  Generation generation, BackwardRule &rule, QueryWalk walk,
+                  KeySweepResults results) {
+  KeySweep(e, operands, schedule, shape, generation, rule, walk, results)
+      .emit();
 }
 
 } // namespace mlir::attn

@@ -66,8 +66,9 @@ struct KeySweepResults {
 };
 
 void emitKeySweep(Emitter &e, const Operands &operands,
-                  const Schedule &schedule, Generation generation,
-                  BackwardRule &rule, QueryWalk walk, KeySweepResults results);
+                  const Schedule &schedule, const KeySweepShape &shape,
+                  Generation generation, BackwardRule &rule, QueryWalk walk,
+                  KeySweepResults results);
 
 } // namespace mlir::attn
 
