@@ -18,6 +18,7 @@ attn_library(AttnConversion
   HostToLLVM/Record.cpp
   HostToLLVM/RuntimeCalls.cpp
   HostToLLVM/Wrappers.cpp
+  IndexedToNVVM/IndexedToNVVM.cpp
   KernelsToBinary/KernelsToBinary.cpp
   KernelsToLLVM/KernelsToLLVM.cpp
   KernelsToLLVM/PtxToLLVM.cpp

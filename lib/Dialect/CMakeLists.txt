@@ -4,6 +4,7 @@ attn_library(AttnDialect
   Attn/IR/DenseOps.cpp
   Attn/IR/GatherOps.cpp
   Attn/IR/GumbelOps.cpp
+  Attn/IR/IndexedOps.cpp
   Attn/IR/MergeOps.cpp
   Attn/IR/OnlineOps.cpp
   Attn/IR/ShapeRules.cpp

@@ -35,6 +35,21 @@ def ConvertGatherToNVVMPass : Pass<"convert-gather-to-nvvm", "ModuleOp"> {
     "memref::MemRefDialect", "NVVM::NVVMDialect", "ptx::PtxDialect", "scf::SCFDialect"];
 }
 
+def ConvertIndexedToNVVMPass : Pass<"convert-indexed-to-nvvm", "ModuleOp"> {
+  let summary = "Internal: write attn.indexed_neighborhood and its backward as kernels";
+  let description = [{
+    In 16 bits, a warp takes the runs that 16 queries share through `mma.sync`. Any
+    other group of queries, and f32, takes a plain gather. The plan picks between
+    them on the device.
+  }];
+  let options = [
+    Option<"target", "target", "std::string", "\"sm_90a\"", "The GPU target">];
+  let dependentDialects = [
+    "arith::ArithDialect", "cf::ControlFlowDialect", "gpu::GPUDialect",
+    "linalg::LinalgDialect", "LLVM::LLVMDialect", "math::MathDialect",
+    "memref::MemRefDialect", "NVVM::NVVMDialect", "ptx::PtxDialect", "scf::SCFDialect"];
+}
+
 def ConvertLoopsToTasksPass : Pass<"convert-loops-to-tasks", "ModuleOp"> {
   let summary = "Internal: run outermost parallel loops as kernels or on threads";
   let description = [{

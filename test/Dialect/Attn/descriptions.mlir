@@ -14,11 +14,15 @@
 // CHECK-DAG: attn.gumbel ins
 // CHECK-DAG: attn.gumbel_backward ins
 // CHECK-DAG: attn.gumbel_noise seed
+// CHECK-DAG: attn.indexed_neighborhood ins
+// CHECK-DAG: attn.indexed_neighborhood_backward ins
 // CHECK-DAG: attn.merge parts
 // CHECK-DAG: attn.merge_backward parts
 // CHECK-DAG: attn.nearest4 ins
 // CHECK-DAG: attn.online ins
 // CHECK-DAG: attn.online_backward ins
+// CHECK-DAG: attn.plan_members ins
+// CHECK-DAG: attn.reverse_members ins
 // CHECK-DAG: attn.skip_list ins
 // CHECK-DAG: attn.skip_list_backward ins
 
@@ -29,6 +33,11 @@
 !pairs = tensor<?x?x?x?x2xf32>
 !positions = tensor<?x?x2xf32>
 !table = tensor<?x?x4xi32>
+!members = tensor<?x?x?xi32>
+!counts = tensor<?x?xi32>
+!runs = tensor<?x?x?x12xi32>
+!bounds = tensor<?x?x10xi32>
+!entries = tensor<?x?xi64>
 func.func @frame(%q: !tokens, %k: !tokens, %v: !tokens, %first: !tokens, %second: !tokens,
                  %firstLse: !rows, %secondLse: !rows, %list: !list, %sink: tensor<?xf32>,
                  %out: !tokens, %lse: !rows, %index: tensor<?x?x?xi32>, %dout: !tokens,
@@ -38,7 +47,8 @@ func.func @frame(%q: !tokens, %k: !tokens, %v: !tokens, %first: !tokens, %second
                  %locations: !pairs, %weights: !samples, %c3: index, %c6: index,
                  %queryPos: !positions, %keyPos: !positions, %offsets: !pairs,
                  %logits: !samples, %tau: tensor<f32>, %table: !table, %emptyTable: !table,
-                 %height: index, %width: index) {
+                 %height: index, %width: index, %members: !members, %counts: !counts,
+                 %runs: !runs, %bounds: !bounds, %entries: !entries) {
   // <example>
   return
 }
