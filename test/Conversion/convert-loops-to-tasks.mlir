@@ -47,15 +47,15 @@ func.func @sum(%x: memref<5000xf32>, %sum: memref<f32>) {
 // CPU:     arith.remui %[[STEP]], %c20
 // CPU:     scf.for %{{.*}} = %c0 to %c7
 
-// The last block's spare threads do nothing.
+// A thread takes every 1024th step, and takes it apart in 32 bits.
 // GPU-LABEL: gpu.func @attn_elementwise_copy(
-// GPU:   %[[REAL:.*]] = arith.cmpi slt, %{{.*}}, %c1000
-// GPU:   scf.if %[[REAL]]
-// GPU-NOT: scf.for
+// GPU:   scf.for %{{.*}} = %{{.*}} to %c1000 step %c1024
+// GPU-NOT: arith.divui
+// GPU:     arith.mului_extended {{.*}} : i32
 // GPU:     memref.load
 
 // GPU-LABEL: gpu.func @attn_nest_forall(
-// GPU:   arith.cmpi slt, %{{.*}}, %c100
+// GPU:   scf.for %{{.*}} = %{{.*}} to %c100 step %c128
 // GPU:     scf.for %{{.*}} = %c0 to %c7
 
 // GPU-LABEL: gpu.func @attn_sum_dot(

@@ -1,6 +1,7 @@
 //===- LoopsToTasks.cpp - Parallel loops as kernels or on threads ---------===//
 
 #include "attn/Conversion/Passes.h"
+#include "attn/Support/Divisor.h"
 #include "attn/Support/Outline.h"
 #include "attn/Target/Target.h"
 
@@ -22,6 +23,9 @@ namespace mlir::attn {
 /// loop, and there may be few, so small blocks spread them over more
 /// multiprocessors.
 static constexpr int64_t kElementThreads = 256, kTileThreads = 32;
+
+/// More blocks of one element a thread would take longer to start than to run.
+static constexpr int64_t kElementBlocks = 8192;
 
 /// Leaves every loop inside `root` sequential.
 static LogicalResult serialize(Operation *root) {
@@ -85,18 +89,45 @@ public:
     return product;
   }
 
+  /// Lets steps be taken apart in 32 bits, where there are few enough.
+  void prepareDivisors() {
+    for (Expr size : ArrayRef(sizes).drop_front())
+      divisors.emplace_back(min(size, kFewSteps));
+    hasFewSteps = count(getDepth()) <= kFewSteps;
+  }
+
   /// Runs one of those steps: any loops inside them run in full.
   void emitStep(Expr step, size_t depth) {
-    Exprs counters(depth);
-    for (size_t axis = depth; axis-- > 1;) {
-      counters[axis] = step % sizes[axis];
-      step = step / sizes[axis];
-    }
-    counters.front() = step;
-    emitRest(counters);
+    if (divisors.empty())
+      return emitRest(split(step, depth, /*narrow=*/false));
+    auto branch = [&](bool narrow) {
+      return [=](OpBuilder &, Location) {
+        scf::YieldOp::create(e, toValues(split(step, depth, narrow)));
+      };
+    };
+    emitRest(
+        e.all(scf::IfOp::create(e, hasFewSteps, branch(true), branch(false))
+                  .getResults()));
   }
 
 private:
+  static constexpr int64_t kFewSteps = int64_t{1} << 30;
+
+  Exprs split(Expr step, size_t depth, bool narrow) {
+    Exprs counters(depth);
+    if (narrow)
+      step = step.toI32();
+    for (size_t axis = depth; axis-- > 1;) {
+      auto [rest, own] =
+          narrow ? divisors[axis - 1].divide(step)
+                 : std::pair(step / sizes[axis], step % sizes[axis]);
+      counters[axis] = own.toIndex();
+      step = rest;
+    }
+    counters.front() = step.toIndex();
+    return counters;
+  }
+
   void emitRest(const Exprs &counters) {
     if (counters.size() < getDepth())
       return e.loop(0, sizes[counters.size()], [&](Expr counter) {
@@ -117,6 +148,8 @@ private:
   Emitter &e;
   LoopLikeOpInterface loop;
   Exprs starts, strides, sizes;
+  SmallVector<Divisor> divisors;
+  Expr hasFewSteps;
 };
 
 } // namespace
@@ -136,10 +169,18 @@ static LogicalResult outline(Operation *op, const Target &target) {
   if (target.isGpu()) {
     int64_t threads = elementwise ? kElementThreads : kTileThreads;
     Expr count = flat.count(depth);
-    outlineKernel(e, purpose, ceilDiv(count, threads), threads, [&] {
-      Expr step = e(gpu::BlockIdOp::create(e, gpu::Dimension::x)) * threads +
-                  Value(gpu::ThreadIdOp::create(e, gpu::Dimension::x));
-      e.when(step < count, [&] { flat.emitStep(step, depth); });
+    Expr blocks =
+        min(ceilDiv(count, threads), elementwise ? kElementBlocks : INT32_MAX);
+    Expr stride = blocks * threads;
+    flat.prepareDivisors();
+    outlineKernel(e, purpose, blocks, threads, [&] {
+      Expr first = e(gpu::BlockIdOp::create(e, gpu::Dimension::x)) * threads +
+                   Value(gpu::ThreadIdOp::create(e, gpu::Dimension::x));
+      scf::ForOp::create(e, first, count, stride, ValueRange(),
+                         [&](OpBuilder &, Location, Value step, ValueRange) {
+                           flat.emitStep(e(step), depth);
+                           scf::YieldOp::create(e);
+                         });
     });
   } else {
     // The last axis stays a plain loop, which can be vectorised.
