@@ -10,6 +10,7 @@ attn_library(AttnConversion
   AttnToTile/QuerySweep.cpp
   AttnToTile/Schedules.cpp
   AttnToTile/Softmax.cpp
+  AttnToTile/Tokens.cpp
   AttnToTile/WorkOrder.cpp
   GatherToNVVM/GatherToNVVM.cpp
   GatherToNVVM/Sorted.cpp

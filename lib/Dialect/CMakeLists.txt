@@ -6,6 +6,7 @@ attn_library(AttnDialect
   Attn/IR/GumbelOps.cpp
   Attn/IR/IndexedOps.cpp
   Attn/IR/MergeOps.cpp
+  Attn/IR/NeighborhoodOps.cpp
   Attn/IR/OnlineOps.cpp
   Attn/IR/ShapeRules.cpp
   Attn/IR/SkipListOps.cpp
@@ -24,6 +25,9 @@ attn_library(AttnTransforms
   Attn/Transforms/Decompose.cpp
   Attn/Transforms/Differentiate.cpp
   Attn/Transforms/Generalize.cpp
+  Attn/Transforms/Grid/Box.cpp
+  Attn/Transforms/Grid/BoxWalk.cpp
+  Attn/Transforms/Grid/Shapes.cpp
   Attn/Transforms/OnlineSemantics.cpp
   Attn/Transforms/Plain/Backward.cpp
   Attn/Transforms/Plain/Forward.cpp
@@ -37,6 +41,7 @@ attn_library(AttnTransforms
   Attn/Transforms/Variants/Dense.cpp
   Attn/Transforms/Variants/Gumbel.cpp
   Attn/Transforms/Variants/Merge.cpp
+  Attn/Transforms/Variants/Neighborhood.cpp
   Attn/Transforms/Variants/Noise.cpp
   Attn/Transforms/Variants/OnlineBuilder.cpp
   Attn/Transforms/Variants/Points.cpp

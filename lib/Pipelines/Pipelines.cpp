@@ -45,10 +45,10 @@ void buildLowerPipeline(OpPassManager &passes, const LowerOptions &options) {
   if (target.generation == Generation::Hopper) {
     passes.addPass(tile::createPipelinePass());
     passes.addPass(tile::createSpecializeWarpsPass());
-  } else if (target.generation == Generation::Ampere) {
-    passes.addPass(tile::createPrefetchPass());
   }
   if (target.isGpu()) {
+    // It takes the kernels whose loads are left.
+    passes.addPass(tile::createPrefetchPass());
     passes.addPass(tile::createAllocatePass({target.sharedBytes}));
     passes.addPass(createConvertTileToNVVMPass({name}));
   }

@@ -63,6 +63,22 @@ Value allocate(Emitter &e, Storage storage, ArrayRef<Expr> sizes,
   return memref::AllocOp::create(e, shape, element);
 }
 
+Value emptyLike(Emitter &e, Value array) {
+  return allocate(e, storageOf(array), e.dims(array),
+                  cast<ShapedType>(array.getType()).getElementType());
+}
+
+Value addUp(Emitter &e, ArrayRef<Value> terms, Value sum) {
+  ValueRange results = generic(e, llvm::map_to_vector(terms, Indexed::leading),
+                               Indexed::leading(sum), [&](ArrayRef<Expr> x) {
+                                 Expr total = x.front().toF32();
+                                 for (Expr term : x.drop_front().drop_back())
+                                   total = total + term.toF32();
+                                 return Exprs{total.to(x.back().getType())};
+                               });
+  return results.empty() ? sum : results.front();
+}
+
 Value allocateZeros(Emitter &e, ArrayRef<Expr> sizes, Type element) {
   Value buffer = allocate(e, Storage::Buffer, sizes, element);
   // Seen as one axis, it is filled with no division.

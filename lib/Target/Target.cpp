@@ -116,6 +116,18 @@ static constexpr Schedule kAmpereQueries[] = {
   {256, 1,  64,  32, 1, 1}, // 96 KiB, 160 registers
 };
 
+// A small window leaves a block few steps, so several blocks must share a
+// multiprocessor to hide each other's first loads. Reads take more registers.
+struct SmallSchedule {
+  Schedule schedule;
+  int64_t residentBlocks, withReads;
+};
+static constexpr SmallSchedule kSmall[][3] = {
+  {{{ 32, 1, 64, 112, 1, 1}, 4, 2}, {{64, 1, 64, 112, 1, 1}, 3, 2}, {{128, 1, 64, 112, 1, 1}, 2, 2}}, // Forward
+  {{{ 32, 1, 64,  64, 2, 1}, 3, 2}, {{64, 1, 64,  64, 2, 1}, 2, 2}, {{128, 1, 64,  64, 1, 1}, 2, 2}}, // KeySweep
+  {{{ 32, 1, 64,  64, 1, 2}, 3, 2}, {{64, 1, 64,  64, 1, 2}, 2, 2}, {{128, 1, 64,  64, 1, 2}, 2, 2}}, // QuerySweep
+};
+
 static constexpr Target kTargets[] = {
   // 64 queries are eight AVX2 registers.
   {"cpu", Generation::Cpu, "", "", 0, 64, 64, {}},
@@ -133,9 +145,23 @@ static constexpr Target kTargets[] = {
 // clang-format on
 
 Schedule Target::getSchedule(Walk walk, int64_t headSize, Demand demand) const {
-  return *llvm::find_if(
+  Schedule schedule = *llvm::find_if(
       schedules[static_cast<size_t>(walk)][static_cast<size_t>(demand)],
       [&](const Schedule &row) { return headSize <= row.headSize; });
+  schedule.generation = generation;
+  return schedule;
+}
+
+std::optional<Schedule> getSmallSchedule(Walk walk, int64_t headSize,
+                                         Demand demand) {
+  for (SmallSchedule row : kSmall[static_cast<size_t>(walk)]) {
+    if (headSize > row.schedule.headSize)
+      continue;
+    row.schedule.residentBlocks =
+        demand == Demand::Mask ? row.residentBlocks : row.withReads;
+    return row.schedule;
+  }
+  return std::nullopt;
 }
 
 const Target *lookUpTarget(StringRef name) {

@@ -32,8 +32,10 @@ module attributes {gpu.container_module} {
         attributes {tile.warpgroups = 1, tile.shared_bytes = 8224} {
       %ring = tile.ring slots 0 barriers 8192 : !ring
 
-      // 128 threads copy 16 rows at once.
-      // CHECK-COUNT-2: nvvm.cp.async.shared.global %{{.*}}, 16, cache = cg, %
+      // 128 threads could copy 64 rows this narrow at once.
+      // CHECK:      arith.cmpi slt, %{{.*}}, %c32_i32
+      // CHECK:      nvvm.cp.async.shared.global %{{.*}}, 16, cache = cg, %
+      // CHECK-NOT:  nvvm.cp.async.shared.global
       // CHECK:      nvvm.cp.async.commit.group
       tile.fill %ring, %memory[%n, %n] : !ring, !memory
 

@@ -34,6 +34,12 @@ Storage storageOf(Value array);
 /// A new array that holds nothing yet.
 Value allocate(Emitter &e, Storage storage, ArrayRef<Expr> sizes, Type element);
 
+/// A new array of the same kind, sizes and element type.
+Value emptyLike(Emitter &e, Value array);
+
+/// Adds float arrays in f32, and returns the array that holds the sum.
+Value addUp(Emitter &e, ArrayRef<Value> terms, Value sum);
+
 /// A new buffer of zeros.
 Value allocateZeros(Emitter &e, ArrayRef<Expr> sizes, Type element);
 

@@ -9,6 +9,15 @@
 
 namespace mlir::attn {
 
+/// How a target copies and multiplies tiles.
+enum class Generation : uint8_t {
+  Cpu,
+  /// All warps alike, a block for each tile: cp.async and mma.sync.
+  Ampere,
+  /// A producer and consumers, in persistent blocks: TMA and wgmma.
+  Hopper,
+};
+
 /// How a kernel on the tensor cores divides its work.
 struct Schedule {
   /// The widest head, of keys or of values, that this schedule serves.
@@ -26,6 +35,11 @@ struct Schedule {
   bool fused = true, valuesFirst = false;
   /// The heads that run at one time should share this much of the L2 cache.
   int64_t cacheBytes = int64_t{24} << 20;
+  /// Where all warps are alike: the blocks that a multiprocessor's registers
+  /// must hold.
+  int64_t residentBlocks = 1;
+  /// Every target can take the way of Ampere.
+  Generation generation = Generation::Ampere;
 };
 
 /// How many persistent blocks share a multiprocessor. Two warpgroups must
@@ -60,15 +74,6 @@ enum class Demand : uint8_t {
   Reads,
 };
 
-/// How a target copies and multiplies tiles.
-enum class Generation : uint8_t {
-  Cpu,
-  /// All warps alike, a block for each tile: cp.async and mma.sync.
-  Ampere,
-  /// A producer and consumers, in persistent blocks: TMA and wgmma.
-  Hopper,
-};
-
 struct Target {
   StringLiteral name;
   Generation generation;
@@ -87,6 +92,11 @@ struct Target {
   }
   Schedule getSchedule(Walk walk, int64_t headSize, Demand demand) const;
 };
+
+/// For a window so small that a target's own tiles would lie mostly outside it.
+/// Wide heads have none.
+std::optional<Schedule> getSmallSchedule(Walk walk, int64_t headSize,
+                                         Demand demand);
 
 /// Null if there is no such target.
 const Target *lookUpTarget(StringRef name);

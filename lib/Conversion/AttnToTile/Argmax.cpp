@@ -40,7 +40,7 @@ private:
         e, floor.getType(), rowsOf(1).withElement(e.getI32Type()), products,
         floor, queries.first, keys.first);
     fillBody(e, found.getValue(), products.getType(),
-             [&](Element x) { return Exprs{scoreOf(x)}; });
+             [&](Element x) { return Exprs{scoreOf(keys, x)}; });
     if (!op.getBound().empty())
       fillBody(e, found.getBound(), products.getType(), [&](Element x) {
         return inlineRegion(

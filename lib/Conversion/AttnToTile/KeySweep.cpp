@@ -47,24 +47,25 @@ namespace {
 class KeySweep {
 public:
   KeySweep(Emitter &e, const Operands &operands, const Schedule &schedule,
-           const KeySweepShape &shape, Generation generation,
-           BackwardRule &rule, QueryWalk &walk, KeySweepResults results)
+           const KeySweepShape &shape, BackwardRule &rule, QueryWalk &walk,
+           const KeySweepResults &results)
       : e(e), operands(operands), schedule(schedule),
-        overlaps(generation == Generation::Hopper), rule(rule), walk(walk),
-        results(results), shape(shape) {}
+        overlaps(schedule.generation == Generation::Hopper), rule(rule),
+        walk(walk), results(results), shape(shape) {}
 
   void emit() {
-    KeyOwner own = walk.getKeys();
-    Place keys{own.batch, own.keyHead, own.first}, source = keys;
+    const KeyOwner &own = walk.getKeys();
+    Place keys{own.batch, own.keyHead, own.first, own.box}, source = keys;
     // Keys that nothing visits may hold NaN, and are read as zeros.
     source.first =
         select(walk.getNumSteps() > 0, own.first, own.first + kMaxLength);
-    auto loadKeys = [&](Value tokens, RegsType like) {
-      return load(e, tokens, source, schedule.keys, like.getColumns(),
-                  schedule.keyStages);
+    source.box = own.box.onlyIf(walk.getNumSteps() > 0);
+    auto loadKeys = [&](const Tokens &tokens, RegsType like) {
+      return tokens.load(source, schedule.keys, like.getColumns(),
+                         schedule.keyStages);
     };
     k = loadKeys(operands.k, shape.keyGradient);
-    if (results.dk)
+    if (results.dk.exists())
       v = loadKeys(operands.v, shape.valueGradient);
 
     // One step that sees nothing is cheaper than a way around the loop.
@@ -73,24 +74,26 @@ public:
                         [&](Expr step, ArrayRef<Expr> carried) {
                           return advance(walk.at(step), carried[0], carried[1]);
                         });
-    if (results.dv)
-      store(e, sums[1], results.dv, keys);
-    if (results.dk)
-      store(e, scaleBy(e, sums[0], rule.getFactor()), results.dk, keys);
+    if (results.dv.exists())
+      results.dv.store(sums[1], keys);
+    if (results.dk.exists())
+      results.dk.store(scaleBy(e, sums[0], rule.getFactor()), keys);
   }
 
 private:
   Expr zeros(RegsType type) { return e(tile::ZerosOp::create(e, type)); }
 
-  Value loadQueries(Value tokens, const QueryBlock &queries, RegsType like) {
-    return load(e, tokens, {queries.batch, queries.head, queries.first},
-                schedule.queries, like.getColumns(), schedule.queryStages);
+  Value loadQueries(const Tokens &tokens, const QueryBlock &queries,
+                    RegsType like) {
+    return tokens.load(
+        {queries.batch, queries.head, queries.first, queries.box},
+        schedule.queries, like.getColumns(), schedule.queryStages);
   }
 
   /// The block's place in the statistics and in the sums of dq. A step that
-  /// names nothing adds zeros to the last.
+  /// names nothing adds zeros to another.
   SmallVector<Value> placeOf(const QueryBlock &queries) const {
-    return {queries.batch, queries.head, queries.last / schedule.queries};
+    return {queries.batch, queries.head, walk.numberOf(queries)};
   }
 
   Value loadStatistics(const QueryBlock &queries) {
@@ -133,8 +136,9 @@ private:
   }
 
   Exprs advance(const QueryBlock &queries, Expr dk, Expr dv) {
-    KeyWalk regions(e, operands.op, queries, schedule.keys);
-    PairTile pairs(operands, regions, {walk.getKeys().first, {}, {}, {}},
+    KeyWalk regions(e, operands.op, queries, schedule.keys,
+                    walk.getKeys().box.getSides());
+    PairTile pairs(operands, regions, walk.getKeys().getBlock(),
                    /*transposed=*/true);
     Value q = loadQueries(operands.q, queries, shape.keyGradient);
     Value products = dotRows(e, shape.pairs, k, q);
@@ -143,19 +147,20 @@ private:
     Value statistics = loadStatistics(queries);
     products = pairs.hide(products);
 
-    bool owesValues = results.dv != nullptr;
+    bool owesValues = results.dv.exists();
     PairTile::Gradients gradients = pairs.differentiate(
         rule, products, dots, statistics, [&](Value weights) {
           if (schedule.valuesFirst && std::exchange(owesValues, false))
             dv = multiplyAdd(e, asOperand(round(weights)), dout, dv);
         });
     Value weights = owesValues ? round(gradients.weights) : Value();
-    Value ofProducts = results.dk ? round(gradients.products) : Value();
-    if (results.dk)
+    Value ofProducts =
+        results.dk.exists() ? round(gradients.products) : Value();
+    if (results.dk.exists())
       sumReads(pairs, products, gradients.reads);
     if (owesValues)
       dv = multiplyAdd(e, asOperand(weights), dout, dv);
-    if (!results.dk)
+    if (!results.dk.exists())
       return {dk, dv};
     ofProducts = asOperand(ofProducts);
     if (!results.dqSums)
@@ -183,7 +188,7 @@ private:
   bool overlaps;
   BackwardRule &rule;
   QueryWalk &walk;
-  KeySweepResults results;
+  const KeySweepResults &results;
   const KeySweepShape &shape;
   Value k, v;
 };
@@ -192,10 +197,9 @@ private:
 
 void emitKeySweep(Emitter &e, const Operands &operands,
                   const Schedule &schedule, const KeySweepShape &shape,
-                  Generation generation, BackwardRule &rule, QueryWalk walk,
-                  KeySweepResults results) {
-  KeySweep(e, operands, schedule, shape, generation, rule, walk, results)
-      .emit();
+                  BackwardRule &rule, QueryWalk walk,
+                  const KeySweepResults &results) {
+  KeySweep(e, operands, schedule, shape, rule, walk, results).emit();
 }
 
 } // namespace mlir::attn

@@ -20,6 +20,9 @@ static void launch(Emitter &e, const Schedule &schedule, StringRef purpose,
       kernel->setAttr(tile::kTakeTurnsAttr, e.getUnitAttr());
     if (schedule.lateWaits)
       kernel->setAttr(tile::kLateWaitsAttr, e.getUnitAttr());
+    if (schedule.residentBlocks > 1)
+      kernel->setAttr(tile::kResidentBlocksAttr,
+                      e.getI64IntegerAttr(schedule.residentBlocks));
     body();
   });
   op->setAttr(kTileAttr,
@@ -37,8 +40,14 @@ void launchBlocks(Emitter &e, const Schedule &schedule, StringRef purpose,
 void launchItems(Emitter &e, const Target &target, const Schedule &schedule,
                  StringRef purpose, const WorkOrder &order,
                  function_ref<void(const QueryBlock &)> program) {
-  if (target.generation != Generation::Hopper)
-    return launchBlocks(e, schedule, purpose, order, program);
+  if (schedule.generation == Generation::Ampere)
+    return launchBlocks(e, schedule, purpose, order,
+                        [&](const QueryBlock &block) {
+                          if (target.generation != Generation::Ampere)
+                            e.getBlock()->getParentOp()->setAttr(
+                                tile::kAlikeAttr, e.getUnitAttr());
+                          program(block);
+                        });
   Value counter =
       order.isUneven() ? allocateZeros(e, {}, e.getI32Type()) : Value();
   Expr count = order.getCount().toI32();

@@ -20,10 +20,13 @@ Corner PairTile::getCorner() const {
   return transposed ? Corner{keys.first, query} : Corner{query, keys.first};
 }
 
+std::pair<Expr, Expr> PairTile::sidesOf(Element x) const {
+  return transposed ? std::pair(x.column, x.row) : std::pair(x.row, x.column);
+}
+
 Pair PairTile::pairOf(Element x) const {
-  const QueryBlock &queries = walk.getQueries();
-  return {queries.batch, queries.head, transposed ? x.column : x.row,
-          transposed ? x.row : x.column};
+  auto [query, key] = sidesOf(x);
+  return walk.pairOf(keys, query, key);
 }
 
 Value PairTile::hide(Value products) {
@@ -32,29 +35,42 @@ Value PairTile::hide(Value products) {
   const QueryBlock &queries = walk.getQueries();
   Expr isShort = e.i1(false);
   if (transposed)
-    isShort = queries.last - queries.first + 1 <
-              cast<tile::RegsType>(products.getType()).getColumns();
-  auto isReal = [&](Pair pair) {
-    return transposed ? walk.isReal(pair.key) && pair.query <= queries.last
-                      : walk.isReal(pair.key);
+    isShort = queries.box.exists()
+                  ? queries.box.isRagged()
+                  : queries.last - queries.first + 1 <
+                        cast<tile::RegsType>(products.getType()).getColumns();
+  auto isReal = [&](Element x) {
+    auto [query, key] = sidesOf(x);
+    return transposed ? walk.isReal(keys, key) && queries.isReal(query)
+                      : walk.isReal(keys, key);
   };
 
-  // Most steps branch once, past both maps, and an edge seldom needs the first.
+  // Most steps branch once, past all maps, and an edge seldom needs the first.
   Expr unusual = scale.folded ? scale.before != 1 || isShort : isShort;
   return changeIf(walk.needsMask(keys) || unusual, products, [&] {
     Value real = changeIf(walk.isRagged(keys) || unusual, products, [&] {
       return map(e, products, getCorner(), [&](Element x) {
-        return select(isReal(pairOf(x)),
-                      scale.folded ? x[0] * scale.before : x[0], -INFINITY);
+        return select(isReal(x), scale.folded ? x[0] * scale.before : x[0],
+                      -INFINITY);
       });
     });
-    if (op.getMask().empty())
-      return real;
-    return map(e, real, getCorner(), [&](Element x) {
-      Pair pair = pairOf(x);
-      return select(walk.isVisible(pair.query, pair.key), x[0], -INFINITY);
-    });
+    return op.getMask().empty() ? real : applyMasks(real);
   });
+}
+
+Value PairTile::applyMasks(Value products) {
+  size_t parts = walk.getNumMasks();
+  for (size_t part : llvm::seq(parts)) {
+    auto masked = [&] {
+      return map(e, products, getCorner(), [&](Element x) {
+        return select(walk.isVisible(pairOf(x), part), x[0], -INFINITY);
+      });
+    };
+    products = parts == 1
+                   ? masked()
+                   : changeIf(walk.needsMask(keys, part), products, masked);
+  }
+  return products;
 }
 
 PairTile::Gradients PairTile::differentiate(BackwardRule &rule, Value products,
@@ -97,10 +113,9 @@ void PairTile::offerReads(BackwardRule &rule, Sweep sweep, Value products,
     const Read &read = rule.reads.getPairReads()[n];
     if (rule.reads.takesPairs(read, sweep))
       forEach(e, {products, term}, getCorner(), [&](Element x) {
-        Pair pair = pairOf(x);
-        Expr isReal =
-            pair.query <= walk.getQueries().last && walk.isReal(pair.key);
-        rule.reads.offerPair(sweep, read, x[0] * scale.scale, pair,
+        auto [query, key] = sidesOf(x);
+        Expr isReal = walk.getQueries().isReal(query) && walk.isReal(keys, key);
+        rule.reads.offerPair(sweep, read, x[0] * scale.scale, pairOf(x),
                              select(isReal, x[1], 0));
       });
   }

@@ -38,6 +38,10 @@ public:
                   ValueRange terms);
 
 private:
+  /// The query and the key.
+  std::pair<Expr, Expr> sidesOf(Element x) const;
+  Value applyMasks(Value products);
+
   Emitter &e;
   OnlineOpInterface op;
   const SoftmaxScale &scale;

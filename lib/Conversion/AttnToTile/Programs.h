@@ -3,10 +3,10 @@
 #ifndef ATTN_CONVERSION_ATTNTOTILE_PROGRAMS_H
 #define ATTN_CONVERSION_ATTNTOTILE_PROGRAMS_H
 
-#include "TileEmitter.h"
+#include "Schedules.h"
+#include "Tokens.h"
 #include "attn/Dialect/Attn/Transforms/Backward/QueryWalk.h"
 #include "attn/Dialect/Attn/Transforms/Backward/Rules.h"
-#include "attn/Target/Target.h"
 
 namespace mlir::attn {
 
@@ -25,15 +25,14 @@ struct SoftmaxScale {
 /// What the host has prepared for the kernels of an op.
 struct Operands {
   OnlineOpInterface op;
-  /// In a form that tile.load and tile.store take. In backward, `out` is its
-  /// gradient.
-  Value q, k, v, out;
+  /// In backward, `out` is its gradient.
+  Tokens q, k, v, out;
   SoftmaxScale scale;
 };
 
 /// One item of a kernel whose blocks own queries.
 struct QueryItem {
-  const Schedule &schedule;
+  const Tiling &schedule;
   QueryBlock queries;
   Expr keyHead;
 };
@@ -47,7 +46,8 @@ void emitStatistics(Emitter &e, const Operands &operands, const QueryItem &item,
 
 /// Backward's second sweep, where the first does not give dq.
 void emitQueryGradient(Emitter &e, const Operands &operands,
-                       const QueryItem &item, BackwardRule &rule, Value dq);
+                       const QueryItem &item, BackwardRule &rule,
+                       const Tokens &dq);
 
 /// The shapes of a sweep by keys. Its scores are transposed: keys by queries.
 struct KeySweepShape {
@@ -62,13 +62,14 @@ struct KeySweepShape {
 /// What one kernel of that sweep gives; the others are null. `dqSums` is
 /// `[B,H,tiles,elements]`, for tile.accumulate.
 struct KeySweepResults {
-  Value dk, dv, dqSums;
+  Tokens dk, dv;
+  Value dqSums;
 };
 
 void emitKeySweep(Emitter &e, const Operands &operands,
                   const Schedule &schedule, const KeySweepShape &shape,
-                  Generation generation, BackwardRule &rule, QueryWalk walk,
-                  KeySweepResults results);
+                  BackwardRule &rule, QueryWalk walk,
+                  const KeySweepResults &results);
 
 } // namespace mlir::attn
 

@@ -15,7 +15,7 @@ public:
       : e(e), operands(operands), scale(operands.scale),
         schedule(item.schedule), queries(item.queries), keyHead(item.keyHead),
         element(getElementTypeOrSelf(operands.q)),
-        walk(e, operands.op, queries, schedule.keys) {}
+        walk(e, operands.op, queries, schedule.keys, schedule.boxes.keys) {}
 
 protected:
   tile::RegsType rowsOf(int64_t columns) const {
@@ -24,17 +24,17 @@ protected:
   }
 
   Place ofQueries() const {
-    return {queries.batch, queries.head, queries.first};
+    return {queries.batch, queries.head, queries.first, queries.box};
   }
 
-  Value loadQueries(Value tokens) {
-    return load(e, tokens, ofQueries(), schedule.queries, channelsOf(tokens),
-                schedule.queryStages);
+  Value loadQueries(const Tokens &tokens) {
+    return tokens.load(ofQueries(), schedule.queries, channelsOf(tokens),
+                       schedule.queryStages);
   }
 
-  Value loadKeys(Value tokens, const KeyBlock &keys) {
-    return load(e, tokens, {queries.batch, keyHead, keys.first}, schedule.keys,
-                channelsOf(tokens), schedule.keyStages);
+  Value loadKeys(const Tokens &tokens, const KeyBlock &keys) {
+    return tokens.load({queries.batch, keyHead, keys.first, keys.box},
+                       schedule.keys, channelsOf(tokens), schedule.keyStages);
   }
 
   /// For a map whose rows are queries, and one whose columns are keys as well.
@@ -58,22 +58,25 @@ protected:
   }
 
   /// The score of an element of what `hidePairs` gave.
-  Expr scoreOf(Element x) {
-    return select(x[0] == -INFINITY, -INFINITY,
-                  walk.score(x[0] * scale.scale, x.row, x.column));
+  Expr scoreOf(const KeyBlock &keys, Element x) {
+    return select(
+        x[0] == -INFINITY, -INFINITY,
+        walk.score(x[0] * scale.scale, walk.pairOf(keys, x.row, x.column)));
   }
 
-  /// Runs `body` on the real rows of tiles of one column.
+  /// Runs `body` on the real rows of tiles of one column, with the row's token
+  /// for its number.
   void forEachQuery(ValueRange inputs, function_ref<void(Element)> body) {
     forEach(e, inputs, byQuery(), [&](Element x) {
-      e.when(x.row <= queries.last, [&] { body(x); });
+      e.when(queries.isReal(x.row),
+             [&] { body({queries.box.tokenOf(x.row), x.column, x.inputs}); });
     });
   }
 
   Emitter &e;
   const Operands &operands;
   const SoftmaxScale &scale;
-  const Schedule &schedule;
+  const Tiling &schedule;
   QueryBlock queries;
   Expr keyHead;
   Type element;

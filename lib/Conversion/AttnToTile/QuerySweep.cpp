@@ -25,7 +25,7 @@ public:
           Value products = multiply(q, loadKeys(operands.k, keys));
           Value dots = multiply(dout, loadKeys(operands.v, keys));
           Value scores = map(e, hidePairs(products, keys), byPair(keys),
-                             [&](Element x) { return scoreOf(x); });
+                             [&](Element x) { return scoreOf(keys, x); });
           ValueRange rows = mapAll(
               e, rowsOf(1), {reduce(e, Combiner::Max, scores, 1), state[0]}, {},
               [&](Element x) {
@@ -53,7 +53,7 @@ public:
         [&](Element x) { rule.writeStatistics(queryOf(x), x[0], x[1], x[2]); });
   }
 
-  void findGradient(Value dq) {
+  void findGradient(const Tokens &dq) {
     ValueRange statistics = mapAll(e, rowsOf(1), {}, byQuery(), [&](Element x) {
       return rule.readStatistics(queryOf(x));
     });
@@ -70,8 +70,8 @@ public:
           return Exprs{multiplyAdd(e, convert(e, gradients.products, element),
                                    k, state[0])};
         })[0];
-    store(e, scaleBy(e, sums, rule.getFactor()), dq, ofQueries(),
-          schedule.stagedOutput);
+    dq.store(scaleBy(e, sums, rule.getFactor()), ofQueries(),
+             schedule.stagedOutput);
   }
 
 private:
@@ -80,7 +80,10 @@ private:
   }
 
   Pair queryOf(Element x) const {
-    return {queries.batch, queries.head, min(x.row, queries.last), {}};
+    return {queries.batch,
+            queries.head,
+            queries.box.tokenOf(min(x.row, queries.last)),
+            {}};
   }
 
   BackwardRule &rule;
@@ -95,7 +98,8 @@ void emitStatistics(Emitter &e, const Operands &operands, const QueryItem &item,
 }
 
 void emitQueryGradient(Emitter &e, const Operands &operands,
-                       const QueryItem &item, BackwardRule &rule, Value dq) {
+                       const QueryItem &item, BackwardRule &rule,
+                       const Tokens &dq) {
   QuerySweep(e, operands, item, rule).findGradient(dq);
 }
 

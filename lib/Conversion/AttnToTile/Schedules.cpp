@@ -17,15 +17,24 @@ static constexpr StringLiteral kScheduleAttr = "tile.schedule",
 static bool readsPerColumn(Region &region, Walk walk) {
   if (region.empty())
     return false;
-  ValueRange columns =
-      region.getArguments().take_back(walk == Walk::KeySweep ? 2 : 1);
-  return llvm::any_of(findDependents(region, columns.front()), [](Value x) {
+  // The product comes first, if there is one, and then b and h. On a grid, the
+  // places follow i and j.
+  ValueRange tokens = region.getArguments().drop_front(
+      region.getArgument(0).getType().isF32() ? 3 : 2);
+  size_t side = walk == Walk::KeySweep ? 0 : 1, axes = tokens.size() / 2 - 1;
+  SmallVector<Value> columns(tokens.slice(2 + side * axes, axes));
+  columns.push_back(tokens[side]);
+  return llvm::any_of(findDependents(region, columns), [](Value x) {
     return x.getDefiningOp<memref::LoadOp>();
   });
 }
 
 /// In ops. A soft cap has fewer, and so have slopes, but not both.
 static constexpr size_t kLongScore = 11;
+
+/// What a pair costs in small tiles, over large ones; and what each channel
+/// adds to that if they take mma.sync in place of wgmma.
+static constexpr double kSmallTileCost = 1.15, kOldProductCost = 0.005;
 
 static size_t countOps(Region &region) {
   size_t count = 0;
@@ -44,24 +53,8 @@ static Demand demandOf(OnlineOpInterface op, bool reads) {
   return op.getMask().empty() ? Demand::Plain : Demand::Mask;
 }
 
-FailureOr<Schedule> chooseSchedule(OnlineOpInterface op, const Target &target,
-                                   Walk walk) {
-  int64_t readers = llvm::count_if(
-      ArrayRef{&op.getScore(), &op.getMask(), &op.getWeight()},
-      [&](Region *region) { return readsPerColumn(*region, walk); });
-  Schedule schedule = target.getSchedule(
-      walk, std::max(getHeadSize(op.getQuery()), getHeadSize(op.getValue())),
-      demandOf(op, readers > 0));
-  // A schedule has registers for one tensor's elements beside the scores.
-  if (readers > 1 && walk != Walk::KeySweep)
-    schedule.keys /= 2;
-  // An argmax loads no tiles of v, so k has their room.
-  if (walk == Walk::Forward && op.getArgmax())
-    schedule.keyStages *= 2;
-  auto overrides = op->getAttrOfType<DictionaryAttr>(
-      walk == Walk::QuerySweep ? kQueryScheduleAttr : kScheduleAttr);
-  if (!overrides)
-    return schedule;
+static LogicalResult applyOverrides(OnlineOpInterface op, Schedule &schedule,
+                                    DictionaryAttr overrides) {
   size_t known = 0;
   auto read = [&](StringRef name, auto &field) {
     if (auto value = overrides.getAs<IntegerAttr>(name)) {
@@ -79,6 +72,7 @@ FailureOr<Schedule> chooseSchedule(OnlineOpInterface op, const Target &target,
   read("late_waits", schedule.lateWaits);
   read("fused", schedule.fused);
   read("values_first", schedule.valuesFirst);
+  read("resident_blocks", schedule.residentBlocks);
   read("cache_bytes", schedule.cacheBytes);
   if (known != overrides.size())
     return op.emitOpError(
@@ -90,7 +84,73 @@ FailureOr<Schedule> chooseSchedule(OnlineOpInterface op, const Target &target,
                          tile.keys % schedule.keys != 0)))
     return op.emitOpError(
         "has a schedule whose tile is empty, or does not divide the table's");
-  return schedule;
+  return success();
+}
+
+/// Fewer keys a step may fit a window better, down to `fewest`.
+static Tiling fit(OnlineOpInterface op, Schedule schedule, Walk walk,
+                  int64_t fewest) {
+  KeyBoxes start =
+      walk == Walk::KeySweep ? KeyBoxes::OnLattice : KeyBoxes::AtCorner;
+  Tiling best{schedule,
+              chooseBoxes(op, schedule.queries, schedule.keys, start)};
+  for (schedule.keys -= 16; schedule.keys >= fewest; schedule.keys -= 16)
+    if (BoxShapes boxes =
+            chooseBoxes(op, schedule.queries, schedule.keys, start);
+        boxes.cost < best.boxes.cost)
+      best = {schedule, boxes};
+  return best;
+}
+
+static Tiling chooseForGrid(OnlineOpInterface op, const Schedule &usual,
+                            std::optional<Schedule> small, Walk walk) {
+  auto cheapest = [&](const Schedule &schedule) {
+    return fit(op, schedule, walk,
+               walk == Walk::KeySweep
+                   ? schedule.keys
+                   : std::max<int64_t>(schedule.keys / 2, 16));
+  };
+  Tiling large = cheapest(usual);
+  if (!small)
+    return large;
+  Tiling other = cheapest(*small);
+  double handicap = kSmallTileCost;
+  if (usual.generation != small->generation)
+    handicap += kOldProductCost * static_cast<double>(small->headSize);
+  return other.boxes.cost * handicap < large.boxes.cost ? other : large;
+}
+
+FailureOr<Tiling> chooseSchedule(OnlineOpInterface op, const Target &target,
+                                 Walk walk) {
+  int64_t readers = llvm::count_if(
+      ArrayRef{&op.getScore(), &op.getMask(), &op.getWeight()},
+      [&](Region *region) { return readsPerColumn(*region, walk); });
+  int64_t headSize =
+      std::max(getHeadSize(op.getQuery()), getHeadSize(op.getValue()));
+  Demand demand = demandOf(op, readers > 0);
+  // TMA steps over at most 8 tokens, and cp.async over any number.
+  bool isDilated = llvm::any_of(op.getDilation().value_or(ArrayRef<int64_t>()),
+                                [](int64_t step) { return step > 1; });
+  Schedule schedule = (isDilated ? *lookUpTarget("sm_89") : target)
+                          .getSchedule(walk, headSize, demand);
+  // A schedule has registers for one tensor's elements beside the scores.
+  if (readers > 1 && walk != Walk::KeySweep)
+    schedule.keys /= 2;
+  // An argmax loads no tiles of v, so k has their room.
+  if (walk == Walk::Forward && op.getArgmax())
+    schedule.keyStages *= 2;
+  Tiling tiling{schedule, {}};
+  if (!op.getGrid().empty())
+    tiling = chooseForGrid(op, schedule,
+                           getSmallSchedule(walk, headSize, demand), walk);
+
+  auto overrides = op->getAttrOfType<DictionaryAttr>(
+      walk == Walk::QuerySweep ? kQueryScheduleAttr : kScheduleAttr);
+  if (!overrides)
+    return tiling;
+  if (failed(applyOverrides(op, tiling, overrides)))
+    return failure();
+  return fit(op, tiling, walk, tiling.keys);
 }
 
 } // namespace mlir::attn

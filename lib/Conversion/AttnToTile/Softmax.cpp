@@ -96,7 +96,8 @@ private:
         dotRows(e, rowsOf(schedule.keys), q, loadKeys(operands.k, keys));
     if (!folded)
       scores = map(e, scores, byPair(keys), [&](Element x) {
-        return walk.score(x[0] * scale.scale, x.row, x.column);
+        return walk.score(x[0] * scale.scale,
+                          walk.pairOf(keys, x.row, x.column));
       });
     return hidePairs(scores, keys);
   }
@@ -149,7 +150,7 @@ private:
         [](Element x) { return fma(x[0], x[1], x[2]); }));
     if (!op.getWeight().empty())
       weights = map(e, weights, byPair(keys), [&](Element x) {
-        return x[0] * walk.weight(x.row, x.column);
+        return x[0] * walk.weight(walk.pairOf(keys, x.row, x.column));
       });
     weights = convert(e, weights, element);
     Value output = adjustRows(e, Combiner::Mul, state[kOutput], decay);
@@ -167,7 +168,7 @@ private:
     });
     Value out = map(e, {state[kOutput], inverse},
                     [](Element x) { return x[0] * x[1]; });
-    store(e, out, operands.out, ofQueries(), schedule.stagedOutput);
+    operands.out.store(out, ofQueries(), schedule.stagedOutput);
     if (op.getLse())
       forEachQuery({state[kRowShift], sum}, [&](Element x) {
         e.write(scoreOfShift(x[0]) + log(x[1]), op.getLse(),

@@ -99,28 +99,6 @@ inline int64_t channelsOf(Value tokens, int64_t step = kChannelStep) {
   return llvm::divideCeilSigned(getHeadSize(tokens), step) * step;
 }
 
-/// The first of some consecutive tokens.
-struct Place {
-  SmallVector<Value> getIndices() const {
-    return {batch, head, first, first.getEmitter().i32(0)};
-  }
-
-  Expr batch, head, first;
-};
-
-inline Value load(Emitter &e, Value tokens, Place at, int64_t rows,
-                  int64_t columns, int64_t stages) {
-  auto type = tile::SharedType::get(e.getContext(), rows, columns,
-                                    getElementTypeOrSelf(tokens));
-  return tile::LoadOp::create(e, type, tokens, at.getIndices(), stages);
-}
-
-inline void store(Emitter &e, Value value, Value tokens, Place at,
-                  bool staged = false) {
-  tile::StoreOp::create(e, convert(e, value, getElementTypeOrSelf(tokens)),
-                        tokens, at.getIndices(), /*through=*/Value(), staged);
-}
-
 /// The dot product of each row of `a` with each of `b`.
 inline Value dotRows(Emitter &e, tile::RegsType result, Value a, Value b) {
   return tile::MatmulOp::create(e, result, a, b, /*accumulator=*/Value(),

@@ -10,15 +10,17 @@ namespace mlir::attn {
 static constexpr int64_t kMaxItems = int64_t{1} << 30;
 
 WorkOrder::WorkOrder(Emitter &e, OnlineOpInterface op, const Schedule &schedule,
-                     Walk walk)
+                     Walk walk, Lattice boxes)
     : byKeys(walk == Walk::KeySweep),
       uneven(!op.getVisit().empty() || op.getTable()),
-      rows(byKeys ? schedule.keys : schedule.queries) {
+      rows(byKeys ? schedule.keys : schedule.queries),
+      lattice(std::move(boxes)) {
   Exprs q = e.dims(op.getQuery()), k = e.dims(op.getKey()),
         own = byKeys ? k : q;
   Expr groupSize = getOrigin(e, op).group;
   Expr headCount = own[kBatch] * own[kHead];
-  Expr tileCount = ceilDiv(own[kToken], rows);
+  Expr tileCount =
+      lattice.exists() ? lattice.getCount() : ceilDiv(own[kToken], rows);
   count = headCount * tileCount;
   if (byKeys)
     count = select(q[kHead] * q[kToken] == 0, 0, count);
@@ -32,7 +34,7 @@ WorkOrder::WorkOrder(Emitter &e, OnlineOpInterface op, const Schedule &schedule,
   group = Divisor(groupSize);
   if (op.getTable() && !byKeys)
     tableRows = op.getTileShape().queries;
-  if (op.getVisit().empty() || op.getTable())
+  if (op.getVisit().empty() || op.getTable() || lattice.exists())
     return;
 
   // A sweep by keys streams q, dout and the f32 sums of dq.
@@ -63,6 +65,8 @@ QueryBlock WorkOrder::at(Expr item) const {
                   : tiles.value - 1 - select(isFirst, firstStep, step);
   }
   auto [batch, head] = heads.divide(flatHead);
+  if (lattice.exists())
+    return QueryBlock::ofBox(batch, head, lattice.at(tile));
   Expr first = tile * rows;
   QueryBlock block{batch, head, first, min(first + rows, numTokens) - 1, {}};
   if (tableRows)

@@ -18,9 +18,10 @@ namespace mlir::attn {
 /// first go first.
 class WorkOrder {
 public:
-  /// On the host. It asserts that the items can be counted.
+  /// On the host. It asserts that the items can be counted. On a grid, the
+  /// tiles are the `boxes`.
   WorkOrder(Emitter &e, OnlineOpInterface op, const Schedule &schedule,
-            Walk walk);
+            Walk walk, Lattice boxes);
 
   /// An index.
   Expr getCount() const { return count; }
@@ -36,6 +37,7 @@ public:
 private:
   bool byKeys, uneven;
   int64_t rows;
+  Lattice lattice;
   /// The queries in a row of the table, if there is one.
   std::optional<int64_t> tableRows;
   Expr count, numTokens, lastHead;

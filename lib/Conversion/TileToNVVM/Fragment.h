@@ -15,6 +15,8 @@
 #include "Kernel.h"
 #include "Unroller.h"
 
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
 namespace mlir::attn::tile {
 
 class Fragment {
@@ -64,13 +66,14 @@ public:
   /// The place of element `n`, in a tile that starts at `first`.
   Offset row(Expr lane, Expr first, int64_t n) const {
     Emitter &e = first.getEmitter();
-    return {first + (firstRowOfWarp(e) + lane / 4), 8 * rowOf(n)};
+    return {first + (firstRowOfWarp(e) + lane / 4), 8 * rowOf(n),
+            isZeroInteger(Value(first))};
   }
   Offset column(Expr lane, Expr first, int64_t n) const {
     if (columns == 1)
       return {first, 0};
     return {first + firstColumnOfGroup(first.getEmitter()) + lane % 4 * 2,
-            n % perBand() / 4 * 8 + n % 2};
+            n % perBand() / 4 * 8 + n % 2, isZeroInteger(Value(first))};
   }
 
 private:

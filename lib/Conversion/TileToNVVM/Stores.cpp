@@ -1,6 +1,7 @@
 //===- Stores.cpp - Tiles from registers to global memory -----------------===//
 
 #include "Fragment.h"
+#include "Rows.h"
 #include "Warp.h"
 
 namespace mlir::attn::tile {
@@ -30,19 +31,19 @@ struct LowerStore : KernelPattern<StoreOp> {
   Lowered lower(Emitter &e, StoreOp op, Adaptor operands) const override {
     Fragment fragment(kernel, op.getValue().getType());
     Value target = op.getTarget();
-    int64_t rowAxis = op.getTarget().getType().getRank() - 2;
+    Rows rows(op, op.getValue().getType().getRows());
+    int64_t lastAxis = op.getTarget().getType().getRank() - 1;
     int64_t chunks = fragment.getColumns() / kChunkColumns;
     Expr lane = kernel.pinnedLane(e);
 
     for (int64_t row : llvm::seq(2 * fragment.getBands())) {
       int64_t firstElement = row / 2 * fragment.perBand() + row % 2 * 2;
-      Exprs at = e.all(op.getIndices());
-      Offset place = fragment.row(lane, at[rowAxis], firstElement);
-      at[rowAxis] = place.base + place.constant;
+      Offset place = fragment.row(lane, e.i32(0), firstElement);
+      Exprs at = rows.indicesOf(place.base + place.constant, op.getIndices());
       at.back() =
           at.back() + fragment.firstColumnOfGroup(e) + lane % 4 * kChunkColumns;
       Expr address = globalAddress(e, target, at);
-      Expr columnsLeft = e.dim(target, rowAxis + 1).toI32() - at.back();
+      Expr columnsLeft = e.dim(target, lastAxis).toI32() - at.back();
 
       for (int64_t first = 0; first < chunks; first += 4) {
         Exprs pairs;
@@ -54,7 +55,7 @@ struct LowerStore : KernelPattern<StoreOp> {
         transposeAmongLanes(lane, pairs);
         e.when(lane % 4 < chunks - first &&
                    columnsLeft > first * kChunkColumns &&
-                   at[rowAxis] < e.dim(target, rowAxis).toI32(),
+                   rows.isInside(target, at),
                [&] {
                  storeVector(e, globalPointer(address + first * kChunkBytes),
                              toValues(pairs));

@@ -63,8 +63,10 @@ static bool isSupported(Operation *op, const Kernel &kernel) {
       .Case([](RingOp ring) { return ring.getSlots() && ring.getBarriers(); })
       .Case([&](FillOp fill) {
         SharedType type = fill.getTileType();
-        return type.hasPanels() ? isCopyable(fill.getSource())
-                                : holdsWhole(fill.getSource().getType(), type);
+        return type.hasPanels()
+                   ? isCopyable(fill.getSource())
+                   : fill.getBox().empty() &&
+                         holdsWhole(fill.getSource().getType(), type);
       })
       .Case([&](StoreOp store) {
         return !store.getStaged() && isCopyable(store.getTarget());
@@ -155,7 +157,8 @@ static LogicalResult convertKernel(gpu::GPUFuncOp function,
   if (!function->hasAttrOfType<IntegerAttr>(kSharedBytesAttr))
     return function.emitError("must be allocated first");
   // Without a ring there is nothing to produce, and all warps are alike.
-  bool isHopper = target.generation == Generation::Hopper;
+  bool isHopper =
+      target.generation == Generation::Hopper && !function->hasAttr(kAlikeAttr);
   std::unique_ptr<Kernel> kernel =
       isHopper && containsOp(function.getBody(), llvm::IsaPred<RingOp, RolesOp>)
           ? createHopperKernel(function)
@@ -172,19 +175,21 @@ static LogicalResult convertKernel(gpu::GPUFuncOp function,
   eliminateCommonSubexpressions(function);
 
   Builder b(function);
-  for (StringRef name :
-       {kWarpgroupsAttr, kTakeTurnsAttr, kLateWaitsAttr, kSharedBytesAttr})
+  int64_t residentBlocks = kernel->getProducerGroups() > 0
+                               ? getResidentBlocks(kernel->warpgroups)
+                               : 1;
+  if (auto asked = function->getAttrOfType<IntegerAttr>(kResidentBlocksAttr))
+    residentBlocks = std::max(residentBlocks, asked.getInt());
+  for (StringRef name : {kWarpgroupsAttr, kTakeTurnsAttr, kLateWaitsAttr,
+                         kAlikeAttr, kResidentBlocksAttr, kSharedBytesAttr})
     function->removeAttr(name);
   function.setType(b.getFunctionType(function.front().getArgumentTypes(), {}));
   // These set ptxas's budget of registers. Without both, it ignores setmaxnreg.
   function->setAttr(NVVM::NVVMDialect::getReqntidAttrName(),
                     b.getDenseI32ArrayAttr(
                         {static_cast<int32_t>(kernel->getThreads()), 1, 1}));
-  function->setAttr(
-      NVVM::NVVMDialect::getMinctasmAttrName(),
-      b.getI32IntegerAttr(kernel->getProducerGroups() > 0
-                              ? getResidentBlocks(kernel->warpgroups)
-                              : 1));
+  function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
+                    b.getI32IntegerAttr(static_cast<int32_t>(residentBlocks)));
 
   module.walk([&](gpu::LaunchFuncOp launch) {
     if (SymbolTable::lookupSymbolIn(module, launch.getKernel()) != function)

@@ -3,6 +3,7 @@
 #include "Unroller.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/IRMapping.h"
 
 namespace mlir::attn::tile {
@@ -21,7 +22,9 @@ public:
     bool onOffsets = llvm::any_of(op.getOperands(),
                                   [&](Value x) { return offsets.contains(x); });
     auto compare = dyn_cast<arith::CmpIOp>(op);
-    if (onOffsets && isa<arith::AddIOp, arith::SubIOp>(op)) {
+    if (std::optional<Offset> divided = divide(op)) {
+      bind(op.getResult(0), *divided);
+    } else if (onOffsets && isa<arith::AddIOp, arith::SubIOp>(op)) {
       Offset a = operand(op, 0), b = operand(op, 1);
       bind(op.getResult(0),
            isa<arith::AddIOp>(op)
@@ -50,6 +53,19 @@ private:
     Value x = op.getOperand(n);
     return offsets.contains(x) ? offsets.at(x)
                                : Offset{e(values.lookupOrDefault(x))};
+  }
+
+  std::optional<Offset> divide(Operation &op) {
+    if (!isa<arith::DivUIOp, arith::RemUIOp>(op))
+      return std::nullopt;
+    Offset x = operand(op, 0);
+    int64_t divisor = getConstantIntValue(op.getOperand(1)).value_or(0);
+    if (!x.isNatural || divisor < 1)
+      return std::nullopt;
+    Expr rest = x.base + x.constant % divisor;
+    if (isa<arith::RemUIOp>(op))
+      return Offset{rest % divisor, 0, true};
+    return Offset{rest / divisor, x.constant / divisor, true};
   }
 
   static bool isSigned(arith::CmpIPredicate is) {

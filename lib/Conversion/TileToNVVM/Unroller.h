@@ -4,6 +4,7 @@
 // difference. Keeping the constants apart shows that `i - j` has 34 values
 // among 64 elements, and turns each conversion of it to f32, and each
 // comparison, into one instruction with an immediate. LLVM finds none of this.
+// Likewise for the quotient and remainder that give a place in a box.
 //
 //===----------------------------------------------------------------------===//
 
@@ -18,6 +19,8 @@ namespace mlir::attn::tile {
 struct Offset {
   Expr base;
   int64_t constant = 0;
+  /// Whether both are known to be small, and not negative.
+  bool isNatural = false;
 };
 
 /// Clones `body` for one element, and returns what it yields. A sum of a row or

@@ -74,7 +74,7 @@ func.func @table(%x: !x, %lse: !lse, %dq: !x, %dk: !x, %dv: !x, %table: !table) 
 
 // A read that follows the query is added for each pair, in the first sweep alone.
 // CHECK-LABEL: @read_by_query(
-// CHECK: %[[SUMS:.*]] = memref.alloc() : memref<300xf32>
+// CHECK: %[[SUMS:.*]] = memref.alloc() : memref<1x300xf32>
 // CHECK: scf.forall
 // CHECK:   memref.atomic_rmw addf %{{.*}}, %[[SUMS]]
 // CHECK: scf.forall
@@ -93,7 +93,7 @@ func.func @read_by_query(%x: !x, %lse: !lse, %dq: !x, %dk: !x, %dv: !x, %bias: !
 
 // Any other is summed for each key first.
 // CHECK-LABEL: @read_by_key(
-// CHECK: %[[SUMS:.*]] = memref.alloc() : memref<300xf32>
+// CHECK: %[[SUMS:.*]] = memref.alloc() : memref<1x300xf32>
 // CHECK: %[[BY_KEY:.*]] = memref.alloc() : memref<2x3x300x1xf32>
 // CHECK: scf.forall
 // CHECK:   memref.atomic_rmw addf %{{.*}}, %[[BY_KEY]]
@@ -115,9 +115,9 @@ func.func @read_by_key(%x: !x, %lse: !lse, %dq: !x, %dk: !x, %dv: !x, %bias: !bi
 // The first sweep finds each element's largest term, and the second adds in fixed point.
 // CHECK-LABEL: @deterministic(
 // CHECK: scf.forall
-// CHECK:   memref.atomic_rmw maxs {{.*}} memref<300xi32>
+// CHECK:   memref.atomic_rmw maxs {{.*}} memref<1x300xi32>
 // CHECK: scf.forall
-// CHECK:   memref.atomic_rmw addi {{.*}} memref<300xi64>
+// CHECK:   memref.atomic_rmw addi {{.*}} memref<1x300xi64>
 func.func @deterministic(%x: !x, %lse: !lse, %dq: !x, %dk: !x, %dv: !x, %bias: !bias, %d: !bias) {
   attn.online_backward ins(%x, %x, %x : !x, !x, !x) saved(%x, %lse : !x, !lse) grads(%x : !x)
       wrt(%bias : !bias) deterministic outs(%dq, %dk, %dv, %d : !x, !x, !x, !bias) score {

@@ -16,7 +16,9 @@ public:
       return llvm::none_of(op->getOperandTypes(), llvm::IsaPred<RingType>);
     if (auto fill = dyn_cast<FillOp>(op)) {
       SharedType type = fill.getTileType();
-      return type.hasPanels() ? type.getRows() % (getThreads() / 8) == 0
+      return type.hasPanels() ? type.getRows() % (getThreads() / 8) == 0 &&
+                                    (fill.getBox().empty() ||
+                                     llvm::isPowerOf2_64(warpgroups))
                               : type.getBytes() <= getThreads() * kChunkBytes;
     }
     if (auto share = dyn_cast<ShareOp>(op))

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "../Fragment.h"
+#include "../Rows.h"
 #include "../Warp.h"
 #include "Ampere.h"
 
@@ -16,47 +17,62 @@
 namespace mlir::attn::tile::ampere {
 namespace {
 
-/// Eight threads copy one row of a panel. The tile is one group of copies.
+/// Eight threads copy one row of a panel, or fewer if the tile is narrow. The
+/// tile is one group of copies.
 struct LowerFill : KernelPattern<FillOp> {
   using KernelPattern::KernelPattern;
 
   bool takes(FillOp op) const override { return op.getTileType().hasPanels(); }
 
   Lowered lower(Emitter &e, FillOp op, Adaptor) const override {
-    constexpr int64_t kThreadsPerRow = SharedType::kRowBytes / kChunkBytes;
+    constexpr int64_t kChunksPerRow = SharedType::kRowBytes / kChunkBytes;
     SharedType type = op.getTileType();
     Value source = op.getSource();
-    int64_t rowAxis = op.getSource().getType().getRank() - 2;
+    Rows all(op, type.getRows());
+    int64_t threadsPerRow =
+        std::min(kChunksPerRow, static_cast<int64_t>(llvm::PowerOf2Ceil(
+                                    type.getColumns() / kChunkColumns)));
+    int64_t rowsAtOnce = kernel.getThreads() / threadsPerRow;
     Expr slot = kernel.slotAddress(
         op.getRing(), kernel.advance(e, op.getRing(), /*filling=*/true));
     // Unpinned, each address is computed before the loop and held in a
     // register.
     Expr thread = e(pin(e, kernel.thread)[0]);
-    Expr row = thread / kThreadsPerRow, chunk = thread % kThreadsPerRow;
+    Expr row = thread / threadsPerRow, chunk = thread % threadsPerRow;
 
-    Exprs at = e.all(op.getIndices());
-    at[rowAxis] = at[rowAxis] + row;
+    Exprs at = all.indicesOf(row, op.getIndices());
     at.back() = at.back() + chunk * kChunkColumns;
-    Expr rowsLeft = e.dim(source, rowAxis).toI32() - at[rowAxis];
-    Expr columnsLeft = e.dim(source, rowAxis + 1).toI32() - at.back();
+    Expr columnsLeft = e.dims(source).back().toI32() - at.back();
     Expr address = globalAddress(e, source, at);
-    int64_t rowsAtOnce = kernel.getThreads() / kThreadsPerRow;
-    Expr step = e(memref::ExtractStridedMetadataOp::create(e, source)
-                      .getStrides()[rowAxis]) *
-                (2 * rowsAtOnce);
+    Exprs strides =
+        e.all(memref::ExtractStridedMetadataOp::create(e, source).getStrides());
 
     for (int64_t rows = 0; rows < type.getRows(); rows += rowsAtOnce) {
-      for (int64_t panel : llvm::seq(type.getNumPanels())) {
-        // What is not read of the 16 bytes is filled with zeros.
-        Expr bytes = 2 * clamp(columnsLeft - panel * type.getPanelColumns(), 0,
-                               kChunkColumns);
-        NVVM::CpAsyncOp::create(
-            e,
-            sharedPointer(slot + swizzledOffset(type, row, chunk, rows,
-                                                panel * kThreadsPerRow)),
-            globalPointer(address + panel * SharedType::kRowBytes), kChunkBytes,
-            NVVM::LoadCacheModifierKind::CG, select(rowsLeft > rows, bytes, 0));
+      auto copy = [&] {
+        for (int64_t panel : llvm::seq(type.getNumPanels())) {
+          // What is not read of the 16 bytes is filled with zeros.
+          Expr bytes = 2 * clamp(columnsLeft - panel * type.getPanelColumns(),
+                                 0, kChunkColumns);
+          NVVM::CpAsyncOp::create(
+              e,
+              sharedPointer(slot + swizzledOffset(type, row, chunk, rows,
+                                                  panel * kChunksPerRow)),
+              globalPointer(address + panel * SharedType::kRowBytes),
+              kChunkBytes, NVVM::LoadCacheModifierKind::CG,
+              select(all.isInside(source, at, rows), bytes, 0));
+        }
+      };
+      if (rows + rowsAtOnce > type.getRows()) {
+        e.when(row < type.getRows() - rows, copy);
+        reconverge(e);
+        break;
       }
+      copy();
+      Expr step = e.index(0);
+      for (size_t axis : all.getAxes())
+        step =
+            step + strides[axis] * (2 * (all.offsetOf(rows + rowsAtOnce, axis) -
+                                         all.offsetOf(rows, axis)));
       // Unpinned, each row's offset is kept in two registers through the loop.
       address = pinIndex(address + step);
     }

@@ -57,6 +57,14 @@ static bool splitsAlongPanels(Operation *op, const Kernel &kernel) {
          (share && kPanelColumns % columns == 0);
 }
 
+static bool skipsRows(Operation *op) {
+  auto skips = [](int64_t step) { return step != 1; };
+  auto fill = dyn_cast<FillOp>(op);
+  auto store = dyn_cast<StoreOp>(op);
+  return (fill && llvm::any_of(fill.getStep(), skips)) ||
+         (store && store.getThrough() && llvm::any_of(store.getStep(), skips));
+}
+
 bool HopperKernel::supports(Operation *op) const {
   if (isa<RingOp, RolesOp>(op))
     return true;
@@ -66,7 +74,7 @@ bool HopperKernel::supports(Operation *op) const {
   };
   return op->getParentOfType<RolesOp>() && !isa<BarrierOp, MatmulOp>(op) &&
          llvm::all_of(op->getResultTypes(), hasOneBand) &&
-         splitsAlongPanels(op, *this);
+         splitsAlongPanels(op, *this) && !skipsRows(op);
 }
 
 void HopperKernel::surround(Emitter &e) {
@@ -95,8 +103,10 @@ void HopperKernel::populate(RewritePatternSet &patterns,
   populateWritePatterns(patterns, converter, *this);
 }
 
-Value HopperKernel::getTensorMap(Value memory, int64_t rows) {
-  Value &map = tensorMaps[{cast<BlockArgument>(memory).getArgNumber(), rows}];
+Value HopperKernel::getTensorMap(Value memory, ArrayRef<int64_t> sides) {
+  Value &map =
+      tensorMaps[{cast<BlockArgument>(memory).getArgNumber(),
+                  DenseI64ArrayAttr::get(function.getContext(), sides)}];
   if (!map) {
     map = function.front().addArgument(
         LLVM::LLVMPointerType::get(function.getContext()), memory.getLoc());
@@ -112,8 +122,10 @@ void HopperKernel::extend(gpu::LaunchFuncOp launch) const {
   for (auto [key, argument] : tensorMaps) {
     auto memory =
         cast<TypedValue<MemRefType>>(launch.getKernelOperand(key.first));
-    SmallVector<int64_t> box(memory.getType().getRank() - 2, 1);
-    box.append({key.second, SharedType::kRowBytes / 2});
+    ArrayRef<int64_t> sides = cast<DenseI64ArrayAttr>(key.second);
+    SmallVector<int64_t> box(memory.getType().getRank() - 1 - sides.size(), 1);
+    llvm::append_range(box, sides);
+    box.push_back(SharedType::kRowBytes / 2);
     launch.getKernelOperandsMutable().append(
         ptx::TensorMapOp::create(e, argument.getType(), memory, box)
             .getResult());

@@ -29,14 +29,14 @@ public:
   void extend(gpu::LaunchFuncOp launch) const override;
 
   /// The argument for a tensor map of `memory`, which is an argument too, in
-  /// boxes of `rows` rows and one panel.
-  Value getTensorMap(Value memory, int64_t rows);
+  /// boxes of one panel, whose rows form a box of `sides`.
+  Value getTensorMap(Value memory, ArrayRef<int64_t> sides);
 
   /// Ends ptxas's basic block, at the cost of a branch that is not taken.
   void endBlock(Emitter &e) const;
 
 private:
-  llvm::MapVector<std::pair<unsigned, int64_t>, Value> tensorMaps;
+  llvm::MapVector<std::pair<unsigned, Attribute>, Value> tensorMaps;
   /// A barrier at which nothing arrives.
   Value idleBarrier;
 };

@@ -6,6 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../Rows.h"
 #include "../Warp.h"
 #include "Hopper.h"
 
@@ -83,7 +84,8 @@ struct LowerFill : HopperPattern<FillOp> {
                               slot.full, type.getBytes());
       return {};
     }
-    Value map = kernel.getTensorMap(op.getSource(), type.getRows());
+    Value map = kernel.getTensorMap(op.getSource(),
+                                    Rows(op, type.getRows()).getSides());
     forEachPanel(type, slot.data, e.all(op.getIndices()),
                  [&](Value panel, ValueRange at) {
                    NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(

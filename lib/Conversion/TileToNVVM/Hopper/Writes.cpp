@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../Rows.h"
 #include "../Sums.h"
 #include "../Warp.h"
 #include "Hopper.h"
@@ -63,9 +64,10 @@ struct LowerStore : HopperPattern<StoreOp> {
     waitForSlot(e);
     writeRows(lane, type, rows, e.i32(0), operands.getValue());
 
-    Value map = kernel.getTensorMap(op.getTarget(), kBandRows);
-    Exprs corner = e.all(op.getIndices());
-    corner.end()[-2] = corner.end()[-2] + firstRow;
+    Rows all(op, type.getRows());
+    Value map =
+        kernel.getTensorMap(op.getTarget(), all.getSidesOfFirst(kBandRows));
+    Exprs corner = all.indicesOf(firstRow, op.getIndices());
     copyOut(e, [&] {
       forEachPanel(type, rows, corner, [&](Value panel, ValueRange at) {
         NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(

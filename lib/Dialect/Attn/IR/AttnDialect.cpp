@@ -37,6 +37,17 @@ getBufferEffects(DestinationStyleOpInterface op,
   }
 }
 
+/// `[1, 2]`. An optional attribute would otherwise need its type spelled out.
+template <typename Array>
+static ParseResult parsePerAxis(OpAsmParser &parser, Array &values) {
+  return parser.parseCustomAttributeWithFallback(values);
+}
+
+template <typename Array>
+static void printPerAxis(OpAsmPrinter &printer, Operation *, Array values) {
+  printer.printStrippedAttrOrType(values);
+}
+
 void AttnDialect::initialize() {
   addOperations<
 #define GET_OP_LIST
@@ -48,8 +59,9 @@ void AttnDialect::initialize() {
       bufferization::BufferizableOpInterface, DeformableOp,
       DeformableBackwardOp, DeformablePointsOp, DeformablePointsBackwardOp,
       DenseOp, DenseBackwardOp, GatherOp, GatherBackwardOp, GumbelOp,
-      GumbelBackwardOp, GumbelNoiseOp, MergeOp, MergeBackwardOp, Nearest4Op,
-      OnlineOp, OnlineBackwardOp, SkipListOp, SkipListBackwardOp>();
+      GumbelBackwardOp, GumbelNoiseOp, MergeOp, MergeBackwardOp, NeighborhoodOp,
+      NeighborhoodBackwardOp, Nearest4Op, OnlineOp, OnlineBackwardOp,
+      SkipListOp, SkipListBackwardOp>();
 }
 
 } // namespace mlir::attn

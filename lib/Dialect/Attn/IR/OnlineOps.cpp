@@ -2,6 +2,7 @@
 
 #include "Verifiers.h"
 
+#include "attn/Support/Walk.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -15,7 +16,10 @@ static Statistic getStatistic(OnlineOpInterface op) {
   return op.getArgmax() ? Statistic::Index : Statistic::Lse;
 }
 
-static void tableRules(ShapeRules &rules, OnlineOpInterface op, bool whole) {
+static void optionRules(ShapeRules &rules, OnlineOpInterface op, bool whole) {
+  if (!op.getGrid().empty())
+    rules.same({"k", op.getKey(), kToken}, {"q", op.getQuery(), kToken},
+               kAxisNames[kToken]);
   NamedArray table{"table", op.getTable()};
   TileShape tile = op.getTileShape();
   if (table.value)
@@ -24,12 +28,29 @@ static void tableRules(ShapeRules &rules, OnlineOpInterface op, bool whole) {
     rowPerQueryTile(rules, table, op.getQuery(), tile);
 }
 
+static LogicalResult verifyGridOptions(OnlineOpInterface op) {
+  if (op.getGrid().empty())
+    return verifyNeeds(op, "dilation", op.getDilation().has_value(), "a grid",
+                       false);
+  if (op.getTable() || op.getArgmax())
+    return op.emitOpError("a grid takes no ")
+           << (op.getTable() ? "table" : "argmax");
+  // The host evaluates it, too.
+  if (containsOp(op.getVisit(), [](Operation *inner) {
+        return llvm::any_of(inner->getOperandTypes(),
+                            llvm::IsaPred<ShapedType>);
+      }))
+    return op.emitOpError("on a grid, visit must not read a tensor");
+  return verifyGrid(op, op.getGrid().size(), op.getDilation());
+}
+
 static LogicalResult verifyOptions(OnlineOpInterface op,
                                    std::optional<ArrayAttr> tile) {
   if (op.getArgmax() && !(op.getWeight().empty() && op.getInitial().empty()))
     return op.emitOpError("argmax takes no ")
            << (op.getWeight().empty() ? "initial" : "weight");
-  return failure(failed(verifyTile(op, tile)) ||
+  return failure(failed(verifyGridOptions(op)) ||
+                 failed(verifyTile(op, tile)) ||
                  failed(verifyNeeds(op, "tile", tile.has_value(), "a table",
                                     op.getTable() != nullptr)));
 }
@@ -37,13 +58,14 @@ static LogicalResult verifyOptions(OnlineOpInterface op,
 static LogicalResult verifySharedRegions(OnlineOpInterface op) {
   Builder b(op.getContext());
   Type i1 = b.getI1Type(), i32 = b.getI32Type(), f32 = b.getF32Type();
-  SmallVector<Type> four(4, i32);
+  SmallVector<Type> four(4, i32), pair(4 + 2 * op.getGrid().size(), i32),
+      scored(pair);
+  scored.insert(scored.begin(), f32);
   return failure(
       failed(verifyRegion(op, "visit", op.getVisit(), four, four)) ||
-      failed(verifyRegion(op, "score", op.getScore(), {f32, i32, i32, i32, i32},
-                          {f32})) ||
+      failed(verifyRegion(op, "score", op.getScore(), scored, {f32})) ||
       failed(verifyRegion(op, "mask", op.getMask(), four, {i1})) ||
-      failed(verifyRegion(op, "weight", op.getWeight(), four, {f32})) ||
+      failed(verifyRegion(op, "weight", op.getWeight(), pair, {f32})) ||
       failed(verifyRegion(op, "initial", op.getInitial(), {i32, i32, i32},
                           {f32, f32})));
 }
@@ -69,7 +91,7 @@ Value OnlineOp::getIndex() {
 ShapeRules OnlineOp::getShapeRules() {
   bool whole = getOrigin().empty();
   ShapeRules rules = getArrays(*this).getShapeRules(whole);
-  tableRules(rules, *this, whole);
+  optionRules(rules, *this, whole);
   NamedArray votes{"votes", getVotes()};
   TileShape tile = getTileShape();
   if (whole)
@@ -124,7 +146,7 @@ static Attention getArrays(OnlineBackwardOp op) {
 
 ShapeRules OnlineBackwardOp::getShapeRules() {
   ShapeRules rules = getArrays(*this).getShapeRules();
-  tableRules(rules, *this, /*whole=*/true);
+  optionRules(rules, *this, /*whole=*/true);
   return rules;
 }
 

@@ -57,6 +57,18 @@ LogicalResult verifyTile(Operation *op, std::optional<ArrayAttr> tile) {
          << *tile;
 }
 
+LogicalResult verifyGrid(Operation *op, size_t axes,
+                         std::optional<ArrayRef<int64_t>> dilation) {
+  if (axes < 1 || axes > kMaxGridAxes)
+    return op->emitOpError("grid must have 1 to 3 axes, but has ") << axes;
+  for (auto [axis, step] :
+       llvm::enumerate(dilation.value_or(ArrayRef<int64_t>())))
+    if (step < 1 || step > kMaxDilation)
+      return op->emitOpError("dilation must be from 1 to 2^20, but is ")
+             << step << " on axis " << axis;
+  return verifyPerAxis(op, "dilation", dilation, axes);
+}
+
 LogicalResult verifyNeeds(Operation *op, StringRef what, bool given,
                           StringRef needed, bool present) {
   if (given && !present)

@@ -44,6 +44,19 @@ LogicalResult verifyTile(Operation *op, std::optional<ArrayAttr> tile);
 LogicalResult verifyNeeds(Operation *op, StringRef what, bool given,
                           StringRef needed, bool present);
 
+/// An absent option passes.
+template <typename T>
+LogicalResult verifyPerAxis(Operation *op, StringRef name,
+                            std::optional<ArrayRef<T>> option, size_t axes) {
+  if (!option || option->size() == axes)
+    return success();
+  return op->emitOpError(name) << " must have a value for each of the grid's "
+                               << axes << " axes, but has " << option->size();
+}
+
+LogicalResult verifyGrid(Operation *op, size_t axes,
+                         std::optional<ArrayRef<int64_t>> dilation);
+
 /// A region, unless empty, holds scalar code of this type that writes nothing.
 LogicalResult verifyRegion(Operation *op, StringRef name, Region &region,
                            TypeRange arguments, TypeRange results);

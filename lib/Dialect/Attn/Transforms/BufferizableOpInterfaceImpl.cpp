@@ -57,8 +57,9 @@ void registerBufferizableOpInterfaceExternalModels(DialectRegistry &registry) {
     attachTo<DeformableOp, DeformableBackwardOp, DeformablePointsOp,
              DeformablePointsBackwardOp, DenseOp, DenseBackwardOp, GatherOp,
              GatherBackwardOp, GumbelOp, GumbelBackwardOp, GumbelNoiseOp,
-             MergeOp, MergeBackwardOp, Nearest4Op, OnlineOp, OnlineBackwardOp,
-             SkipListOp, SkipListBackwardOp>(*context);
+             MergeOp, MergeBackwardOp, NeighborhoodOp, NeighborhoodBackwardOp,
+             Nearest4Op, OnlineOp, OnlineBackwardOp, SkipListOp,
+             SkipListBackwardOp>(*context);
   });
 }
 

@@ -88,6 +88,32 @@ static void checkGrid(Emitter &e, Op op, Value table) {
           "the table must have a row for each cell of the grid");
 }
 
+template <typename Op>
+static void checkTokenGrid(Emitter &e, Op op) {
+  if (op.getGrid().empty())
+    return;
+  // The product saturates, and so cannot wrap around to the length.
+  Expr tokens = e.index(1), inRange = e.i1(true);
+  for (Expr length : e.all(op.getGrid())) {
+    inRange = inRange && length >= 0 && length <= kMaxLength;
+    tokens = min(tokens * length, kMaxLength + 1);
+  }
+  require(op, inRange && tokens == e.dim(op.getQuery(), kToken),
+          "the grid must have as many tokens as q");
+}
+
+template <typename Op>
+static void checkWindow(Emitter &e, Op op) {
+  checkTokenGrid(e, op);
+  for (auto [axis, kernel] : llvm::enumerate(op.getKernel())) {
+    int64_t dilation = onAxis(op.getDilation(), axis);
+    require(op, e(op.getGrid()[axis]) >= kernel * dilation,
+            "kernel " + Twine(kernel) + " with dilation " + Twine(dilation) +
+                " needs " + Twine(kernel * dilation) + " tokens on axis " +
+                Twine(axis));
+  }
+}
+
 /// Backward numbers the taps of a head in 32 bits.
 static void checkTaps(Emitter &e, Operation *op, Value samples, int64_t taps) {
   require(op,
@@ -97,7 +123,11 @@ static void checkTaps(Emitter &e, Operation *op, Value samples, int64_t taps) {
 
 /// The rules that `ShapeRules` cannot state.
 static void checkScalars(Emitter &e, Operation *any) {
+  if (auto online = dyn_cast<OnlineOpInterface>(any))
+    checkTokenGrid(e, online);
   TypeSwitch<Operation *>(any)
+      .Case<NeighborhoodOp, NeighborhoodBackwardOp>(
+          [&](auto op) { checkWindow(e, op); })
       .Case<DenseOp, DenseBackwardOp>([&](auto op) {
         if (Value share = op.getDropout())
           require(op, e(share) >= 0 && e(share) <= 1,

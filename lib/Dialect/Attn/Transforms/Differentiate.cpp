@@ -35,24 +35,6 @@ static Value getStatistic(Operation *op) {
   return rankOf(last) < rankOf(op->getResult(0)) ? last : Value();
 }
 
-static Value emptyLike(Emitter &e, Value tensor) {
-  return allocate(e, Storage::Tensor, e.dims(tensor),
-                  getElementTypeOrSelf(tensor));
-}
-
-static Value sum(Emitter &e, ArrayRef<Value> terms) {
-  if (terms.size() == 1)
-    return terms.front();
-  return generic(e, llvm::map_to_vector(terms, Indexed::leading),
-                 Indexed::leading(emptyLike(e, terms.front())),
-                 [&](ArrayRef<Expr> x) {
-                   Expr total = x.front().toF32();
-                   for (Expr term : x.drop_front().drop_back())
-                     total = total + term.toF32();
-                   return Exprs{total.to(x.back().getType())};
-                 })[0];
-}
-
 namespace {
 
 struct Options {
@@ -86,6 +68,15 @@ struct BackwardBuilder {
                                     tau, learn(op.getSlopes()));
   }
 
+  Operation *build(NeighborhoodOp op) {
+    if (op.getExtraKey())
+      inputs = {op.getExtraKey(), op.getExtraValue()};
+    return create<NeighborhoodBackwardOp>(
+        op, op.getGrid(), op.getKernel(), op.getStrideAttr(),
+        op.getDilationAttr(), op.getCausalAttr(), op.getPositionBias(),
+        op.getExtraKey(), op.getExtraValue(), learn(op.getPositionBias()));
+  }
+
   Operation *build(SkipListOp op) {
     return create<SkipListBackwardOp>(op, op.getCausal(), op.getTileAttr(),
                                       op.getReadList());
@@ -113,7 +104,8 @@ struct BackwardBuilder {
     SmallVector<Value> wrt = llvm::filter_to_vector(learned, isRead);
     inputs = wrt;
     auto backward = create<OnlineBackwardOp>(op, op.getArgmax(), op.getTable(),
-                                             op.getTileAttr(), tau, wrt);
+                                             op.getTileAttr(), op.getGrid(),
+                                             op.getDilationAttr(), tau, wrt);
     backward.getVisit().takeBody(op.getVisit());
     backward.getScore().takeBody(op.getScore());
     backward.getMask().takeBody(op.getMask());
@@ -158,7 +150,8 @@ static FailureOr<Operation *> findAttention(func::FuncOp function) {
     return op->emitOpError("is not differentiated by this pass; write its "
                            "gradients with ")
            << op->getName().getStringRef() << "_backward";
-  if (!isa_and_present<DenseOp, GumbelOp, MergeOp, OnlineOp, SkipListOp>(op))
+  if (!isa_and_present<DenseOp, GumbelOp, MergeOp, NeighborhoodOp, OnlineOp,
+                       SkipListOp>(op))
     return function.emitError("a differentiable function must return the "
                               "results of a forward attention op");
   for (auto [n, result] : llvm::enumerate(results))
@@ -250,10 +243,11 @@ static LogicalResult reverse(func::FuncOp function, Operation *op,
     if (given.contains(result) && !(hasGradient && isHard(op)))
       builder.saved.push_back(given.lookup(result));
   }
-  Operation *backward =
-      TypeSwitch<Operation *, Operation *>(op)
-          .Case<DenseOp, GumbelOp, MergeOp, OnlineOp, SkipListOp>(
-              [&](auto forward) { return builder.build(forward); });
+  Operation *backward = TypeSwitch<Operation *, Operation *>(op)
+                            .Case<DenseOp, GumbelOp, MergeOp, NeighborhoodOp,
+                                  OnlineOp, SkipListOp>([&](auto forward) {
+                              return builder.build(forward);
+                            });
 
   SmallVector<Value> results;
   for (Value input : learned) {
@@ -262,7 +256,9 @@ static LogicalResult reverse(func::FuncOp function, Operation *op,
       if (of == input)
         terms.push_back(term);
     if (!terms.empty())
-      results.push_back(sum(e, terms));
+      results.push_back(terms.size() == 1
+                            ? terms.front()
+                            : addUp(e, terms, emptyLike(e, input)));
   }
   if (results.empty())
     return function.emitError("no input takes a gradient");

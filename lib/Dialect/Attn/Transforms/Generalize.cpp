@@ -31,8 +31,8 @@ LogicalResult generalizeVariants(Operation *root) {
         .Case<DeformableOp, DeformableBackwardOp, DeformablePointsOp,
               DeformablePointsBackwardOp, DenseOp, DenseBackwardOp, GumbelOp,
               GumbelBackwardOp, GumbelNoiseOp, MergeOp, MergeBackwardOp,
-              SkipListOp, SkipListBackwardOp>(
-            [](auto op) { return replace(op); })
+              NeighborhoodOp, NeighborhoodBackwardOp, SkipListOp,
+              SkipListBackwardOp>([](auto op) { return replace(op); })
         .Default(success());
   });
   return failure(walk.wasInterrupted());

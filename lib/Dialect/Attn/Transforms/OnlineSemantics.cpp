@@ -82,6 +82,30 @@ SetVector<Value> findDependents(Region &region, ValueRange sources) {
   return dependent;
 }
 
+Pair Pair::fromArguments(ArrayRef<Expr> arguments) {
+  ArrayRef<Expr> places = arguments.drop_front(4);
+  return {arguments[0],
+          arguments[1],
+          arguments[2],
+          arguments[3],
+          Exprs(places.take_front(places.size() / 2)),
+          Exprs(places.take_back(places.size() / 2))};
+}
+
+Exprs Pair::getArguments(ArrayRef<Expr> leading) const {
+  Exprs all(leading);
+  all.append({batch, head, query, key});
+  all.append(queryPlace);
+  all.append(keyPlace);
+  return all;
+}
+
+QueryBlock QueryBlock::ofBox(Expr batch, Expr head, const Box &box) {
+  Emitter &e = batch.getEmitter();
+  return {batch, head, e.i32(0), e.i32(llvm::product_of(box.getSides()) - 1),
+          {},    box};
+}
+
 Candidate better(Candidate challenger, Candidate holder) {
   Expr wins = challenger.score > holder.score ||
               (challenger.score == holder.score && challenger.key < holder.key);
@@ -90,37 +114,33 @@ Candidate better(Candidate challenger, Candidate holder) {
 }
 
 KeyWalk::KeyWalk(Emitter &e, OnlineOpInterface op, QueryBlock block,
-                 int64_t blockKeys)
+                 int64_t blockKeys, ArrayRef<int64_t> sides)
     : e(e), op(op), queries(std::move(block)), blockKeys(blockKeys),
       blocksPerTile(op.getTileShape().keys / blockKeys),
       numKeys(e.dim(op.getKey(), kToken).toI32()),
       // Past the end even of an empty tensor, which hardware sees as one row.
       nowhere(numKeys + 1) {
-  begin = clearBegin = e.i32(0);
-  end = numKeys;
-  clearEnd = op.getMask().empty() ? numKeys : e.i32(0);
-  if (!op.getVisit().empty()) {
-    Exprs box = inlineRegion(
-        e, op.getVisit(),
-        {queries.batch, queries.head, queries.first, queries.last});
-    begin = clamp(box[0], 0, numKeys);
-    end = clamp(box[1], begin, numKeys);
-    clearBegin = box[2];
-    clearEnd = min(box[3], numKeys);
+  if (queries.box.exists()) {
+    boxes = BoxWalk(op, queries.box, sides);
+    numKeys = e.i32(blockKeys);
+    numSteps = boxes.getNumSteps();
+    return;
   }
-
+  sight = look(op, {queries.batch, queries.head, queries.first, queries.last},
+               numKeys);
   if (op.getTable()) {
     Expr capacity = e.dim(op.getTable(), 3).toI32() - 1;
     numSteps = clamp(readTable(e.i32(0)), 0, capacity) * blocksPerTile;
     return;
   }
-  numSteps = ceilDiv(end - begin, blockKeys);
+  numSteps = ceilDiv(sight.end - sight.begin, blockKeys);
   if (op.getArgmax()) {
     Expr position =
         queries.last + numKeys - e.dim(op.getQuery(), kToken).toI32();
-    diagonal = clamp(position - begin, 0, end - begin - 1) / blockKeys;
+    diagonal = clamp(position - sight.begin, 0, sight.end - sight.begin - 1) /
+               blockKeys;
   }
-  begin = select(numSteps > 0, begin, nowhere);
+  begin = select(numSteps > 0, sight.begin, nowhere);
 }
 
 Expr KeyWalk::readTable(Expr column) {
@@ -130,6 +150,8 @@ Expr KeyWalk::readTable(Expr column) {
 }
 
 KeyBlock KeyWalk::at(Expr step) {
+  if (queries.box.exists())
+    return {e.i32(0), {}, {}, {}, boxes.at(step)};
   // The best keys are mostly near, and once they are known, bounds rule out the
   // rest. So argmax walks down from the diagonal, and then up.
   if (diagonal.exists())
@@ -145,37 +167,57 @@ KeyBlock KeyWalk::at(Expr step) {
           part == blocksPerTile - 1};
 }
 
-Expr KeyWalk::needsMask(const KeyBlock &block) {
-  return block.first < clearBegin || block.first + blockKeys > clearEnd;
+Expr KeyWalk::needsMask(const KeyBlock &block, size_t part) const {
+  return block.box.exists() ? boxes.isOnEdge(part, block.box)
+                            : sight.isOnEdge(block.first, blockKeys);
 }
 
-Expr KeyWalk::score(Expr scaledProduct, Expr query, Expr key) {
+Expr KeyWalk::needsMask(const KeyBlock &block) const {
+  // The clear range ends with the last key, but may start before the first.
+  Expr needs = e.i1(false);
+  for (const Span &span : block.box.axes)
+    needs = needs || span.first < 0;
+  for (size_t part : llvm::seq(getNumMasks()))
+    needs = needs || needsMask(block, part);
+  return needs;
+}
+
+Expr KeyWalk::score(Expr scaledProduct, const Pair &pair) {
   if (op.getScore().empty())
     return scaledProduct;
-  return inlineRegion(
-      e, op.getScore(),
-      {scaledProduct, queries.batch, queries.head, query, key})[0];
+  return inlineRegion(e, op.getScore(), pair.getArguments(scaledProduct))[0];
 }
 
-Expr KeyWalk::isVisible(Expr query, Expr key) {
+Expr KeyWalk::isVisible(const Pair &pair, size_t part) {
   if (op.getMask().empty())
     return e.i1(true);
+  if (!queries.box.exists())
+    return inlineRegion(e, op.getMask(), pair.getArguments())[0];
   return inlineRegion(e, op.getMask(),
-                      {queries.batch, queries.head, query, key})[0];
+                      {e.i32(static_cast<int64_t>(part)),
+                       queries.box.axes[part].length, pair.queryPlace[part],
+                       pair.keyPlace[part]})[0];
 }
 
-Expr KeyWalk::weight(Expr query, Expr key) {
+Expr KeyWalk::isVisible(const Pair &pair) {
+  Expr visible = e.i1(true);
+  for (size_t part : llvm::seq(getNumMasks()))
+    visible = visible && isVisible(pair, part);
+  return visible;
+}
+
+Expr KeyWalk::weight(const Pair &pair) {
   if (op.getWeight().empty())
     return e.f32(1);
-  return inlineRegion(e, op.getWeight(),
-                      {queries.batch, queries.head, query, key})[0];
+  return inlineRegion(e, op.getWeight(), pair.getArguments())[0];
 }
 
 std::pair<Expr, Expr> KeyWalk::initialMaxAndSum(Expr query) {
   if (op.getInitial().empty())
     return {e.f32(-INFINITY), e.f32(0)};
   Exprs state =
-      inlineRegion(e, op.getInitial(), {queries.batch, queries.head, query});
+      inlineRegion(e, op.getInitial(),
+                   {queries.batch, queries.head, queries.box.tokenOf(query)});
   return {state[0], state[1]};
 }
 

@@ -41,7 +41,8 @@ struct Tile : impl::TilePassBase<Tile> {
 
   void runOnOperation() override {
     getOperation()->walk([&](OnlineOp op) {
-      if (failed(tileQueries(op, queries)))
+      // A box of queries is no slice, so attn-decompose finds those itself.
+      if (op.getGrid().empty() && failed(tileQueries(op, queries)))
         signalPassFailure();
     });
   }

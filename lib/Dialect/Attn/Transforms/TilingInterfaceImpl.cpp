@@ -1,6 +1,7 @@
 //===- TilingInterfaceImpl.cpp - Tiling attn.online -----------------------===//
 //
-// The loops are batch, head and query, all parallel. Keys stay whole.
+// The loops are batch, head and query, all parallel. Keys stay whole, and so
+// does a grid.
 //
 //===----------------------------------------------------------------------===//
 
@@ -18,7 +19,9 @@
 namespace mlir::attn {
 namespace {
 
-constexpr int64_t kNumLoops = 3;
+int64_t countLoops(Operation *op) {
+  return cast<OnlineOp>(op).getGrid().empty() ? 3 : 2;
+}
 
 /// One tile of the loops, and the part of each operand that it touches.
 class Slicer {
@@ -32,7 +35,8 @@ public:
   SmallVector<Value> tileOrigin() {
     return {origin.batch + value(offsets[kBatch]),
             origin.head + value(offsets[kHead]),
-            origin.query + value(offsets[kToken]), origin.group};
+            hasQueries() ? origin.query + value(offsets[kToken]) : origin.query,
+            origin.group};
   }
 
   SmallVector<Range> partOf(OpOperand &operand) {
@@ -59,7 +63,7 @@ public:
     if (isPerTile)
       ranges[kToken] =
           covering(kToken, origin.query, e.index(op.getTileShape().queries));
-    else if (!isKeys)
+    else if (!isKeys && hasQueries())
       ranges[kToken] = exactly(kToken);
     return ranges;
   }
@@ -73,6 +77,8 @@ public:
   }
 
 private:
+  bool hasQueries() const { return countLoops(op) > kToken; }
+
   Expr value(OpFoldResult index) {
     return e(getValueOrCreateConstantIndexOp(e, e.getLoc(), index));
   }
@@ -98,15 +104,15 @@ private:
 };
 
 struct OnlineTiling : TilingInterface::ExternalModel<OnlineTiling, OnlineOp> {
-  SmallVector<utils::IteratorType> getLoopIteratorTypes(Operation *) const {
-    return SmallVector<utils::IteratorType>(kNumLoops,
+  SmallVector<utils::IteratorType> getLoopIteratorTypes(Operation *op) const {
+    return SmallVector<utils::IteratorType>(countLoops(op),
                                             utils::IteratorType::parallel);
   }
 
   SmallVector<Range> getIterationDomain(Operation *op, OpBuilder &b) const {
     Value q = cast<OnlineOp>(op).getQuery();
     SmallVector<Range> domain;
-    for (int64_t axis : llvm::seq(kNumLoops))
+    for (int64_t axis : llvm::seq(countLoops(op)))
       domain.push_back({b.getIndexAttr(0),
                         linalg::createFoldedDimOp(b, op->getLoc(), q, axis),
                         b.getIndexAttr(1)});

@@ -25,8 +25,26 @@ struct Matrix {
 
 } // namespace
 
-static LogicalResult verifyAccess(Operation *op, Type tile, MemRefType memory,
-                                  ValueRange indices) {
+static LogicalResult verifyBox(Operation *op, ArrayRef<int64_t> box,
+                               ArrayRef<int64_t> step, int64_t rows,
+                               size_t rank) {
+  if (box.empty() && step.empty())
+    return success();
+  auto fits = [&](int64_t side) { return side >= 1 && side <= rows; };
+  if (box.size() != step.size() || box.size() >= rank ||
+      !llvm::all_of(box, fits) || llvm::product_of(box) != rows ||
+      !llvm::all_of(box.drop_front(), llvm::isPowerOf2_64) ||
+      *llvm::min_element(step) < 1)
+    return op->emitOpError("needs a box of ")
+           << rows
+           << " rows in the axes before the last, whose later sides are powers "
+              "of two, and a positive step for each side";
+  return success();
+}
+
+template <typename Op>
+static LogicalResult verifyAccess(Op op, Type tile, MemRefType memory) {
+  ValueRange indices = op.getIndices();
   if (memory.getRank() < 2 ||
       memory.getRank() != static_cast<int64_t>(indices.size()))
     return op->emitOpError("needs a memref of rank 2 or more and an index for "
@@ -34,7 +52,8 @@ static LogicalResult verifyAccess(Operation *op, Type tile, MemRefType memory,
            << indices.size() << " for " << memory;
   if (Matrix(tile).element != memory.getElementType())
     return op->emitOpError("cannot copy between ") << tile << " and " << memory;
-  return success();
+  return verifyBox(op, op.getBox(), op.getStep(), Matrix(tile).rows,
+                   indices.size());
 }
 
 LogicalResult ItemsOp::verify() {
@@ -44,12 +63,12 @@ LogicalResult ItemsOp::verify() {
 }
 
 LogicalResult LoadOp::verify() {
-  return verifyAccess(*this, getType(), getSource().getType(), getIndices());
+  return verifyAccess(*this, getType(), getSource().getType());
 }
 
 LogicalResult FillOp::verify() {
   return verifyAccess(*this, getRing().getType().getSlot(),
-                      getSource().getType(), getIndices());
+                      getSource().getType());
 }
 
 template <typename Op>
@@ -65,8 +84,7 @@ static LogicalResult verifyThrough(Op op) {
 LogicalResult StoreOp::verify() {
   if (failed(verifyThrough(*this)))
     return failure();
-  return verifyAccess(*this, getValue().getType(), getTarget().getType(),
-                      getIndices());
+  return verifyAccess(*this, getValue().getType(), getTarget().getType());
 }
 
 static LogicalResult verifySums(Operation *op, RegsType tile, MemRefType sums,

@@ -108,7 +108,8 @@ namespace {
 struct Pipeline : impl::PipelinePassBase<Pipeline> {
   void runOnOperation() override {
     for (gpu::GPUFuncOp kernel : collect<gpu::GPUFuncOp>(getOperation()))
-      if (isTileProgram(kernel) && failed(pipeline(kernel)))
+      if (isTileProgram(kernel) && !kernel->hasAttr(kAlikeAttr) &&
+          failed(pipeline(kernel)))
         return signalPassFailure();
   }
 };

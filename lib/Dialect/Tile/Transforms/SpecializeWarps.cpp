@@ -77,10 +77,11 @@ static void takeTurns(Block *block) {
 
 /// A kernel that only moves registers to and from global memory has none.
 static bool needsProducer(gpu::GPUFuncOp kernel) {
-  return !llvm::all_of(kernel.front(), [](Operation &op) {
-    return isa<CollectOp, StoreOp>(op) ||
-           (isMemoryEffectFree(&op) && !isa<MatmulOp>(op));
-  });
+  return !kernel->hasAttr(kAlikeAttr) &&
+         !llvm::all_of(kernel.front(), [](Operation &op) {
+           return isa<CollectOp, StoreOp>(op) ||
+                  (isMemoryEffectFree(&op) && !isa<MatmulOp>(op));
+         });
 }
 
 static LogicalResult specialize(gpu::GPUFuncOp kernel) {

@@ -26,6 +26,15 @@ inline constexpr int64_t kMaxHeadSize = 256;
 /// Regions index in 32 bits, and add a few positions and widths to each other.
 inline constexpr int64_t kMaxLength = int64_t{1} << 29;
 
+/// A box steps a little past the end of an axis, and must stay within 32 bits.
+inline constexpr int64_t kMaxGridAxes = 3, kMaxDilation = int64_t{1} << 20;
+
+/// One axis of an option that has a value for each, or is absent.
+template <typename T>
+T onAxis(std::optional<ArrayRef<T>> option, size_t axis, T otherwise = 1) {
+  return option ? (*option)[axis] : otherwise;
+}
+
 /// May be dynamic.
 inline int64_t getHeadSize(Value tokens) {
   return cast<ShapedType>(tokens.getType()).getDimSize(kChannel);

@@ -29,6 +29,8 @@ def Attn_OnlineOpInterface : OpInterface<"OnlineOpInterface"> {
     !foreach(name, ["getVisit", "getScore", "getMask", "getWeight", "getInitial"],
              InterfaceMethod<"", "::mlir::Region &", name>),
     [InterfaceMethod<"", "::mlir::attn::TileShape", "getTileShape">,
+     InterfaceMethod<"", "::mlir::OperandRange", "getGrid">,
+     InterfaceMethod<"", "std::optional<::llvm::ArrayRef<int64_t>>", "getDilation">,
      InterfaceMethod<"", "bool", "getArgmax">]);
 }
 

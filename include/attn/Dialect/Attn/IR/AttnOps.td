@@ -9,6 +9,7 @@ include "attn/Dialect/Attn/IR/GatherOps.td"
 include "attn/Dialect/Attn/IR/GumbelOps.td"
 include "attn/Dialect/Attn/IR/IndexedOps.td"
 include "attn/Dialect/Attn/IR/MergeOps.td"
+include "attn/Dialect/Attn/IR/NeighborhoodOps.td"
 include "attn/Dialect/Attn/IR/OnlineOps.td"
 include "attn/Dialect/Attn/IR/SkipListOps.td"
 

@@ -8,12 +8,16 @@ include "attn/Dialect/Attn/IR/AttnBase.td"
 defvar Attn_OnlineOptions = (ins
     UnitAttr:$argmax,
     Optional<Attn_Array<[I32], [4]>>:$table,
-    OptionalAttr<I64ArrayAttr>:$tile);
+    OptionalAttr<I64ArrayAttr>:$tile,
+    Variadic<Index>:$grid,
+    OptionalAttr<DenseI64ArrayAttr>:$dilation);
 defvar Attn_OnlineFormat = [{
     `argmax` $argmax
   | `scale` `(` $scale `)`
   | `table` `(` $table `:` type($table) `)`
   | `tile` `(` $tile `)`
+  | `grid` `(` $grid `)`
+  | `dilation` custom<PerAxis>($dilation)
 }];
 
 def Attn_OnlineOp : Attn_ForwardOp<"online",
@@ -51,6 +55,21 @@ def Attn_OnlineOp : Attn_ForwardOp<"online",
     `vote` needs a table and a second output, the votes: i8 `[B,H,nq,nk]`. A walked
     tile's entry is set to 1 if any row of the query tile wants it. Every other
     entry keeps its value.
+
+    With `grid`, the tokens of q, k and v lie on 1 to 3 axes of those lengths, in
+    row-major order, and tiles are boxes. `dilation` divides the grid into interleaved
+    ones that do not see each other: token x of an axis stands at `x / d` in grid
+    `x % d`. Regions see those places, and the length n of the token's own grid.
+    `visit` and `mask` then speak of one axis at a time, and a key is visible if it
+    is on every axis:
+
+    | Region | Arguments on a grid |
+    |---|---|
+    | `visit` | axis, n, first, last. It reads no tensor |
+    | `mask` | axis, n, the query's place, the key's place |
+    | `score`, `weight` | as above, then the query's place on each axis, then the key's |
+
+    A grid takes no `table` and no `argmax`, and is tiled by batch and head only.
 
     `origin(b, h, i, group)` marks a tile of a larger op. It gives the place of
     q's first element in the whole, so that regions still see the whole's indices,

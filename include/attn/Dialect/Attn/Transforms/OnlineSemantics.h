@@ -8,8 +8,7 @@
 #ifndef ATTN_DIALECT_ATTN_TRANSFORMS_ONLINESEMANTICS_H
 #define ATTN_DIALECT_ATTN_TRANSFORMS_ONLINESEMANTICS_H
 
-#include "attn/Dialect/Attn/IR/Attn.h"
-#include "attn/Support/Expr.h"
+#include "attn/Dialect/Attn/Transforms/Grid/BoxWalk.h"
 
 namespace mlir::attn {
 
@@ -40,7 +39,13 @@ SetVector<Value> findDependents(Region &region, ValueRange sources);
 
 /// All are i32.
 struct Pair {
+  /// Those of `weight`, and of `score` after the product.
+  static Pair fromArguments(ArrayRef<Expr> arguments);
+  Exprs getArguments(ArrayRef<Expr> leading = {}) const;
+
   Expr batch, head, query, key;
+  /// On a grid.
+  Exprs queryPlace = {}, keyPlace = {};
 };
 
 /// A key and its score. Argmax starts from minus infinity and -1.
@@ -52,53 +57,81 @@ struct Candidate {
 Candidate better(Candidate challenger, Candidate holder);
 
 /// Consecutive queries of one head, within one row of the table. All are i32.
+/// On a grid, the queries and keys of a block are the rows of its box.
 struct QueryBlock {
+  static QueryBlock ofBox(Expr batch, Expr head, const Box &box);
+
+  Expr isReal(Expr query) const { return query <= last && box.isReal(query); }
+
   /// As regions see them; `last` is inclusive.
   Expr batch, head, first, last;
   /// The block's row in the op's own table and votes; empty without a table.
   Exprs tableRow;
+  Box box = {};
 };
 
-/// One step of a walk. Without a table, only `first` exists.
+/// One step of a walk. Without a table, there is no tile.
 struct KeyBlock {
   /// The first key. A step that names nothing lies past the last key.
   Expr first;
   /// The table's tile, whether there is such a tile, and whether this is the
   /// last block of it.
   Expr tile, isInRange, closesTile;
+  Box box = {};
 };
 
 /// The blocks of keys that a block of queries visits, in order.
 class KeyWalk {
 public:
-  /// With a table, `blockKeys` must divide its tile.
+  /// With a table, `blockKeys` must divide its tile. On a grid, they form a
+  /// box of `sides`.
   KeyWalk(Emitter &e, OnlineOpInterface op, QueryBlock queries,
-          int64_t blockKeys);
+          int64_t blockKeys, ArrayRef<int64_t> sides = {});
 
   /// May be 0. Even then step 0 may be taken, and names nothing.
   Expr getNumSteps() const { return numSteps; }
   KeyBlock at(Expr step);
 
-  /// Whether `visit` lets the queries see some of the keys [first, first +
-  /// count).
-  Expr meets(Expr first, int64_t count) const {
-    return max(begin, first) < min(end, first + count);
-  }
+  /// Not for a grid.
+  const Sight &getSight() const { return sight; }
 
-  Expr isReal(Expr key) const { return key < numKeys; }
+  /// The block's keys up to this one are real, or on a grid may be.
+  Expr getLastOf(const KeyBlock &block) const {
+    return min(block.first + blockKeys, numKeys) - 1;
+  }
+  Expr isReal(const KeyBlock &block, Expr key) const {
+    return key < numKeys && block.box.isReal(key);
+  }
 
   /// Whether some key of the block is not real.
   Expr isRagged(const KeyBlock &block) const {
-    return block.first + blockKeys > numKeys;
+    return block.box.exists() ? block.box.isRagged()
+                              : block.first + blockKeys > numKeys;
   }
 
-  /// Whether the block is ragged, or some pair of it may be hidden.
-  Expr needsMask(const KeyBlock &block);
+  /// The mask has a part for each axis of a grid, and otherwise one.
+  size_t getNumMasks() const {
+    return std::max<size_t>(queries.box.axes.size(), 1);
+  }
+  /// Whether that part may hide some pair of the block.
+  Expr needsMask(const KeyBlock &block, size_t part) const;
+  /// Whether any part may, or the block is ragged.
+  Expr needsMask(const KeyBlock &block) const;
+
+  Pair pairOf(const KeyBlock &block, Expr query, Expr key) const {
+    return {queries.batch,
+            queries.head,
+            queries.box.tokenOf(query),
+            block.box.tokenOf(key),
+            queries.box.placeOf(query),
+            block.box.placeOf(key)};
+  }
 
   /// These inline their region, or give what its absence means.
-  Expr score(Expr scaledProduct, Expr query, Expr key);
-  Expr isVisible(Expr query, Expr key);
-  Expr weight(Expr query, Expr key);
+  Expr score(Expr scaledProduct, const Pair &pair);
+  Expr isVisible(const Pair &pair, size_t part);
+  Expr isVisible(const Pair &pair);
+  Expr weight(const Pair &pair);
   std::pair<Expr, Expr> initialMaxAndSum(Expr query);
 
   const QueryBlock &getQueries() const { return queries; }
@@ -115,7 +148,9 @@ private:
   OnlineOpInterface op;
   QueryBlock queries;
   int64_t blockKeys, blocksPerTile;
-  Expr numKeys, nowhere, numSteps, begin, end, clearBegin, clearEnd;
+  Expr numKeys, nowhere, numSteps, begin;
+  Sight sight;
+  BoxWalk boxes;
   /// For argmax, the step of a plain walk that meets the diagonal.
   Expr diagonal;
 };

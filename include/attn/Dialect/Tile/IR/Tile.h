@@ -30,6 +30,8 @@ inline constexpr int64_t kWarpgroupThreads = 128;
 inline constexpr StringLiteral kWarpgroupsAttr = "tile.warpgroups";
 inline constexpr StringLiteral kTakeTurnsAttr = "tile.take_turns";
 inline constexpr StringLiteral kLateWaitsAttr = "tile.late_waits";
+inline constexpr StringLiteral kAlikeAttr = "tile.alike";
+inline constexpr StringLiteral kResidentBlocksAttr = "tile.resident_blocks";
 inline constexpr StringLiteral kSharedBytesAttr = "tile.shared_bytes";
 
 inline bool isTileProgram(gpu::GPUFuncOp kernel) {

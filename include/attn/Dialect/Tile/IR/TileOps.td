@@ -19,6 +19,9 @@ class Tile_ColumnOf<string tile, string column, string change = ""> : TypesMatch
     column # " has an element for each row", tile, column,
     "::llvm::cast<RegsType>($_self).withColumns(1)" # change>;
 
+defvar Tile_Box = (ins DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$box,
+                       DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$step);
+
 class Tile_ProductOp<string mnemonic, list<Trait> traits = []> :
     Tile_Op<mnemonic, traits> {
   let arguments = (ins Tile_Operand:$a, Tile_Operand:$b,
@@ -64,11 +67,16 @@ def Tile_LoadOp : Tile_Op<"load"> {
     has a last stride of 1, and its rows are aligned to 16 bytes. Up to `stages`
     executions of the op may hold their tiles at once.
 
+    With a `box`, its rows are a box of those sides in the axes before the last, in
+    row-major order and `step` apart. The box may start before 0. Its sides are powers
+    of two, but for the first.
+
     A tile of f32 is the whole of the last two axes, which are contiguous.
   }];
-  let arguments = (ins Arg<AnyMemRef, "", [MemRead]>:$source, Variadic<I32>:$indices,
-                       DefaultValuedAttr<ConfinedAttr<I64Attr,
-                           [IntPositive, IntMaxValue<8>]>, "1">:$stages);
+  let arguments = !con(
+    (ins Arg<AnyMemRef, "", [MemRead]>:$source, Variadic<I32>:$indices,
+         DefaultValuedAttr<ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<8>]>,
+                           "1">:$stages), Tile_Box);
   let results = (outs Tile_Shared:$result);
   let assemblyFormat = [{
     $source `[` $indices `]` (`stages` $stages^)? attr-dict `:` type($source) `->`
@@ -84,9 +92,10 @@ def Tile_StoreOp : Tile_Op<"store", [AttrSizedOperandSegments]> {
     but a row may be written up to the next 16 bytes. A `staged` store goes through
     shared memory, for which `--tile-pipeline` gives it a ring.
   }];
-  let arguments = (ins Tile_Regs:$value, Arg<AnyMemRef, "", [MemWrite]>:$target,
-                       Variadic<I32>:$indices, Optional<Tile_Ring>:$through,
-                       UnitAttr:$staged);
+  let arguments = !con(
+    (ins Tile_Regs:$value, Arg<AnyMemRef, "", [MemWrite]>:$target,
+         Variadic<I32>:$indices, Optional<Tile_Ring>:$through, UnitAttr:$staged),
+    Tile_Box);
   let assemblyFormat = [{
     (`staged` $staged^)? $value `,` $target `[` $indices `]`
     (`through` $through^ `:` qualified(type($through)))? attr-dict `:`
@@ -277,7 +286,8 @@ def Tile_RingOp : Tile_Op<"ring", [HasParent<"::mlir::gpu::GPUFuncOp">]> {
 
 def Tile_FillOp : Tile_Op<"fill"> {
   let summary = "Waits for a free slot, and starts a `tile.load` into it";
-  let arguments = (ins Tile_Ring:$ring, AnyMemRef:$source, Variadic<I32>:$indices);
+  let arguments = !con(
+    (ins Tile_Ring:$ring, AnyMemRef:$source, Variadic<I32>:$indices), Tile_Box);
   let assemblyFormat = [{
     $ring `,` $source `[` $indices `]` attr-dict `:` qualified(type($ring)) `,`
     type($source)

@@ -11,7 +11,7 @@ namespace mlir::attn {
 static constexpr int64_t kFewestKeys = 64;
 
 Visitors::Visitors(Emitter &e, OnlineBackwardOp op, int64_t blockQueries,
-                   int64_t blockKeys)
+                   int64_t blockKeys, const BoxShapes &shapes)
     : e(e), op(op), blockQueries(blockQueries),
       rowKeys(op.getTable()
                   ? op.getTileShape().keys
@@ -24,7 +24,9 @@ Visitors::Visitors(Emitter &e, OnlineBackwardOp op, int64_t blockQueries,
   byGroup = Divisor(groupSize);
   Expr keyRows = ceilDiv(e.dim(op.getKey(), kToken), rowKeys);
   Exprs rows{e.dim(op.getKey(), kBatch), keyHeads, keyRows};
-  if (op.getTable())
+  if (!op.getGrid().empty())
+    boxes = BoxVisitors(e, op, shapes.queries, shapes.keys);
+  else if (op.getTable())
     transposeTable(rows);
   else if (!op.getVisit().empty())
     findRanges(rows);
@@ -41,6 +43,7 @@ void Visitors::findRanges(ArrayRef<Expr> rows) {
                  QueryBlock block =
                      blockOf(at[0].toI32(), at[1].toI32(), entry, 1, e.i32(0));
                  Expr meets = KeyWalk(e, op, block, rowKeys)
+                                  .getSight()
                                   .meets(at[2].toI32() * rowKeys, rowKeys);
                  return Exprs{select(meets, min(soFar[0], entry), soFar[0]),
                               select(meets, entry + 1, soFar[1])};
@@ -95,10 +98,13 @@ QueryBlock Visitors::blockOf(Expr batch, Expr keyHead, Expr entry,
           {}};
 }
 
-QueryWalk::QueryWalk(const Visitors &visitors, KeyOwner keys)
-    : visitors(visitors), keys(keys), op(visitors.op) {
+QueryWalk::QueryWalk(const Visitors &visitors, KeyOwner owner)
+    : visitors(visitors), keys(std::move(owner)), op(visitors.op) {
   Emitter &e = visitors.e;
-  if (op.getTable()) {
+  if (keys.box.exists()) {
+    range = visitors.boxes.find(keys.box);
+    numSteps = range.odometer.getCount() * visitors.group;
+  } else if (op.getTable()) {
     blocksPerRow = op.getTileShape().queries / visitors.blockQueries;
     numSteps = readList(e.i32(0)) * blocksPerRow;
   } else if (visitors.lists) {
@@ -116,7 +122,17 @@ Expr QueryWalk::readList(Expr column) const {
       {keys.batch, keys.keyHead, keys.first / visitors.rowKeys, column});
 }
 
+Expr QueryWalk::numberOf(const QueryBlock &block) const {
+  return block.box.exists() ? visitors.boxes.getQueries().numberOf(block.box)
+                            : block.last / visitors.blockQueries;
+}
+
 QueryBlock QueryWalk::at(Expr step) {
+  if (keys.box.exists()) {
+    auto [box, head] = visitors.byGroup.divide(step);
+    return QueryBlock::ofBox(keys.batch, keys.keyHead * visitors.group + head,
+                             visitors.boxes.at(range, box));
+  }
   // An empty range starts past the last block.
   if (!op.getTable())
     return visitors.blockOf(keys.batch, keys.keyHead, firstEntry + step, 1,

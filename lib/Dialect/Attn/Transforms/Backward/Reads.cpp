@@ -16,6 +16,9 @@ namespace mlir::attn {
 /// So many threads share a head's terms, where all go to one element.
 static constexpr int64_t kThreadsPerHead = 128;
 
+/// The terms of so many consecutive queries go to the same copy of a sum.
+static constexpr int64_t kQueriesPerLot = 1024;
+
 /// The array that `view` is another name for.
 static Value underlying(Value view) {
   while (isa_and_nonnull<bufferization::ToBufferOp, memref::CastOp,
@@ -37,17 +40,21 @@ static bool follows(Operation *read, ValueRange arguments) {
   });
 }
 
-/// Appends the reads of `region`, whose arguments end in b, h, i and perhaps j.
+/// Appends the reads of `region`.
 static LogicalResult findReadsIn(OnlineBackwardOp op, Region &region,
                                  SmallVectorImpl<Read> &reads) {
   if (region.empty())
     return success();
-  SmallVector<Value> arguments(region.getArguments()), product;
-  if (&region == &op.getScore())
-    product.push_back(arguments.front());
-  Value key = &region == &op.getInitial() ? Value() : arguments.pop_back_val();
+  // After the product come b, h, i and, but for `initial`, j. A place on a grid
+  // counts as the query's, since only a pair knows it.
+  ValueRange arguments = region.getArguments();
+  SmallVector<Value> product(arguments.take_front(&region == &op.getScore()));
+  arguments = arguments.drop_front(product.size() + 2);
   SmallVector<Value> ofQuery = product;
-  ofQuery.push_back(arguments.back());
+  ofQuery.push_back(arguments.front());
+  Value key = arguments.size() > 1 ? arguments[1] : Value();
+  if (key)
+    llvm::append_range(ofQuery, arguments.drop_front(2));
 
   auto wrt = llvm::map_to_vector(op.getWrt(), underlying);
   WalkResult walk = region.walk([&](Operation *read) -> WalkResult {
@@ -107,7 +114,8 @@ ReadSums::ReadSums(Emitter &e, OnlineBackwardOp op, ArrayRef<Read> reads,
         perHead = perHead + (read.followsQuery ? q[kToken] * numKeys : numKeys);
     }
     sums.emplace_back(e, gradient, deterministic,
-                      bits(q[kBatch] * q[kHead]) + bits(perHead));
+                      bits(q[kBatch] * q[kHead]) + bits(perHead),
+                      /*crowded=*/!op.getGrid().empty());
   }
 
   for (const Read &read : reads) {
@@ -120,10 +128,10 @@ ReadSums::ReadSums(Emitter &e, OnlineBackwardOp op, ArrayRef<Read> reads,
 }
 
 void ReadSums::offerPair(Sweep sweep, const Read &read, Expr scaledProduct,
-                         Pair pair, Expr term) const {
+                         const Pair &pair, Expr term) const {
   // Hidden pairs have a term of 0.
   e.when(term != 0 && sums[read.tensor].hasElements(), [&] {
-    Exprs all{scaledProduct, pair.batch, pair.head, pair.query, pair.key};
+    Exprs all = pair.getArguments(scaledProduct);
     Region &region = *read.getRegion();
     bool takesProduct = region.getArgument(0).getType().isF32();
     IRMapping copies;
@@ -132,11 +140,12 @@ void ReadSums::offerPair(Sweep sweep, const Read &read, Expr scaledProduct,
         ArrayRef(all).slice(takesProduct ? 0 : 1, region.getNumArguments()),
         copies);
     sums[read.tensor].offer(
-        sweep, e.all(copies.lookup(read.op)->getOperands().drop_front()), term);
+        sweep, e.all(copies.lookup(read.op)->getOperands().drop_front()), term,
+        pair.batch + pair.query / kQueriesPerLot);
   });
 }
 
-void ReadSums::addForKey(const Read &read, Pair pair, Expr partial,
+void ReadSums::addForKey(const Read &read, const Pair &pair, Expr partial,
                          Expr sum) const {
   // It is atomic only so that the thread need not wait for the old value.
   Value sumsOfKeys = keySums.at(read.op);
@@ -151,7 +160,7 @@ void ReadSums::addForKey(const Read &read, Pair pair, Expr partial,
 /// Offers a term for each of a head's `tokens`, which stand for its queries and
 /// its keys alike: the read follows at most one of them.
 void ReadSums::offerAlong(Sweep sweep, const Read &read, Value tokens,
-                          function_ref<Expr(Pair)> term) {
+                          function_ref<Expr(const Pair &)> term) {
   Expr length = e.dim(tokens, kToken).toI32();
   Expr threads = read.followsQuery || read.followsKey
                      ? length
@@ -161,7 +170,9 @@ void ReadSums::offerAlong(Sweep sweep, const Read &read, Value tokens,
       [&](ArrayRef<Expr> at) {
         auto pairOf = [&](Expr n) {
           Expr token = at[2].toI32() + n * threads;
-          return Pair{at[0].toI32(), at[1].toI32(), token, token};
+          Exprs nowhere(op.getGrid().size(), e.i32(0));
+          return Pair{at[0].toI32(), at[1].toI32(), token,
+                      token,         nowhere,       nowhere};
         };
         Expr sum = e.loop(0, ceilDiv(length - at[2].toI32(), threads), e.f32(0),
                           [&](Expr n, ArrayRef<Expr> soFar) {
@@ -171,13 +182,13 @@ void ReadSums::offerAlong(Sweep sweep, const Read &read, Value tokens,
       });
 }
 
-void ReadSums::offerRows(Sweep sweep, function_ref<Expr(Pair)> delta) {
+void ReadSums::offerRows(Sweep sweep, function_ref<Expr(const Pair &)> delta) {
   if (sweep == Sweep::Second && !deterministic)
     return;
   for (const Read &read : pairReads) {
     if (read.followsQuery)
       continue;
-    offerAlong(sweep, read, op.getKey(), [&](Pair pair) {
+    offerAlong(sweep, read, op.getKey(), [&](const Pair &pair) {
       Expr sum = e.f32(0);
       for (int64_t n : llvm::seq(partials))
         sum = sum + e.read(keySums.at(read.op),
@@ -188,7 +199,7 @@ void ReadSums::offerRows(Sweep sweep, function_ref<Expr(Pair)> delta) {
   // The denominator starts from sum * exp(max), and the adjoint of its
   // logarithm is -delta.
   for (const Read &read : initialReads)
-    offerAlong(sweep, read, op.getQuery(), [&](Pair pair) {
+    offerAlong(sweep, read, op.getQuery(), [&](const Pair &pair) {
       Exprs row{pair.batch, pair.head, pair.query};
       IRMapping copies;
       Exprs state = inlineRegion(e, op.getInitial(), row, copies);

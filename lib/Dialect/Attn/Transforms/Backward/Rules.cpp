@@ -13,57 +13,71 @@ namespace mlir::attn {
 using llvm::numbers::log2e;
 
 BackwardRule::BackwardRule(Emitter &e, OnlineBackwardOp op,
-                           ArrayRef<Read> found, RuleOptions options)
-    : reads(e, op, found, options.partials), e(e), op(op), options(options),
+                           ArrayRef<Read> found, RuleOptions given)
+    : reads(e, op, found, given.partials), e(e), op(op),
+      options(std::move(given)),
       numStatistics(op.getArgmax() ? kWinner + 1 : kWinner),
       tau(op.getTau() ? e(op.getTau()) : e.f32(1)), inverseTau(1 / tau),
       exponentScale(options.approximate ? inverseTau * log2e : inverseTau),
       factor(getScale(e, op) * inverseTau) {
-  Value dots;
   if (!op.getArgmax())
     dots = sumOverChannels(e, op.getOutGrad(), [&](ArrayRef<Expr> at) {
       return e.read(op.getOutGrad(), at).toF32() *
              e.read(op.getSaved()[0], at).toF32();
     });
-  auto ofRealQuery = [&](Expr statistic, const Exprs &row) {
-    if (op.getArgmax())
-      return select(statistic == int{kWinner},
-                    e.read(op.getSaved()[0], row).as(e.getF32Type()), 0);
-    Expr lse = e.read(op.getSaved()[1], row), delta = e.read(dots, row);
-    if (op.getLseGrad())
-      delta = delta - e.read(op.getLseGrad(), row);
-    Expr shift = options.binaryShift ? lse * log2e : lse;
-    return select(statistic == int{kShift},
-                  select(lse == -INFINITY, INFINITY, shift),
-                  select(lse == -INFINITY, 0, delta));
-  };
 
   Exprs q = e.dims(op.getQuery());
-  Exprs shape{q[kBatch], q[kHead], ceilDiv(q[kToken], options.blockQueries),
+  Lattice lattice(e, op, options.sides);
+  Exprs shape{q[kBatch], q[kHead],
+              lattice.exists() ? lattice.getCount()
+                               : ceilDiv(q[kToken], options.blockQueries),
               e.index(numStatistics), e.index(options.blockQueries)};
   statistics = tabulate(
       e, allocate(e, Storage::Buffer, shape, e.getF32Type()),
       [&](ArrayRef<Expr> at) {
-        Expr query = at[2] * options.blockQueries + at[4];
+        Expr query = at[2] * options.blockQueries + at[4],
+             isReal = query < q[kToken];
+        if (lattice.exists()) {
+          Box box = lattice.at(at[2].toI32());
+          query = box.tokenOf(at[4].toI32());
+          isReal = box.isReal(at[4].toI32());
+        }
         return e.choose(
-            query < q[kToken],
-            [&] { return ofRealQuery(at[3], {at[0], at[1], query}); },
+            isReal, [&] { return ofRealQuery(at[3], {at[0], at[1], query}); },
             [&] { return select(at[3] == int{kShift}, e.f32(INFINITY), 0); });
       });
 }
 
-Exprs BackwardRule::placeOf(Pair pair, int64_t statistic) const {
+Expr BackwardRule::ofRealQuery(Expr statistic, const Exprs &row) const {
+  OnlineBackwardOp backward = op;
+  if (backward.getArgmax())
+    return select(statistic == int{kWinner},
+                  e.read(backward.getSaved()[0], row).as(e.getF32Type()), 0);
+  Expr lse = e.read(backward.getSaved()[1], row), delta = e.read(dots, row);
+  if (backward.getLseGrad())
+    delta = delta - e.read(backward.getLseGrad(), row);
+  Expr shift = options.binaryShift ? lse * log2e : lse;
+  return select(statistic == int{kShift},
+                select(lse == -INFINITY, INFINITY, shift),
+                select(lse == -INFINITY, 0, delta));
+}
+
+Exprs BackwardRule::placeOf(const Pair &pair, int64_t statistic) const {
   return {pair.batch, pair.head, pair.query / options.blockQueries,
           e.index(statistic), pair.query % options.blockQueries};
 }
 
-Exprs BackwardRule::readStatistics(Pair pair) const {
+Exprs BackwardRule::readStatistics(const Pair &pair) const {
   return llvm::map_to_vector(llvm::seq(numStatistics), [&](int64_t statistic) {
-    return e.read(statistics, placeOf(pair, statistic));
+    // To find a token's box would take longer than to compute this again.
+    return options.sides.empty()
+               ? e.read(statistics, placeOf(pair, statistic))
+               : ofRealQuery(e.index(statistic),
+                             {pair.batch, pair.head, pair.query});
   });
 }
 
-void BackwardRule::writeStatistics(Pair pair, Expr largest, Expr sum,
+void BackwardRule::writeStatistics(const Pair &pair, Expr largest, Expr sum,
                                    Expr sumOfDots) const {
   e.write(select(sum == 0, INFINITY, fma(tau, log(sum), largest)), statistics,
           placeOf(pair, kShift));
@@ -76,11 +90,11 @@ Expr BackwardRule::weightOf(Expr difference) const {
   return options.approximate ? fastExp2(exponent) : exp(exponent);
 }
 
-PairGradient BackwardRule::differentiate(Pair pair, Expr scaledProduct,
+PairGradient BackwardRule::differentiate(const Pair &pair, Expr scaledProduct,
                                          Expr hidden, Expr dot,
                                          ArrayRef<Expr> ofQuery) {
   Region &score = op.getScore(), &weight = op.getWeight();
-  Exprs arguments{scaledProduct, pair.batch, pair.head, pair.query, pair.key};
+  Exprs arguments = pair.getArguments(scaledProduct);
   IRMapping copies;
   Expr z = score.empty() ? scaledProduct
                          : inlineRegion(e, score, arguments, copies)[0];
@@ -118,8 +132,8 @@ PairGradient BackwardRule::differentiate(Pair pair, Expr scaledProduct,
 }
 
 void BackwardRule::endSweep(Sweep sweep) {
-  reads.offerRows(sweep,
-                  [&](Pair pair) { return readStatistics(pair)[kDelta]; });
+  reads.offerRows(
+      sweep, [&](const Pair &pair) { return readStatistics(pair)[kDelta]; });
   if (sweep == Sweep::Second)
     reads.finish(inverseTau);
 }

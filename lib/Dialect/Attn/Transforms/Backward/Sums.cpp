@@ -12,6 +12,9 @@ namespace mlir::attn {
 
 static constexpr int64_t kInfinityBits = 0x7F800000;
 
+/// Copies are made up to 2^5, and up to 2^20 elements in all.
+static constexpr int64_t kCopyBits = 5, kElementBits = 20;
+
 static void update(arith::AtomicRMWKind how, Expr operand, Value buffer,
                    ArrayRef<Expr> place) {
   memref::AtomicRMWOp::create(operand.getEmitter(), how, operand, buffer,
@@ -22,11 +25,18 @@ static Expr powerOfTwo(Expr exponent) {
   return ((exponent + 1023) << 52).as(exponent.getEmitter().getF64Type());
 }
 
-Sums::Sums(Emitter &e, Value gradient, bool deterministic, Expr countBits)
-    : e(e), gradient(gradient), nonEmpty(e.i1(true)) {
+Sums::Sums(Emitter &e, Value gradient, bool deterministic, Expr countBits,
+           bool crowded)
+    : e(e), gradient(gradient), copies(e.i32(1)) {
   Exprs shape = e.dims(gradient);
+  Expr elements = e.i64(1);
   for (Expr size : shape)
-    nonEmpty = nonEmpty && size > 0;
+    elements = elements * size.to(e.getI64Type());
+  nonEmpty = elements > 0;
+  if (crowded)
+    copies =
+        1 << clamp(kElementBits - bitLength(elements), 0, kCopyBits).toI32();
+  shape.insert(shape.begin(), copies);
   sums = allocateZeros(e, shape,
                        deterministic ? Type(e.getI64Type()) : e.getF32Type());
   if (!deterministic)
@@ -40,8 +50,11 @@ Expr Sums::exponentOfUnit(Expr largestBits) const {
   return (largestBits >> 23).to(e.getI64Type()) - 126 - precision;
 }
 
-void Sums::offer(Sweep sweep, ArrayRef<Expr> place, Expr term) const {
+void Sums::offer(Sweep sweep, ArrayRef<Expr> element, Expr term,
+                 Expr lot) const {
   using How = arith::AtomicRMWKind;
+  Exprs place{(lot && copies - 1).toIndex()};
+  llvm::append_range(place, element);
   if (!largest) {
     if (sweep == Sweep::First)
       update(How::addf, term, sums, place);
@@ -58,14 +71,20 @@ void Sums::offer(Sweep sweep, ArrayRef<Expr> place, Expr term) const {
 }
 
 void Sums::finish(Expr factor) const {
-  tabulate(e, gradient, [&](ArrayRef<Expr> at) {
-    Expr sum = e.read(sums, at);
-    if (largest) {
-      Expr bits = e.read(largest, at);
-      Expr exact = sum.to(e.getF64Type()) * powerOfTwo(exponentOfUnit(bits));
-      sum = select(bits >= kInfinityBits, NAN, exact.toF32());
-    }
-    return sum * factor;
+  auto sumAt = [&](ArrayRef<Expr> place) {
+    Expr sum = e.read(sums, place);
+    if (!largest)
+      return sum;
+    Expr bits = e.read(largest, place);
+    Expr exact = sum.to(e.getF64Type()) * powerOfTwo(exponentOfUnit(bits));
+    return select(bits >= kInfinityBits, NAN, exact.toF32());
+  };
+  tabulate(e, gradient, [&](ArrayRef<Expr> element) {
+    return e.loop(0, copies, e.f32(0), [&](Expr copy, ArrayRef<Expr> soFar) {
+      Exprs place{copy};
+      llvm::append_range(place, element);
+      return Exprs{soFar[0] + sumAt(place)};
+    })[0] * factor;
   });
 }
 

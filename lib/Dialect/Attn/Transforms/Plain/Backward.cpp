@@ -14,9 +14,11 @@
 namespace mlir::attn {
 namespace {
 
-/// Consecutive tokens of one head; `last` is inclusive. All are i32.
+/// Consecutive tokens of one head, or rows of a box; `last` is inclusive. All
+/// are i32.
 struct Run {
   Expr batch, head, first, last;
+  Box box;
 };
 
 /// The tensors of one side: their products with the other's are s and dp.
@@ -31,31 +33,43 @@ public:
       : Lanes(op, lanes), op(op), others(others), rule(e, op, reads, {}),
         scale(getScale(e, op)), group(getOrigin(e, op).group.toI32()),
         queries{op.getQuery(), op.getOutGrad()},
-        keys{op.getKey(), op.getValue()} {}
+        keys{op.getKey(), op.getValue()},
+        byQueries(chooseBoxes(op, lanes, others, KeyBoxes::AtCorner)) {}
 
   void build() {
     if (op.getArgmax())
-      forEachBlock(queries, [&] { findStatistics(); });
-    Visitors visitors(e, op, others, lanes);
-    forEachBlock(keys, [&] { sweepQueries(visitors); });
+      forEachBlock(queries, {}, [&] { findStatistics(); });
+    BoxShapes byKeys = chooseBoxes(op, others, lanes, KeyBoxes::OnLattice);
+    Visitors visitors(e, op, others, lanes, byKeys);
+    forEachBlock(keys, visitors.getBoxes().getKeys(),
+                 [&] { sweepQueries(visitors); });
     rule.endSweep(Sweep::First);
-    forEachBlock(queries, [&] { sweepKeys(); });
+    forEachBlock(queries, Lattice(e, op, byQueries.queries),
+                 [&] { sweepKeys(); });
     rule.endSweep(Sweep::Second);
   }
 
 private:
   /// Runs `body` for each block of a side, with its tokens in `loaded`.
-  void forEachBlock(Side side, function_ref<void()> body) {
+  void forEachBlock(Side side, const Lattice &lattice,
+                    function_ref<void()> body) {
     Exprs shape = e.dims(side.scoring);
     e.parallel(
-        {shape[kBatch], shape[kHead], ceilDiv(shape[kToken], lanes)},
+        {shape[kBatch], shape[kHead],
+         lattice.exists() ? lattice.getCount() : ceilDiv(shape[kToken], lanes)},
         [&](ArrayRef<Expr> at) {
           Expr first = at[2].toI32() * lanes;
           own = {at[0].toI32(), at[1].toI32(), first,
-                 min(first + lanes, shape[kToken].toI32()) - 1};
+                 min(first + lanes, shape[kToken].toI32()) - 1,
+                 lattice.at(at[2].toI32())};
+          if (lattice.exists()) {
+            own.first = e.i32(0);
+            own.last = e.i32(lanes - 1);
+          }
           auto load = [&](Value tokens) {
             return tabulate(e, channelScratch(tokens), [&](ArrayRef<Expr> x) {
-              return e.read(tokens, {own.batch, own.head, tokenOf(x[1]), x[0]});
+              return e.read(tokens, {own.batch, own.head,
+                                     own.box.tokenOf(rowOf(x[1])), x[0]});
             });
           };
           loaded = {load(side.scoring), load(side.weighing)};
@@ -66,7 +80,7 @@ private:
   }
 
   /// The lanes past the block's last token repeat that one.
-  Expr tokenOf(Expr lane) const {
+  Expr rowOf(Expr lane) const {
     return min(own.first + lane.toI32(), own.last);
   }
 
@@ -75,13 +89,8 @@ private:
     return buffer;
   }
 
-  auto rowsOf(Value tokens, const Run &run) {
-    return [this, tokens, run](Expr row, Expr channel) {
-      return e
-          .read(tokens,
-                {run.batch, run.head, run.first.toIndex() + row, channel})
-          .toF32();
-    };
+  OtherRows rowsOf(Value tokens, const Run &run) {
+    return readRows(tokens, run.batch, run.head, run.first, run.box);
   }
 
   /// One pair of a block. `place` is its row and lane in `pairs`.
@@ -102,12 +111,14 @@ private:
     multiply(loaded.weighing, rowsOf(other.weighing, run), used.weighing);
     e.loop(0, count, [&](Expr row) {
       e.loop(0, e.index(lanes), [&](Expr lane) {
-        Pair pair{own.batch, walk.getQueries().head, tokenOf(lane),
-                  run.first + row.toI32()};
-        if (&other == &queries)
-          std::swap(pair.query, pair.key);
+        Expr mine = rowOf(lane), theirs = run.first + row.toI32();
+        Pair pair =
+            &other == &queries
+                ? walk.pairOf({own.first, {}, {}, {}, own.box}, theirs, mine)
+                : walk.pairOf({run.first, {}, {}, {}, run.box}, mine, theirs);
         Expr hidden = own.first + lane.toI32() > own.last ||
-                      !walk.isVisible(pair.query, pair.key);
+                      !(own.box.isReal(mine) && run.box.isReal(theirs) &&
+                        walk.isVisible(pair));
         visit({pair,
                e.read(used.scoring, {row, lane}) * scale,
                hidden,
@@ -137,15 +148,19 @@ private:
     });
   }
 
-  void forEachRealLane(function_ref<void(Expr)> body) {
-    e.loop(0, own.last - own.first + 1, body);
+  /// `body` takes the lane and its token.
+  void forEachRealLane(function_ref<void(Expr, Expr)> body) {
+    e.loop(0, own.last - own.first + 1, [&](Expr lane) {
+      e.when(own.box.isReal(lane),
+             [&] { body(lane, own.box.tokenOf(own.first + lane)); });
+    });
   }
 
   void store(Value sums, Expr factor, Value gradient) {
-    forEachRealLane([&](Expr lane) {
+    forEachRealLane([&](Expr lane, Expr token) {
       e.loop(0, e.dim(gradient, kChannel), [&](Expr channel) {
         e.write(e.read(sums, {channel, lane}) * factor, gradient,
-                {own.batch, own.head, own.first + lane, channel});
+                {own.batch, own.head, token, channel});
       });
     });
   }
@@ -153,11 +168,11 @@ private:
   void sweepQueries(const Visitors &visitors) {
     Value dk = zeros(channelScratch(keys.scoring)),
           dv = zeros(channelScratch(keys.weighing));
-    QueryWalk walk(visitors, {own.batch, own.head, own.first});
+    QueryWalk walk(visitors, {own.batch, own.head, own.first, own.box});
     e.loop(0, walk.getNumSteps(), [&](Expr step) {
       QueryBlock block = walk.at(step);
-      KeyWalk regions(e, op, block, lanes);
-      Run run{block.batch, block.head, block.first, block.last};
+      KeyWalk regions(e, op, block, lanes, own.box.getSides());
+      Run run{block.batch, block.head, block.first, block.last, block.box};
       Side gradients = differentiate(Sweep::First, queries, run, regions);
       accumulate(gradients.scoring, rowsOf(queries.scoring, run), partial, dk);
       accumulate(gradients.weighing, rowsOf(queries.weighing, run), partial,
@@ -168,15 +183,16 @@ private:
   }
 
   void forEachRunOfKeys(function_ref<void(const Run &, KeyWalk &)> body) {
-    QueryBlock block{own.batch, own.head, own.first, own.last, {}};
+    QueryBlock block{own.batch, own.head, own.first, own.last, {}, own.box};
     if (op.getTable())
       block.tableRow = {own.batch, own.head,
                         own.first / op.getTileShape().queries};
-    KeyWalk walk(e, op, block, others);
+    KeyWalk walk(e, op, block, others, byQueries.keys);
     e.loop(0, walk.getNumSteps(), [&](Expr step) {
-      Expr first = walk.at(step).first;
-      Expr end = min(first + others, e.dim(op.getKey(), kToken).toI32());
-      body({own.batch, own.head / group, first, end - 1}, walk);
+      KeyBlock next = walk.at(step);
+      body({own.batch, own.head / group, next.first, walk.getLastOf(next),
+            next.box},
+           walk);
     });
   }
 
@@ -196,8 +212,8 @@ private:
     forEachRunOfKeys([&](const Run &run, KeyWalk &walk) {
       meet(keys, run, walk, [&](const Meeting &m) {
         Expr lane = m.place[1], before = e.read(largest, lane);
-        Expr z = select(m.hidden, -INFINITY,
-                        walk.score(m.scaledProduct, m.pair.query, m.pair.key));
+        Expr z =
+            select(m.hidden, -INFINITY, walk.score(m.scaledProduct, m.pair));
         Expr after = max(before, z),
              shift = select(after == -INFINITY, 0, after);
         Expr decay = rule.weightOf(before - shift),
@@ -207,8 +223,8 @@ private:
         e.write(fma(e.read(dots, lane), decay, weight * m.dot), dots, lane);
       });
     });
-    forEachRealLane([&](Expr lane) {
-      rule.writeStatistics({own.batch, own.head, own.first + lane, {}},
+    forEachRealLane([&](Expr lane, Expr token) {
+      rule.writeStatistics({own.batch, own.head, token, {}},
                            e.read(largest, lane), e.read(sum, lane),
                            e.read(dots, lane));
     });
@@ -219,6 +235,7 @@ private:
   BackwardRule rule;
   Expr scale, group;
   Side queries, keys;
+  BoxShapes byQueries;
 
   /// The block that is being written, and its scratch.
   Run own;

@@ -1,6 +1,7 @@
 //===- Forward.cpp - attn.online as loops ---------------------------------===//
 
 #include "Plain.h"
+#include "attn/Dialect/Attn/Transforms/Grid/Shapes.h"
 #include "attn/Dialect/Attn/Transforms/OnlineSemantics.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -17,9 +18,15 @@ public:
   Forward(OnlineOp op, int64_t lanes, int64_t blockKeys)
       : Lanes(op, lanes), op(op), blockKeys(blockKeys),
         origin(getOrigin(e, op)), scale(getScale(e, op)),
-        queries(channelScratch(op.getQuery())),
-        accumulator(channelScratch(op.getValue())),
-        scores(scratch({blockKeys, lanes})) {
+        shapes(chooseBoxes(op, lanes, blockKeys, KeyBoxes::AtCorner)) {}
+
+  void build() { op.getGrid().empty() ? attendInRuns() : attendInBoxes(); }
+
+private:
+  void allocateScratch() {
+    queries = channelScratch(op.getQuery());
+    accumulator = channelScratch(op.getValue());
+    scores = scratch({blockKeys, lanes});
     for (Value *row :
          {&runningMax, &runningSum, &blockMax, &shift, &decay, &partial})
       *row = scratch(lanes);
@@ -31,7 +38,19 @@ public:
       winner = scratch(lanes, e.getI32Type());
   }
 
-  void build() {
+  void attendInBoxes() {
+    Lattice lattice(e, op, shapes.queries);
+    Exprs q = e.dims(op.getQuery());
+    e.parallel({q[kBatch], q[kHead], lattice.getCount()},
+               [&](ArrayRef<Expr> at) {
+                 allocateScratch();
+                 attend(at[0], at[1], e.index(0), e.index(lanes - 1),
+                        lattice.at(at[2].toI32()));
+               });
+  }
+
+  void attendInRuns() {
+    allocateScratch();
     Value q = op.getQuery();
     Expr end = origin.query + e.dim(q, kToken);
     e.loop(0, e.dim(q, kBatch), [&](Expr b) {
@@ -46,21 +65,21 @@ public:
     });
   }
 
-private:
-  void attend(Expr b, Expr h, Expr first, Expr last) {
+  void attend(Expr b, Expr h, Expr first, Expr last, const Box &box = {}) {
     batch = b;
     keyHead = (origin.head + h) / origin.group - origin.head / origin.group;
     block = {(origin.batch + b).toI32(),
              (origin.head + h).toI32(),
              first.toI32(),
              last.toI32(),
-             {}};
+             {},
+             box};
     if (int64_t rows = op.getTileShape().queries; op.getTable())
       block.tableRow = {b, h, first / rows - origin.query / rows};
-    KeyWalk walk(e, op, block, blockKeys);
+    KeyWalk walk(e, op, block, blockKeys, shapes.keys);
 
     generic(e, {}, Indexed::leading(queries), [&](ArrayRef<Expr>) {
-      Expr row = queryOfLane(1).toIndex() - origin.query;
+      Expr row = box.tokenOf(queryOfLane(1)).toIndex() - origin.query;
       return Exprs{e.read(op.getQuery(), {b, h, row, loopIndex(e, 0)}).toF32()};
     });
     generic(e, {}, {Indexed::leading(runningMax), Indexed::leading(runningSum)},
@@ -79,8 +98,8 @@ private:
 
     e.loop(0, walk.getNumSteps(), [&](Expr step) {
       KeyBlock keys = walk.at(step);
-      Expr remaining = e.dim(op.getKey(), kToken) - keys.first.toIndex();
-      Value realScores = leadingRows(scores, clamp(remaining, 0, blockKeys));
+      Value realScores = leadingRows(
+          scores, max(walk.getLastOf(keys) - keys.first + 1, 0).toIndex());
       score(walk, keys, realScores);
       if (winner)
         return search(keys, realScores);
@@ -92,15 +111,17 @@ private:
       exponentiate(realScores);
       if (!op.getWeight().empty())
         perLane({}, realScores, [&](ArrayRef<Expr> x) {
-          return x[0] * walk.weight(queryOfLane(1), keyOfRow(keys));
+          return x[0] * walk.weight(pairOfElement(walk, keys));
         });
       accumulate(realScores, rowsOf(op.getValue(), keys), partial, accumulator,
                  decay);
     });
 
     e.loop(0, last - first + 1, [&](Expr lane) {
-      Exprs row{b, h, first - origin.query + lane};
-      winner ? copyWinner(row, lane) : finish(row, lane);
+      Expr query = (first + lane).toI32();
+      Exprs row{b, h, box.tokenOf(query).toIndex() - origin.query};
+      e.when(box.isReal(query),
+             [&] { winner ? copyWinner(row, lane) : finish(row, lane); });
     });
   }
 
@@ -112,24 +133,26 @@ private:
     return keys.first + loopIndex(e, 0).toI32();
   }
 
+  Pair pairOfElement(const KeyWalk &walk, const KeyBlock &keys) {
+    return walk.pairOf(keys, queryOfLane(1), keyOfRow(keys));
+  }
+
   /// The block's part of k or v.
-  std::function<Expr(Expr, Expr)> rowsOf(Value tokens, const KeyBlock &keys) {
-    return [this, tokens, first = keys.first](Expr row, Expr channel) {
-      return e.read(tokens, {batch, keyHead, first.toIndex() + row, channel})
-          .toF32();
-    };
+  OtherRows rowsOf(Value tokens, const KeyBlock &keys) {
+    return readRows(tokens, batch, keyHead, keys.first, keys.box);
   }
 
   void score(KeyWalk &walk, const KeyBlock &keys, Value out) {
     multiply(queries, rowsOf(op.getKey(), keys), out);
     perLane({}, out, [&](ArrayRef<Expr> x) {
-      return walk.score(x[0] * scale, queryOfLane(1), keyOfRow(keys));
+      return walk.score(x[0] * scale, pairOfElement(walk, keys));
     });
-    if (!op.getMask().empty())
+    if (!op.getMask().empty() || keys.box.exists())
       e.when(walk.needsMask(keys), [&] {
         perLane({}, out, [&](ArrayRef<Expr> x) {
-          return select(walk.isVisible(queryOfLane(1), keyOfRow(keys)), x[0],
-                        -INFINITY);
+          return select(keys.box.isReal(keyOfRow(keys)) &&
+                            walk.isVisible(pairOfElement(walk, keys)),
+                        x[0], -INFINITY);
         });
       });
   }
@@ -206,6 +229,7 @@ private:
   int64_t blockKeys;
   Origin origin;
   Expr scale;
+  BoxShapes shapes;
   Value queries, accumulator, scores;
   Value runningMax, runningSum, blockMax, shift, decay, partial, tileMax,
       maxBefore, winner;

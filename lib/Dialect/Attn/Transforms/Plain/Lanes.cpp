@@ -39,6 +39,20 @@ void Lanes::fill(Value buffer, double value) {
   linalg::FillOp::create(e, Value(e.f32(value)), buffer);
 }
 
+Lanes::OtherRows Lanes::readRows(Value tokens, Expr batch, Expr head,
+                                 Expr first, const Box &box) {
+  // A box's tokens are found once, and not for each channel.
+  Value found;
+  if (box.exists())
+    found = tabulate(
+        e, scratch(llvm::product_of(box.getSides()), e.getI32Type()),
+        [&](ArrayRef<Expr> row) { return box.tokenOf(row[0].toI32()); });
+  return [=, &e = e](Expr row, Expr channel) {
+    Expr token = found ? e.read(found, row) : first.toIndex() + row;
+    return e.read(tokens, {batch, head, token, channel}).toF32();
+  };
+}
+
 void Lanes::multiply(Value own, Others others, Value products) {
   fill(products, 0);
   generic(e, {{own, {1, 2}}}, {{products, {0, 2}}}, [&](ArrayRef<Expr> x) {

@@ -8,7 +8,7 @@
 #ifndef ATTN_DIALECT_ATTN_TRANSFORMS_PLAIN_PLAIN_H
 #define ATTN_DIALECT_ATTN_TRANSFORMS_PLAIN_PLAIN_H
 
-#include "attn/Dialect/Attn/IR/Attn.h"
+#include "attn/Dialect/Attn/Transforms/Grid/Box.h"
 #include "attn/Support/Generic.h"
 
 namespace mlir::attn {
@@ -43,6 +43,11 @@ protected:
 
   /// An element of some tokens of the other side, by their row and channel.
   using Others = function_ref<Expr(Expr, Expr)>;
+  using OtherRows = std::function<Expr(Expr, Expr)>;
+
+  /// Those from `first` on, or those of `box` if it exists.
+  OtherRows readRows(Value tokens, Expr batch, Expr head, Expr first,
+                     const Box &box);
 
   /// `products[row] = sum over channels of own[channel] * others(row, channel)`
   void multiply(Value own, Others others, Value products);

@@ -9,7 +9,7 @@
 namespace mlir::attn {
 
 /// A region's reads are clamped, which broadcasts an axis of size 1.
-static Expr readPerPair(Emitter &e, Value values, Pair p) {
+static Expr readPerPair(Emitter &e, Value values, const Pair &p) {
   return e.read(values, {p.batch, p.head, p.query, p.key});
 }
 
@@ -17,7 +17,7 @@ static void addDropout(OnlineBuilder &online, const Noise &noise, Expr share) {
   Emitter &e = share.getEmitter();
   Expr threshold = clamp(share * 0x1p32, 0, 0x1p32).to(e.getI64Type()).toI32();
   Expr kept = select(share < 1, 1 / (1 - share), 0);
-  online.weigh([=](Pair p) {
+  online.weigh([=](const Pair &p) {
     return select(isBelow(noise.bits(p), threshold), 0, kept);
   });
 }
@@ -38,14 +38,14 @@ static OnlineBuilder describe(Emitter &e, Op op, Value sink) {
   if (op.getRight())
     online.keysUpTo(shift + width(op.getRight()));
   if (Value mask = op.getMask())
-    online.mask([&e, mask](Pair p) { return readPerPair(e, mask, p); });
+    online.mask([&e, mask](const Pair &p) { return readPerPair(e, mask, p); });
 
   if (op.getSoftcap()) {
     Expr cap = e(op.getSoftcap()), inverse = 1 / cap;
-    online.score([=](Expr s, Pair) { return cap * tanh(s * inverse); });
+    online.score([=](Expr s, const Pair &) { return cap * tanh(s * inverse); });
   }
   if (Value bias = op.getBias())
-    online.score([&e, bias](Expr s, Pair p) {
+    online.score([&e, bias](Expr s, const Pair &p) {
       return s + readPerPair(e, bias, p).toF32();
     });
   if (op.getSlopes())

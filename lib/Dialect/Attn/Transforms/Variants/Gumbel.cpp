@@ -79,8 +79,8 @@ static OnlineBuilder describe(Emitter &e, Op op, Expr margin) {
     Noise noise(e, op.getSeed(), op.getQuery());
     Expr rises = amount >= 0;
     online.score(
-        [=](Expr s, Pair p) { return fma(amount, noise.gumbel(p), s); },
-        [=](Expr s, Pair p) {
+        [=](Expr s, const Pair &p) { return fma(amount, noise.gumbel(p), s); },
+        [=](Expr s, const Pair &p) {
           return fma(amount, noise.gumbelBound(p, rises), s);
         });
   }

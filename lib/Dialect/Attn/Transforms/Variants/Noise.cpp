@@ -32,7 +32,7 @@ Noise::Noise(Emitter &e, Value seed, Value like) {
       });
 }
 
-Expr Noise::bits(Pair pair) const {
+Expr Noise::bits(const Pair &pair) const {
   Emitter &e = pair.key.getEmitter();
   auto key = [&](int64_t n) {
     return e.read(keys, {pair.batch, pair.head, e.index(n)});
@@ -44,12 +44,12 @@ Expr Noise::bits(Pair pair) const {
   return (r ^ r >> 15 ^ high) * word(0x846CA68B);
 }
 
-Expr Noise::uniform(Pair pair) const {
+Expr Noise::uniform(const Pair &pair) const {
   Type f32 = pair.key.getEmitter().getF32Type();
   return fma(bits(pair).unsignedTo(f32), 0x1p-32 - 0x1p-55, 0x1p-33);
 }
 
-Expr Noise::gumbel(Pair pair) const {
+Expr Noise::gumbel(const Pair &pair) const {
   // For small v, 1 - v rounds and its logarithm has no relative accuracy. Three
   // terms of the series of -log2(1 - v) are then within 8e-6.
   Expr v = uniform(pair);
@@ -59,7 +59,7 @@ Expr Noise::gumbel(Pair pair) const {
 }
 
 // -ln(1 - v) is above v. The margin covers the rounding of both.
-Expr Noise::gumbelBound(Pair pair, Expr above) const {
+Expr Noise::gumbelBound(const Pair &pair, Expr above) const {
   Emitter &e = above.getEmitter();
   return fma(fastLog2(uniform(pair)), select(above, e.f32(-ln2), 0),
              select(above, e.f32(1e-3), kLowest));

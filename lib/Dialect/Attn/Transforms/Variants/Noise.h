@@ -19,16 +19,16 @@ public:
   /// Computes the key of each head of `like`, whose first axes are `[B,H]`.
   Noise(Emitter &e, Value seed, Value like);
 
-  Expr bits(Pair pair) const;
-  Expr gumbel(Pair pair) const;
+  Expr bits(const Pair &pair) const;
+  Expr gumbel(const Pair &pair) const;
 
   /// For half the work: never below `gumbel(pair)` if `above`, and otherwise
   /// never above it.
-  Expr gumbelBound(Pair pair, Expr above) const;
+  Expr gumbelBound(const Pair &pair, Expr above) const;
 
 private:
   /// Strictly between 0 and 1. Small ones give the upper tail.
-  Expr uniform(Pair pair) const;
+  Expr uniform(const Pair &pair) const;
 
   Value keys;
 };

@@ -34,7 +34,7 @@ Exprs OnlineBuilder::visit(Band band, Expr first, Expr last) {
   return {from(first), upTo(last), from(last), upTo(first)};
 }
 
-Expr OnlineBuilder::isVisible(Pair pair) {
+Expr OnlineBuilder::isVisible(const Pair &pair) {
   Expr visible = e.i1(true);
   Band band = bandOf(pair.batch, pair.head);
   if (band.first.exists())
@@ -46,19 +46,53 @@ Expr OnlineBuilder::isVisible(Pair pair) {
   return visible;
 }
 
+void OnlineBuilder::fillWindows(OnlineOpInterface op) {
+  // The axis is a constant wherever the region is inlined.
+  auto windowAt = [&](ArrayRef<Expr> x, Expr query) {
+    Window chosen = windowOf(0, x[1], query);
+    for (size_t axis : llvm::seq<size_t>(1, grid.size())) {
+      Window window = windowOf(axis, x[1], query);
+      Expr isThis = x[0] == static_cast<int64_t>(axis);
+      chosen = {select(isThis, window.begin, chosen.begin),
+                select(isThis, window.end, chosen.end)};
+    }
+    return chosen;
+  };
+  SmallVector<Type> four(4, e.getI32Type());
+  fill(op.getVisit(), four, [&](ArrayRef<Expr> x) {
+    Window first = windowAt(x, x[2]), last = windowAt(x, x[3]);
+    return Exprs{first.begin, last.end, last.begin, first.end};
+  });
+  fill(op.getMask(), four, [&](ArrayRef<Expr> x) {
+    Window window = windowAt(x, x[2]);
+    return Exprs{x[3] >= window.begin && x[3] < window.end};
+  });
+}
+
+void OnlineBuilder::fillForPair(
+    Region &region, TypeRange leading,
+    function_ref<Expr(ArrayRef<Expr>, const Pair &)> body) {
+  SmallVector<Type> types(leading);
+  types.append(4 + 2 * grid.size(), e.getI32Type());
+  fill(region, types, [&](ArrayRef<Expr> x) {
+    return Exprs{body(x, Pair::fromArguments(x.drop_front(leading.size())))};
+  });
+}
+
 void OnlineBuilder::fillScore(Region &region, ArrayRef<Change> changes) {
-  Type i32 = e.getI32Type();
-  fill(region, {e.getF32Type(), i32, i32, i32, i32}, [&](ArrayRef<Expr> x) {
+  fillForPair(region, e.getF32Type(), [&](ArrayRef<Expr> x, const Pair &pair) {
     Expr score = x[0];
     for (const Change &change : changes)
-      score = change(score, {x[1], x[2], x[3], x[4]});
-    return Exprs{score};
+      score = change(score, pair);
+    return score;
   });
 }
 
 void OnlineBuilder::fillShared(OnlineOpInterface op) {
   op->setDiscardableAttrs(source->getDiscardableAttrDictionary());
   Type i32 = e.getI32Type();
+  if (windowOf)
+    fillWindows(op);
   bool banded = lowest.exists() || highest.exists() || ofHead;
   if (banded)
     fill(op.getVisit(), {i32, i32, i32, i32}, [&](ArrayRef<Expr> x) {
@@ -71,9 +105,8 @@ void OnlineBuilder::fillShared(OnlineOpInterface op) {
       return Exprs{isVisible({x[0], x[1], x[2], x[3]})};
     });
   if (weight)
-    fill(op.getWeight(), {i32, i32, i32, i32}, [&](ArrayRef<Expr> x) {
-      return Exprs{weight({x[0], x[1], x[2], x[3]})};
-    });
+    fillForPair(op.getWeight(), {},
+                [&](ArrayRef<Expr>, const Pair &pair) { return weight(pair); });
   if (initial)
     fill(op.getInitial(), {i32, i32, i32}, [&](ArrayRef<Expr> x) {
       SoftmaxState state = initial({x[0], x[1], x[2]});
@@ -82,8 +115,9 @@ void OnlineBuilder::fillShared(OnlineOpInterface op) {
 }
 
 SmallVector<Value> OnlineBuilder::build(ValueRange outputs) {
-  auto op = OnlineOp::create(e, outputs.getTypes(), q, k, v, scale, argmax,
-                             table, tile, /*origin=*/ValueRange(), outputs);
+  auto op =
+      OnlineOp::create(e, outputs.getTypes(), q, k, v, scale, argmax, table,
+                       tile, grid, dilation, /*origin=*/ValueRange(), outputs);
   fillShared(op);
   if (bound) {
     auto changes = scores;

@@ -24,6 +24,11 @@ struct Band {
   Expr first, last;
 };
 
+/// The keys from `begin` up to but not including `end`, on one axis of a grid.
+struct Window {
+  Expr begin, end;
+};
+
 /// The state of a softmax: `sum` is in units of `exp(max)`.
 struct SoftmaxState {
   Expr max, sum;
@@ -35,6 +40,24 @@ public:
   OnlineBuilder(Emitter &e, Op op)
       : e(e), source(op), q(op.getQuery()), k(op.getKey()), v(op.getValue()),
         scale(op.getScale()) {}
+
+  OnlineBuilder &withKeys(Value keys, Value values) {
+    k = keys;
+    v = values;
+    return *this;
+  }
+
+  /// Takes an axis, its length and the query's place on it. Neither end of the
+  /// window may fall as that rises.
+  using Sliding = std::function<Window(size_t, Expr, Expr)>;
+
+  /// Puts the tokens on a grid, where a query sees only its window. That takes
+  /// the place of bands and masks.
+  void slide(ValueRange lengths, DenseI64ArrayAttr steps, Sliding window) {
+    grid = lengths;
+    dilation = steps;
+    windowOf = std::move(window);
+  }
 
   /// Query i sees only keys from `i + offset` on.
   void keysFrom(Expr offset) {
@@ -52,11 +75,11 @@ public:
   }
 
   /// A mask of no known structure, evaluated for every pair.
-  void mask(std::function<Expr(Pair)> isVisible) {
+  void mask(std::function<Expr(const Pair &)> isVisible) {
     masks.push_back(std::move(isVisible));
   }
 
-  using Change = std::function<Expr(Expr, Pair)>;
+  using Change = std::function<Expr(Expr, const Pair &)>;
 
   /// `ceiling` is a cheaper change whose result is never less. Only the last
   /// change may have one.
@@ -68,7 +91,9 @@ public:
   /// Takes the best key, and not a softmax.
   void takeBest() { argmax = true; }
 
-  void weigh(std::function<Expr(Pair)> factor) { weight = std::move(factor); }
+  void weigh(std::function<Expr(const Pair &)> factor) {
+    weight = std::move(factor);
+  }
 
   void startFrom(std::function<SoftmaxState(Query)> state) {
     initial = std::move(state);
@@ -88,9 +113,16 @@ public:
   /// `op` is the variant's backward op.
   template <typename Op>
   SmallVector<Value> buildBackward(Op op, ValueRange wrt = {}, Value tau = {}) {
+    return buildBackward(op, op.getOutputs(), wrt, tau);
+  }
+
+  template <typename Op>
+  SmallVector<Value> buildBackward(Op op, ValueRange outputs, ValueRange wrt,
+                                   Value tau) {
     auto backward = OnlineBackwardOp::create(
-        e, op.getResultTypes(), q, k, v, scale, op.getSaved(), op.getGrads(),
-        op.getDeterministic(), argmax, table, tile, tau, wrt, op.getOutputs());
+        e, outputs.getTypes(), q, k, v, scale, op.getSaved(), op.getGrads(),
+        op.getDeterministic(), argmax, table, tile, grid, dilation, tau, wrt,
+        outputs);
     fillShared(backward);
     return backward.getResults();
   }
@@ -99,22 +131,28 @@ private:
   void fill(Region &region, TypeRange arguments,
             function_ref<Exprs(ArrayRef<Expr>)> body);
   void fillShared(OnlineOpInterface op);
+  void fillWindows(OnlineOpInterface op);
+  void fillForPair(Region &region, TypeRange leading,
+                   function_ref<Expr(ArrayRef<Expr>, const Pair &)> body);
   void fillScore(Region &region, ArrayRef<Change> changes);
   Band bandOf(Expr batch, Expr head);
   Exprs visit(Band band, Expr first, Expr last);
-  Expr isVisible(Pair pair);
+  Expr isVisible(const Pair &pair);
 
   Emitter &e;
   Operation *source;
   Value q, k, v, scale, table;
   ArrayAttr tile;
+  ValueRange grid;
+  DenseI64ArrayAttr dilation;
+  Sliding windowOf;
   Expr lowest, highest;
-  SmallVector<std::function<Expr(Pair)>, 1> masks;
+  SmallVector<std::function<Expr(const Pair &)>, 1> masks;
   std::function<Band(Expr, Expr)> ofHead;
   SmallVector<Change, 3> scores;
   Change bound;
   bool argmax = false;
-  std::function<Expr(Pair)> weight;
+  std::function<Expr(const Pair &)> weight;
   std::function<SoftmaxState(Query)> initial;
   std::function<Expr(Expr, Expr)> voter;
 };

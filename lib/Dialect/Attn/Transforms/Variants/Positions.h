@@ -24,7 +24,7 @@ inline Expr readPerHead(Emitter &e, Value values, Expr batch, Expr head) {
 
 /// A score falls by its head's slope for each key of distance.
 inline void addSlopes(OnlineBuilder &online, Value slopes, Expr shift) {
-  online.score([=](Expr s, Pair p) {
+  online.score([=](Expr s, const Pair &p) {
     Expr distance = abs((p.query + shift - p.key).toF32());
     return fma(-readPerHead(s.getEmitter(), slopes, p.batch, p.head), distance,
                s);

@@ -23,6 +23,8 @@ SmallVector<Value> generalize(Emitter &e, GumbelBackwardOp op);
 SmallVector<Value> generalize(Emitter &e, GumbelNoiseOp op);
 SmallVector<Value> generalize(Emitter &e, MergeOp op);
 SmallVector<Value> generalize(Emitter &e, MergeBackwardOp op);
+SmallVector<Value> generalize(Emitter &e, NeighborhoodOp op);
+SmallVector<Value> generalize(Emitter &e, NeighborhoodBackwardOp op);
 SmallVector<Value> generalize(Emitter &e, SkipListOp op);
 SmallVector<Value> generalize(Emitter &e, SkipListBackwardOp op);
 

@@ -8,14 +8,17 @@
 #ifndef ATTN_DIALECT_ATTN_TRANSFORMS_BACKWARD_QUERYWALK_H
 #define ATTN_DIALECT_ATTN_TRANSFORMS_BACKWARD_QUERYWALK_H
 
+#include "attn/Dialect/Attn/Transforms/Grid/Shapes.h"
 #include "attn/Dialect/Attn/Transforms/OnlineSemantics.h"
-#include "attn/Support/Divisor.h"
 
 namespace mlir::attn {
 
 /// Consecutive keys of one key head, within one tile of the table. All are i32.
 struct KeyOwner {
+  KeyBlock getBlock() const { return {first, {}, {}, {}, box}; }
+
   Expr batch, keyHead, first;
+  Box box = {};
 };
 
 /// Which blocks of queries visit each block of keys. It is made on the host.
@@ -23,7 +26,10 @@ class Visitors {
 public:
   /// With a table, both sizes must divide its tile.
   Visitors(Emitter &e, OnlineBackwardOp op, int64_t blockQueries,
-           int64_t blockKeys);
+           int64_t blockKeys, const BoxShapes &shapes);
+
+  /// On a grid, it has the lattices of both sides.
+  const BoxVisitors &getBoxes() const { return boxes; }
 
 private:
   friend class QueryWalk;
@@ -45,20 +51,24 @@ private:
   /// first entry and a count. An entry is `row * group + head in the group`,
   /// where a row is one of the table, or a block.
   Value lists;
+  BoxVisitors boxes;
 };
 
 /// The blocks of queries that may see some of `keys`, over all heads of their
 /// group.
 class QueryWalk {
 public:
-  QueryWalk(const Visitors &visitors, KeyOwner keys);
+  QueryWalk(const Visitors &visitors, KeyOwner owner);
 
-  KeyOwner getKeys() const { return keys; }
+  const KeyOwner &getKeys() const { return keys; }
 
   /// May be 0. Even then step 0 may be taken. A step that names nothing lies
   /// past the last query, in a head that exists.
   Expr getNumSteps() const { return numSteps; }
   QueryBlock at(Expr step);
+
+  /// Among the blocks of a head. One that names nothing has that of another.
+  Expr numberOf(const QueryBlock &block) const;
 
 private:
   Expr readList(Expr column) const;
@@ -68,6 +78,7 @@ private:
   OnlineBackwardOp op;
   int64_t blocksPerRow = 1;
   Expr numSteps, firstEntry;
+  BoxVisitors::Range range;
 };
 
 } // namespace mlir::attn

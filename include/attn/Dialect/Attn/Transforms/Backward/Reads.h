@@ -45,22 +45,23 @@ public:
   bool takesPairs(const Read &read, Sweep sweep) const {
     return read.followsQuery && (sweep == Sweep::First || deterministic);
   }
-  void offerPair(Sweep sweep, const Read &read, Expr scaledProduct, Pair pair,
-                 Expr term) const;
+  void offerPair(Sweep sweep, const Read &read, Expr scaledProduct,
+                 const Pair &pair, Expr term) const;
 
   /// Adds a sum of terms over some queries, in the first sweep, for a read that
   /// does not follow the query.
-  void addForKey(const Read &read, Pair pair, Expr partial, Expr sum) const;
+  void addForKey(const Read &read, const Pair &pair, Expr partial,
+                 Expr sum) const;
 
   /// On the host, after a sweep. `delta` gives that statistic of a query.
-  void offerRows(Sweep sweep, function_ref<Expr(Pair)> delta);
+  void offerRows(Sweep sweep, function_ref<Expr(const Pair &)> delta);
 
   /// On the host, last.
   void finish(Expr factor) const;
 
 private:
   void offerAlong(Sweep sweep, const Read &read, Value tokens,
-                  function_ref<Expr(Pair)> term);
+                  function_ref<Expr(const Pair &)> term);
 
   Emitter &e;
   OnlineBackwardOp op;

@@ -47,27 +47,30 @@ struct RuleOptions {
   /// Whether a shift counts powers of two. Such a one is not for
   /// `differentiate`.
   bool binaryShift = false;
+  /// If there are any, the queries that lie together form a box.
+  Sides sides = {};
 };
 
 class BackwardRule {
 public:
   /// On the host. It computes the statistics that take no sweep.
   BackwardRule(Emitter &e, OnlineBackwardOp op, ArrayRef<Read> found,
-               RuleOptions options);
+               RuleOptions given);
 
   /// f32 `[B,H,blocks,statistics,blockQueries]`. Past the last query, as for
   /// one that sees nothing, the shift is infinite.
   Value getStatistics() const { return statistics; }
-  Exprs readStatistics(Pair pair) const;
+  Exprs readStatistics(const Pair &pair) const;
 
   /// For argmax, from the largest score, and sums in units of its weight.
-  void writeStatistics(Pair pair, Expr largest, Expr sum, Expr sumOfDots) const;
+  void writeStatistics(const Pair &pair, Expr largest, Expr sum,
+                       Expr sumOfDots) const;
 
   /// `exp(difference / tau)`
   Expr weightOf(Expr difference) const;
 
   /// Of a hidden pair, every adjoint is 0.
-  PairGradient differentiate(Pair pair, Expr scaledProduct, Expr hidden,
+  PairGradient differentiate(const Pair &pair, Expr scaledProduct, Expr hidden,
                              Expr dot, ArrayRef<Expr> ofQuery);
 
   /// On the host, after the first sweep and after the second, taken or not.
@@ -79,14 +82,15 @@ public:
   ReadSums reads;
 
 private:
-  Exprs placeOf(Pair pair, int64_t statistic) const;
+  Expr ofRealQuery(Expr statistic, const Exprs &row) const;
+  Exprs placeOf(const Pair &pair, int64_t statistic) const;
 
   Emitter &e;
   OnlineBackwardOp op;
   RuleOptions options;
   int64_t numStatistics;
   Expr tau, inverseTau, exponentScale, factor;
-  Value statistics;
+  Value dots, statistics;
 };
 
 } // namespace mlir::attn

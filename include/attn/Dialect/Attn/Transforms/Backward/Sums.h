@@ -19,13 +19,16 @@ enum class Sweep : uint8_t { First, Second };
 class Sums {
 public:
   /// On the host. No element gets more than 2^`countBits` terms; that is an
-  /// i64.
-  Sums(Emitter &e, Value gradient, bool deterministic, Expr countBits);
+  /// i64. Additions to one address take turns, so `crowded` sums are kept in
+  /// several copies, if they are small.
+  Sums(Emitter &e, Value gradient, bool deterministic, Expr countBits,
+       bool crowded);
 
   /// If not, no place exists, though a clamped read names one.
   Expr hasElements() const { return nonEmpty; }
 
-  void offer(Sweep sweep, ArrayRef<Expr> place, Expr term) const;
+  /// `lot` is an i32 that picks the copy.
+  void offer(Sweep sweep, ArrayRef<Expr> element, Expr term, Expr lot) const;
 
   /// On the host: writes the gradient, as `factor` times each sum.
   void finish(Expr factor) const;
@@ -37,6 +40,8 @@ private:
   Emitter &e;
   Value gradient, sums, largest;
   Expr nonEmpty;
+  /// An i32, and a power of two.
+  Expr copies;
   /// The bits that the largest term takes.
   Expr precision;
 };
