@@ -39,6 +39,8 @@ void *emulator::attnEmuShared(Thread *self, Place place, uint32_t address,
                               int32_t bytes, Access access) {
   return execute(self, place, [&] {
     SharedMemory &shared = self->block->shared;
+    if (access == Access::Update)
+      return shared.update(address, bytes, self->warp->agent);
     return access == Access::Read
                ? const_cast<char *>(
                      shared.read(address, bytes, self->warp->agent))

@@ -22,7 +22,8 @@ using Place = const char *;
 /// Where a block's shared memory starts. The GPU keeps what is below.
 inline constexpr uint32_t kSharedBase = 1024;
 
-enum class Access : int32_t { Read, Write };
+/// An update is atomic, and is for shared memory.
+enum class Access : int32_t { Read, Write, Update };
 enum class Element : int32_t { F16, BF16 };
 enum class Shuffle : int32_t { Butterfly, Up, Down, Index };
 enum class Vote : int32_t { Any, All, Ballot, Uniform };

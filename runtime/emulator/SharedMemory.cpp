@@ -32,19 +32,34 @@ void SharedMemory::refuseUnsettled(const Chunk &chunk, uint32_t address,
   fault(start, "which warp ", chunk.writer, " wrote with no barrier between");
 }
 
+void SharedMemory::requireAfter(std::vector<Touch> &touches,
+                                const char *touched, uint32_t address,
+                                uint32_t bytes, const Agent &warp,
+                                const char *verb) const {
+  for (uint32_t other = 0; other < warps; ++other)
+    if (const Touch &touch = last(touches, address, other);
+        touch.bytes & maskOf(address, bytes) &&
+        !warp.follows(other, touch.time))
+      fault("race: it ", verb, " byte ", address - kSharedBase,
+            " of shared memory, which warp ", other, " ", touched,
+            " with no barrier between");
+}
+
+void SharedMemory::requireUnread(const Chunk &chunk, uint32_t address,
+                                 uint32_t bytes, const Agent &warp,
+                                 const char *verb) {
+  if (chunk.readers > 0)
+    fault("race: it ", verb, " byte ", address - kSharedBase,
+          " of shared memory, ",
+          "which a product or a copy in flight has yet to read");
+  requireAfter(reads, "read", address, bytes, warp, verb);
+}
+
 /// The chunk of a write, which nothing else may be using.
 SharedMemory::Chunk &SharedMemory::claim(uint32_t address, uint32_t bytes,
                                          const Agent &warp) {
   Chunk &chunk = locateSettled(address, bytes, warp, "writes");
-  if (chunk.readers > 0)
-    fault("race: it writes byte ", address - kSharedBase, " of shared memory, ",
-          "which a product or a copy in flight has yet to read");
-  for (uint32_t reader = 0; reader < warps; ++reader)
-    if (const Touch &read = lastRead(address, reader);
-        read.bytes & maskOf(address, bytes) && !warp.follows(reader, read.time))
-      fault("race: it writes byte ", address - kSharedBase,
-            " of shared memory, ", "which warp ", reader,
-            " read with no barrier between");
+  requireUnread(chunk, address, bytes, warp, "writes");
   return chunk;
 }
 
@@ -60,6 +75,17 @@ char *SharedMemory::noteWrite(uint32_t address, uint32_t bytes,
 char *SharedMemory::write(uint32_t address, uint32_t bytes, const Agent &warp) {
   claim(address, bytes, warp);
   return noteWrite(address, bytes, warp);
+}
+
+char *SharedMemory::update(uint32_t address, uint32_t bytes,
+                           const Agent &warp) {
+  Chunk &chunk = locateWritten(address, bytes, warp, "updates");
+  requireUnread(chunk, address, bytes, warp, "updates");
+  chunk.wasUpdated = true;
+  updates.resize(reads.size());
+  note(last(updates, address, warp.getNumber()), warp.now(),
+       maskOf(address, bytes));
+  return at(address);
 }
 
 void SharedMemory::startWrite(uint32_t address, Proxy proxy,

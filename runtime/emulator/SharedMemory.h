@@ -1,8 +1,9 @@
 //===- SharedMemory.h - A block's memory, and who uses it -------*- C++ -*-===//
 //
 // Beside each 16 bytes is a note of the asynchronous operations that are in
-// flight on them, of their last write, and of each warp's last read. An access
-// that races with one is a fault, whether or not it would change a result.
+// flight on them, of their last write, and of each warp's last read and atomic
+// update. An access that races with one is a fault, whether or not it would
+// change a result.
 //
 //===----------------------------------------------------------------------===//
 
@@ -40,6 +41,8 @@ public:
     return noteRead(address, bytes, warp);
   }
   char *write(uint32_t address, uint32_t bytes, const Agent &warp);
+  /// An atomic one, which races with all but its like.
+  char *update(uint32_t address, uint32_t bytes, const Agent &warp);
 
   /// The two ends of a read of one chunk by the async proxy.
   void startRead(uint32_t address, const Agent &warp) {
@@ -68,7 +71,7 @@ private:
     Touch written;
     uint32_t writer = 0;
     uint16_t readers = 0;
-    bool awaitsCopy = false;
+    bool awaitsCopy = false, wasUpdated = false;
   };
 
   static uint32_t numberOf(uint32_t address) {
@@ -78,12 +81,21 @@ private:
     return ((1U << bytes) - 1) << address % kChunkBytes;
   }
   char *at(uint32_t address) { return data.data() + (address - kSharedBase); }
-  Touch &lastRead(uint32_t address, uint32_t warp) {
-    return reads[numberOf(address) * warps + warp];
+  Touch &last(std::vector<Touch> &touches, uint32_t address,
+              uint32_t warp) const {
+    return touches[numberOf(address) * warps + warp];
   }
 
-  /// The chunk of an access, which must come after the last write to it.
+  /// The chunk of an access, which must come after the last write to it and
+  /// after every update.
   Chunk &locateSettled(uint32_t address, uint32_t bytes, const Agent &warp,
+                       const char *verb) {
+    Chunk &chunk = locateWritten(address, bytes, warp, verb);
+    if (chunk.wasUpdated)
+      requireAfter(updates, "updated", address, bytes, warp, verb);
+    return chunk;
+  }
+  Chunk &locateWritten(uint32_t address, uint32_t bytes, const Agent &warp,
                        const char *verb) {
     if (uint64_t{address - kSharedBase} + bytes > data.size() ||
         address & (bytes - 1))
@@ -98,6 +110,11 @@ private:
   [[noreturn]] void refuseUnsettled(const Chunk &chunk, uint32_t address,
                                     const char *verb) const;
 
+  void requireAfter(std::vector<Touch> &touches, const char *touched,
+                    uint32_t address, uint32_t bytes, const Agent &warp,
+                    const char *verb) const;
+  void requireUnread(const Chunk &chunk, uint32_t address, uint32_t bytes,
+                     const Agent &warp, const char *verb);
   void requireFenced(const Chunk &chunk, uint32_t address, const Agent &warp,
                      const char *verb) const {
     if (chunk.writer < warps &&
@@ -113,7 +130,7 @@ private:
     touch.time = time;
   }
   const char *noteRead(uint32_t address, uint32_t bytes, const Agent &warp) {
-    note(lastRead(address, warp.getNumber()), warp.now(),
+    note(last(reads, address, warp.getNumber()), warp.now(),
          maskOf(address, bytes));
     return at(address);
   }
@@ -122,7 +139,8 @@ private:
   uint32_t warps;
   std::vector<char> data;
   std::vector<Chunk> chunks;
-  std::vector<Touch> reads;
+  /// For each chunk and warp. `updates` is empty until the first.
+  std::vector<Touch> reads, updates;
 };
 
 } // namespace attn::emulator

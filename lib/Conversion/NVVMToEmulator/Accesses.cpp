@@ -120,9 +120,8 @@ Rewritten rewriteAccess(Rewriter &r, Operation *op) {
                      Access::Write);
       })
       .Case([&](LLVM::AtomicRMWOp op) {
-        if (isShared(op.getPtr()))
-          return r.refuse("on global memory");
-        return check(r, op.getPtrMutable(), op.getType(), Access::Write);
+        return check(r, op.getPtrMutable(), op.getType(),
+                     isShared(op.getPtr()) ? Access::Update : Access::Write);
       })
       .Case([&](LLVM::AddressOfOp op) { return rewrite(r, op); })
       .Default(std::nullopt);

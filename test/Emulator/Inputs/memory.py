@@ -106,6 +106,16 @@ llvm.store %bits, {shared: shared + 4 * t} : i32, !llvm.ptr<3>
 memref.store %y, %out[%at] : !array
 """
 
+# All warps add to the same 32 counters.
+COUNT = """
+llvm.store {i32: 0}, {shared: shared + 4 * t} : i32, !llvm.ptr<3>
+nvvm.barrier0 // cleared
+%old = llvm.atomicrmw add {shared: shared + t mod 32 * 4}, {i32: t} monotonic : !llvm.ptr<3>, i32
+nvvm.barrier0 // counted
+%y = llvm.load {shared: shared + t mod 32 * 4} : !llvm.ptr<3> -> !element
+memref.store %y, %out[%at] : !array
+"""
+
 LOG2 = "%y = math.log2 %x fastmath<afn> : f32\n memref.store %y, %out[%at] : !array"
 
 # What rounding took from the square, once each way round.
@@ -166,6 +176,9 @@ def check_sums(frame):
     frame.check(RED_ONE, WHOLE, by_block.sum(0) + 7, initial=7)
     frame.check(RED_ONE, np.full_like(WHOLE, 2.0**-127), np.zeros(256))
 
+    counts = np.arange(256).reshape(8, 32).sum(0)
+    frame.check(COUNT, WHOLE.astype(np.int32), np.tile(counts, 128))
+
     frame.check(atomic("addf"), WHOLE, by_block.sum(0))
     frame.check(atomic("maxs"), WHOLE.astype(np.int32), by_block.max(0), initial=-1000)
     frame.check(atomic("addi"), WHOLE.astype(np.int64) << 28, by_block.sum(0) * 2.0**28)
@@ -222,6 +235,8 @@ def check_faults(frame):
             r"llvm.store %x, {shared: shared + 4 * t} : f32, !llvm.ptr<3> nvvm.barrier0 \g<0>",
             "ptx.wgmma .* missing proxy fence",
         ),
+        (COUNT, ".* // cleared", "", "race: it (updates .* wrote|writes .* updated) with no"),
+        (COUNT, ".* // counted", "", "race: it (updates .* read|reads .* updated) with no"),
         (atomic("addf"), "%out", "%in", "memref.atomic_rmw .* read-only"),
     ]:
         frame.check_fault(*case)
