@@ -12,8 +12,9 @@ attn_library(AttnConversion
   AttnToTile/Softmax.cpp
   AttnToTile/Tokens.cpp
   AttnToTile/WorkOrder.cpp
+  GatherToNVVM/FixedPoint.cpp
   GatherToNVVM/GatherToNVVM.cpp
-  GatherToNVVM/Sorted.cpp
+  GatherToNVVM/Scatter.cpp
   GatherToNVVM/Team.cpp
   HostToLLVM/HostToLLVM.cpp
   HostToLLVM/Record.cpp
@@ -43,6 +44,7 @@ attn_library(AttnConversion
   TileToNVVM/Hopper/Writes.cpp
   TileToNVVM/Kernel.cpp
   TileToNVVM/Maps.cpp
+  TileToNVVM/SharedMemory.cpp
   TileToNVVM/Stores.cpp
   TileToNVVM/Sums.cpp
   TileToNVVM/TileToNVVM.cpp

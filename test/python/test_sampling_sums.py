@@ -23,10 +23,10 @@ def test_the_forms_agree(device, sampler, dtype, channels):
     dout = out_grad(arguments)
     out, grads = sampler.check(arguments, dout)
     with deterministic():
-        same_out, sorted_grads = sampler.check(arguments, dout)
+        same_out, repeatable = sampler.check(arguments, dout)
     assert_same_bits(same_out, out)
     for name, grad in grads.items():
-        assert_close(sorted_grads[name], exact(grad), GRADIENT_BOUND[dtype], exact_zeros=False)
+        assert_close(repeatable[name], exact(grad), GRADIENT_BOUND[dtype], exact_zeros=False)
 
 
 @pytest.mark.memcheck
@@ -97,6 +97,15 @@ def test_thousands_of_taps_on_one_pixel(device, dtype, channels, sample_dtype, f
 def test_thousands_of_taps_on_each_of_four_keys(device, form):
     arguments = cloud(device, keys=4, batch=1, queries=1000, heads=1)
     POINTS.check(arguments, out_grad(arguments).abs())
+
+
+@pytest.mark.memcheck
+@each_form
+def test_rows_that_share_a_bucket(device, form):
+    """A block sorts by the row modulo 4,096, which is the same for a pixel on either level."""
+    arguments = maps(device, shapes=[(64, 64)] * 2, points=2, batch=1, queries=300, heads=1)
+    arguments["locations"] = 0.5 + arguments["locations"] / 16
+    DEFORMABLE.check(arguments)
 
 
 @pytest.mark.wide

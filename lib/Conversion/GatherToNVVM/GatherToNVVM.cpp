@@ -1,13 +1,12 @@
 //===- GatherToNVVM.cpp - attn.gather and its backward as kernels ---------===//
 
-#include "Sorted.h"
+#include "Scatter.h"
 #include "lib/Conversion/AttnToTile/Addressable.h"
 #include "lib/Conversion/TileToNVVM/Warp.h"
 
 #include "attn/Conversion/Passes.h"
 #include "attn/Dialect/Ptx/IR/Ptx.h"
 #include "attn/Support/Adjoint.h"
-#include "attn/Support/Generic.h"
 #include "attn/Support/Walk.h"
 #include "attn/Target/Target.h"
 
@@ -44,7 +43,6 @@ public:
   struct Visit {
     Expr owner;
     size_t tap;
-    RowPlace source;
     Expr weight;
     Exprs row;
   };
@@ -59,8 +57,7 @@ public:
           for (auto [n, tap] : llvm::enumerate(sample.taps)) {
             RowPlace source{query.batch, team.fromMember(tap.row, owner),
                             query.head};
-            visits.push_back({owner, n, source,
-                              team.fromMember(tap.weight, owner),
+            visits.push_back({owner, n, team.fromMember(tap.weight, owner),
                               team.load(values, source)});
           }
           Exprs state(carried);
@@ -84,11 +81,22 @@ private:
 
 } // namespace
 
-static void convert(GatherOp op, Team &team, Emitter &e) {
+/// A team with more lanes than a query has samples evaluates some in vain. For
+/// a long region, that costs more than loading a row in two halves.
+static Team teamForRounds(const Gather &gather, const Team &whole) {
+  constexpr int64_t kLongRegion = 80;
+  int64_t ops = 0;
+  gather.region->walk([&](Operation *) { ++ops; });
+  return ops > kLongRegion ? whole.halved() : whole;
+}
+
+static void convert(GatherOp op, const Team &whole, Emitter &e) {
   Gather gather(op);
+  Team team = teamForRounds(gather, whole);
   Value values = Addressable::forReadingChunks(e, op.getValues());
   Addressable out = Addressable::forWriting(e, op.getOut());
   team.launch("gather", op.getOut(), [&](RowPlace query) {
+    team.allowRowsInFlight();
     Exprs zeros(team.getLaneChannels(), e.f32(0));
     Exprs total = e.loop(
         0, Round::count(e, gather, team), zeros,
@@ -105,33 +113,32 @@ static void convert(GatherOp op, Team &team, Emitter &e) {
   out.writeBack(e);
 }
 
-static void convert(GatherBackwardOp op, Team &team, Emitter &e) {
+static void convert(GatherBackwardOp op, const Team &whole, Emitter &e) {
   Gather gather(op);
+  Team team = teamForRounds(gather, whole);
   Value values = Addressable::forReadingChunks(e, op.getValues());
   Value dout = Addressable::forReadingChunks(e, op.getOutGrad());
-  Value sums;
-  if (!op.getDeterministic()) {
-    Exprs shape = e.dims(values);
-    shape[kChannel] = e.index(team.getSize() * team.getLaneChannels());
-    sums = allocateZeros(e, shape, e.getF32Type());
-  }
+  std::optional<FixedPoint> fixedPoint;
+  if (op.getDeterministic())
+    fixedPoint.emplace(e, values);
 
-  team.launch("scatter", dout, [&](RowPlace query) {
+  team.launch("samples", dout, [&](RowPlace query) {
+    team.allowRowsInFlight();
     Exprs gradient = team.load(dout, query);
     e.loop(0, Round::count(e, gather, team), [&](Expr n) {
       Round round(gather, team, query, n);
-      Exprs own = round.forEachTap(
-          values, Exprs(gather.getNumTaps(), e.f32(0)),
-          [&](const Round::Visit &tap, Exprs &dots) {
-            Expr dot = team.dot(gradient, tap.row);
-            dots[tap.tap] =
-                select(team.getMember() == tap.owner, dot, dots[tap.tap]);
-            if (sums)
-              team.accumulate(
-                  llvm::map_to_vector(gradient,
-                                      [&](Expr x) { return x * tap.weight; }),
-                  sums, tap.source);
-          });
+      if (fixedPoint) {
+        fixedPoint->observe(query, round.getSample().taps,
+                            team.largest(gradient));
+        tile::reconverge(e);
+      }
+      Exprs own = round.forEachTap(values, Exprs(gather.getNumTaps(), e.f32(0)),
+                                   [&](const Round::Visit &tap, Exprs &dots) {
+                                     Expr dot = team.dot(gradient, tap.row);
+                                     dots[tap.tap] =
+                                         select(team.getMember() == tap.owner,
+                                                dot, dots[tap.tap]);
+                                   });
       e.when(round.hasSample(), [&] {
         round.getSample().writeGradients(own, op.getSampleGrads());
       });
@@ -140,12 +147,7 @@ static void convert(GatherBackwardOp op, Team &team, Emitter &e) {
   });
 
   Addressable dvalues = Addressable::forWriting(e, op.getValuesGrad());
-  if (sums)
-    team.launch("collect", dvalues, [&](RowPlace row) {
-      team.store(team.collect(sums, row), dvalues, row);
-    });
-  else
-    scatterSorted(e, gather, team, dout, dvalues);
+  scatter(e, gather, whole, dout, dvalues, fixedPoint);
   dvalues.writeBack(e);
 }
 
@@ -166,8 +168,7 @@ static LogicalResult convertAll(Operation *root, const Target &target) {
                                     Gather(op).getElements())))
       return failure();
     Emitter e(op);
-    Team team(e, op.getValues(), target.getAtomicWidth());
-    convert(op, team, e);
+    convert(op, Team(e, op.getValues(), target.getAtomicWidth()), e);
     op.erase();
   }
   return success();

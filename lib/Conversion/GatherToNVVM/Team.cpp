@@ -1,6 +1,7 @@
 //===- Team.cpp - The threads that share a row ----------------------------===//
 
 #include "Team.h"
+#include "Atomics.h"
 #include "lib/Conversion/TileToNVVM/Kernel.h"
 #include "lib/Conversion/TileToNVVM/Warp.h"
 
@@ -8,6 +9,8 @@
 #include "attn/Support/Divisor.h"
 #include "attn/Support/Outline.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -15,7 +18,17 @@ namespace mlir::attn {
 
 using namespace tile;
 
-static constexpr int64_t kThreads = 256, kChunkWords = kChunkBytes / 4;
+static constexpr int64_t kThreads = 128, kChunkWords = kChunkBytes / 4;
+
+void keepResident(Emitter &e, int64_t threads, int64_t resident) {
+  Operation *kernel = e.getBlock()->getParentOp();
+  kernel->setAttr(
+      NVVM::NVVMDialect::getReqntidAttrName(),
+      e.getDenseI32ArrayAttr({static_cast<int32_t>(threads), 1, 1}));
+  kernel->setAttr(
+      NVVM::NVVMDialect::getMinctasmAttrName(),
+      e.getI32IntegerAttr(static_cast<int32_t>(resident / threads)));
+}
 
 Team::Team(Emitter &e, Value rows, int64_t atomicWidth)
     : e(e), element(getElementTypeOrSelf(rows)), atomicWidth(atomicWidth),
@@ -26,6 +39,17 @@ Team::Team(Emitter &e, Value rows, int64_t atomicWidth)
       std::min(static_cast<int64_t>(llvm::PowerOf2Ceil(inRow)), kWarpThreads);
   chunks = llvm::divideCeilSigned(inRow, size);
 }
+
+Team Team::halved() const {
+  Team team = *this;
+  if (size > 4 && chunks == 1) {
+    team.size /= 2;
+    team.chunks = 2;
+  }
+  return team;
+}
+
+int64_t Team::getRowBytes() const { return chunks * size * kChunkBytes; }
 
 void Team::launch(StringRef purpose, Value like,
                   function_ref<void(RowPlace)> body) {
@@ -43,66 +67,122 @@ void Team::launch(StringRef purpose, Value like,
         heads.divide(e(gpu::BlockIdOp::create(e, gpu::Dimension::x)).toI32());
     auto [batch, tile] = tiles.divide(rest);
     Expr row = tile * teams + thread / size;
-    lane = thread % kWarpThreads;
-    member = thread % size;
+    join(thread);
     real = row < rows;
     body({batch, min(row, rows - 1), head});
   });
+}
+
+void Team::join(Expr thread) {
+  lane = thread % kWarpThreads;
+  member = thread % size;
+  real = e.i1(true);
+}
+
+void Team::allowRowsInFlight() const {
+  // That is 64 registers for each chunk.
+  keepResident(e, kThreads, 1024 / chunks);
 }
 
 Expr Team::fromMember(Expr value, Expr which) const {
   return size == 1 ? value : fromLane(value, lane - member + which);
 }
 
-Expr Team::dot(ArrayRef<Expr> a, ArrayRef<Expr> b) const {
-  Expr sum = e.f32(0);
+Expr Team::fold(Expr initial, function_ref<Expr(Expr, int64_t)> step) const {
+  Expr state = initial;
   for (int64_t n : llvm::seq(getLaneChannels())) {
-    Expr added = fma(a[n], b[n], sum);
+    Expr next = step(state, n);
     // The padding of the last chunk may hold anything.
-    sum = channels % chunkChannels != 0 &&
-                  n % chunkChannels >= channels % chunkChannels
-              ? select(firstChannel(n / chunkChannels) + n % chunkChannels <
-                           channels,
-                       added, sum)
-              : added;
+    state = channels % chunkChannels != 0 &&
+                    n % chunkChannels >= channels % chunkChannels
+                ? select(firstChannel(n / chunkChannels) + n % chunkChannels <
+                             channels,
+                         next, state)
+                : next;
   }
+  return state;
+}
+
+Expr Team::dot(ArrayRef<Expr> a, ArrayRef<Expr> b) const {
+  Expr sum = fold(
+      e.f32(0), [&](Expr soFar, int64_t n) { return fma(a[n], b[n], soFar); });
   for (int64_t bits = 1; bits < size; bits *= 2)
     sum = sum + exchange(sum, bits);
   return sum;
 }
 
+Expr Team::largest(ArrayRef<Expr> row) const {
+  // Magnitudes order as their bits do, and NaN comes last.
+  Expr most = fold(e.i32(0), [&](Expr soFar, int64_t n) {
+    return max(soFar, abs(row[n]).as(e.getI32Type()));
+  });
+  for (int64_t bits = 1; bits < size; bits *= 2)
+    most = max(most, exchange(most, bits));
+  return most.as(e.getF32Type());
+}
+
 Expr Team::addressOf(Value array, RowPlace place, Expr channel) const {
-  return globalAddress(e, array, {place.batch, place.row, place.head, channel});
+  // Only the row differs between taps. Kept apart and without a sign, it costs
+  // two multiplications.
+  Type i64 = e.getI64Type();
+  Expr stride =
+      e(memref::ExtractStridedMetadataOp::create(e, array).getStrides()[kRow]);
+  Expr first =
+      globalAddress(e, array, {place.batch, e.i32(0), place.head, channel});
+  int64_t bytes = getElementTypeOrSelf(array).getIntOrFloatBitWidth() / 8;
+  return first.to(i64) + place.row.unsignedTo(i64) * (stride * bytes).to(i64);
+}
+
+Exprs Team::loadChunk(Value array, RowPlace place, int64_t chunk) const {
+  Expr first = firstChannel(chunk);
+  Value pointer = globalPointer(addressOf(array, place, first));
+  // Only the load is in the branch, which ptxas then turns into a predicate.
+  auto words = scf::IfOp::create(
+      e, place.row >= 0 && first < channels,
+      [&](OpBuilder &, Location) {
+        scf::YieldOp::create(e, toValues(loadVector(e, pointer, kChunkWords)));
+      },
+      [&](OpBuilder &, Location) {
+        scf::YieldOp::create(e, SmallVector<Value>(kChunkWords, e.f32(0)));
+      });
+  return e.all(words.getResults());
+}
+
+Exprs Team::widen(ArrayRef<Expr> words) const {
+  if (element.isF32())
+    return Exprs(words);
+  Exprs wide;
+  for (Expr word : words)
+    for (int shift : {0, 16})
+      wide.push_back((word.as(e.getI32Type()) >> shift)
+                         .to(e.getI16Type())
+                         .as(element)
+                         .toF32());
+  return wide;
 }
 
 Exprs Team::load(Value array, RowPlace place) const {
-  Exprs loaded;
-  for (int64_t chunk : llvm::seq(chunks)) {
-    Expr first = firstChannel(chunk);
-    Value pointer = globalPointer(addressOf(array, place, first));
-    // Only the load is in the branch, which ptxas then turns into a predicate.
-    auto words = scf::IfOp::create(
-        e, place.row >= 0 && first < channels,
-        [&](OpBuilder &, Location) {
-          scf::YieldOp::create(e,
-                               toValues(loadVector(e, pointer, kChunkWords)));
-        },
-        [&](OpBuilder &, Location) {
-          scf::YieldOp::create(e, SmallVector<Value>(kChunkWords, e.f32(0)));
-        });
-    for (Expr word : e.all(words.getResults())) {
-      if (element.isF32()) {
-        loaded.push_back(word);
-        continue;
-      }
-      for (int shift : {0, 16})
-        loaded.push_back((word.as(e.getI32Type()) >> shift)
-                             .to(e.getI16Type())
-                             .as(element)
-                             .toF32());
-    }
-  }
-  return loaded;
+  Exprs words;
+  for (int64_t chunk : llvm::seq(chunks))
+    words.append(loadChunk(array, place, chunk));
+  return widen(words);
+}
+
+Value Team::stagedChunk(Expr address, int64_t chunk) const {
+  return sharedPointer(address + (member + chunk * size) * kChunkBytes);
+}
+
+void Team::stage(Value array, RowPlace place, Expr address) const {
+  for (int64_t chunk : llvm::seq(chunks))
+    storeVector(e, stagedChunk(address, chunk),
+                toValues(loadChunk(array, place, chunk)));
+}
+
+Exprs Team::loadStaged(Expr address) const {
+  Exprs words;
+  for (int64_t chunk : llvm::seq(chunks))
+    words.append(loadVector(e, stagedChunk(address, chunk), kChunkWords));
+  return widen(words);
 }
 
 void Team::store(ArrayRef<Expr> values, Value array, RowPlace place) const {
@@ -124,16 +204,27 @@ void Team::store(ArrayRef<Expr> values, Value array, RowPlace place) const {
 }
 
 void Team::accumulate(ArrayRef<Expr> values, Value sums, RowPlace place) const {
+  bool isFloat = getElementTypeOrSelf(sums).isF32();
+  int64_t width = isFloat ? atomicWidth : 1, bytes = isFloat ? 4 : 8;
   e.when(real && place.row >= 0 && firstChannel(0) < channels, [&] {
-    Expr address =
-        addressOf(sums, place, member * atomicWidth).to(e.getI64Type());
-    for (int64_t n = 0; n < getLaneChannels(); n += atomicWidth)
-      ptx::RedAddOp::create(e, address + 4 * n * size,
-                            toValues(values.slice(n, atomicWidth)));
+    Expr first = addressOf(sums, place, member * width);
+    for (int64_t n = 0; n < getLaneChannels(); n += width) {
+      Expr address = first + bytes * n * size;
+      if (isFloat)
+        ptx::RedAddOp::create(e, address, toValues(values.slice(n, width)));
+      else
+        updateAtomically(LLVM::AtomicBinOp::add, globalPointer(address),
+                         values[n]);
+    }
   });
 }
 
 Exprs Team::collect(Value sums, RowPlace place) const {
+  if (!getElementTypeOrSelf(sums).isF32())
+    return llvm::map_to_vector(llvm::seq(getLaneChannels()), [&](int64_t n) {
+      return e.read(sums,
+                    {place.batch, place.row, place.head, member + n * size});
+    });
   Expr address = addressOf(sums, place, member * atomicWidth);
   Exprs values;
   for (int64_t n = 0; n < getLaneChannels(); n += atomicWidth)

@@ -1,26 +1,12 @@
 //===- Kernel.cpp - What the patterns of one kernel share -----------------===//
 
 #include "Kernel.h"
+#include "SharedMemory.h"
 #include "Warp.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
 namespace mlir::attn::tile {
-
-static constexpr StringLiteral kSharedSymbol = "shared_memory";
-
-static LLVM::GlobalOp getDynamicSharedMemory(gpu::GPUFuncOp function) {
-  auto module = function->getParentOfType<gpu::GPUModuleOp>();
-  if (auto global = module.lookupSymbol<LLVM::GlobalOp>(kSharedSymbol))
-    return global;
-  auto b =
-      ImplicitLocOpBuilder::atBlockBegin(function.getLoc(), module.getBody());
-  return LLVM::GlobalOp::create(
-      b, LLVM::LLVMArrayType::get(b.getI8Type(), 0), /*isConstant=*/false,
-      LLVM::Linkage::External, kSharedSymbol, Attribute(),
-      /*alignment=*/8 * SharedType::kRowBytes,
-      static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared));
-}
 
 Kernel::Kernel(gpu::GPUFuncOp function)
     : function(function),
@@ -35,9 +21,8 @@ void Kernel::begin() {
   lane = e(thread) % kWarpThreads;
   warp =
       uniform(e(thread) / kWarpThreads) - getProducerGroups() * kWarpsPerGroup;
-  shared = LLVM::PtrToIntOp::create(
-      e, e.getI32Type(),
-      LLVM::AddressOfOp::create(e, getDynamicSharedMemory(function)));
+  declareSharedMemory(function->getParentOfType<gpu::GPUModuleOp>());
+  shared = sharedMemoryBase(e);
   for (RingOp ring : function.getOps<RingOp>()) {
     for (Value &cursor : cursors[ring]) {
       cursor =
