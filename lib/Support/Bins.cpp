@@ -16,15 +16,15 @@ static Expr addAtomically(Expr amount, Value counts, Expr group, Expr bin) {
                                   toValues({group.toIndex(), bin.toIndex()})));
 }
 
-Bins::Bins(Emitter &e, Expr groups, Expr bins, Expr capacity, int64_t words,
-           ArrayRef<Expr> sizes,
+Bins::Bins(Emitter &e, Expr groups, Expr bins, Expr lineBins, Expr capacity,
+           int64_t words, ArrayRef<Expr> sizes,
            function_ref<void(ArrayRef<Expr>, Put)> entries)
     : words(words) {
   Type i32 = e.getI32Type();
   // After a group's counts comes the number of slots that its bins have taken.
   Value counts = allocateZeros(e, {groups, bins + 1}, i32);
   ranges = allocate(e, Storage::Buffer, {groups, bins, e.index(2)}, i32);
-  slots = allocate(e, Storage::Buffer, {groups, capacity, e.index(words)}, i32);
+  slots = allocate(e, Storage::Buffer, {groups, e.index(words), capacity}, i32);
   auto forEachKept = [&](Put put) {
     e.parallel(sizes, [&](ArrayRef<Expr> at) {
       entries(at, [&](Expr group, Expr bin, ArrayRef<Expr> entry) {
@@ -37,16 +37,27 @@ Bins::Bins(Emitter &e, Expr groups, Expr bins, Expr capacity, int64_t words,
     addAtomically(e.i32(1), counts, group, bin);
   });
 
-  // Bins need not lie in order, which spares a scan.
-  e.parallel({groups, bins}, [&](ArrayRef<Expr> at) {
-    Expr count = e.read(counts, at), room = capacity.toI32();
+  // Lines need not lie in order, which spares a scan of all bins.
+  e.parallel({groups, bins / lineBins}, [&](ArrayRef<Expr> at) {
+    Expr room = capacity.toI32();
+    auto alongLine = [&](Expr start,
+                         function_ref<Expr(Expr, Expr, Expr)> step) {
+      return e.loop(0, lineBins, start, [&](Expr n, ArrayRef<Expr> soFar) {
+        Expr bin = at[1] * lineBins + n;
+        return Exprs{step(bin, e.read(counts, {at[0], bin}), soFar[0])};
+      })[0];
+    };
+    Expr total = alongLine(
+        e.i32(0), [](Expr, Expr count, Expr sum) { return sum + count; });
     Expr taken = e.choose(
-        count > 0, [&] { return addAtomically(count, counts, at[0], bins); },
+        total > 0, [&] { return addAtomically(total, counts, at[0], bins); },
         [&] { return e.i32(0); });
-    Expr begin = clamp(taken, 0, room);
-    e.write(begin, ranges, {at[0], at[1], e.index(0)});
-    e.write(begin + clamp(count, 0, room - begin), ranges,
-            {at[0], at[1], e.index(1)});
+    alongLine(clamp(taken, 0, room), [&](Expr bin, Expr count, Expr begin) {
+      Expr end = begin + clamp(count, 0, room - begin);
+      e.write(begin, ranges, {at[0], bin, e.index(0)});
+      e.write(end, ranges, {at[0], bin, e.index(1)});
+      return end;
+    });
   });
 
   forEachKept([&](Expr group, Expr bin, ArrayRef<Expr> entry) {
@@ -54,7 +65,7 @@ Bins::Bins(Emitter &e, Expr groups, Expr bins, Expr capacity, int64_t words,
     Expr left = addAtomically(e.i32(-1), counts, group, bin);
     e.when(left > 0 && left <= range.second - range.first, [&] {
       for (int64_t n : llvm::seq(words))
-        e.write(entry[n], slots, {group, range.second - left, e.index(n)});
+        e.write(entry[n], slots, {group, e.index(n), range.second - left});
     });
   });
 }
@@ -68,22 +79,7 @@ std::pair<Expr, Expr> Bins::rangeOf(Expr group, Expr bin) const {
 Exprs Bins::entryAt(Expr group, Expr slot) const {
   Emitter &e = group.getEmitter();
   return llvm::map_to_vector(llvm::seq(words), [&](int64_t n) {
-    return e.read(slots, {group, slot, e.index(n)});
-  });
-}
-
-Expr Bins::isEmpty(Expr group, Expr bin) const {
-  auto [begin, end] = rangeOf(group, bin);
-  return begin == end;
-}
-
-Exprs Bins::forEach(
-    Expr group, Expr bin, ArrayRef<Expr> carried,
-    function_ref<Exprs(ArrayRef<Expr>, ArrayRef<Expr>)> body) const {
-  Emitter &e = group.getEmitter();
-  auto [begin, end] = rangeOf(group, bin);
-  return e.loop(begin, end, carried, [&](Expr slot, ArrayRef<Expr> soFar) {
-    return body(entryAt(group, slot), soFar);
+    return e.read(slots, {group, e.index(n), slot});
   });
 }
 

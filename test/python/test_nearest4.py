@@ -70,6 +70,14 @@ def test_all_points_in_one_corner(device, side):
     check(device, scattered(150, (side, side), batch=4) + corners[:, None], (32, 40))
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+def test_points_on_two_opposite_edges(device, axis):
+    """Either every line of bins is empty in its middle, or all lines in the middle are."""
+    points = scattered(400, (21, 21))
+    points[..., axis] = points[..., axis] % 2 * 20
+    check(device, points, (21, 21))
+
+
 def test_equal_distances_in_every_direction(device):
     """Twenty points lie 25 from the centre, some along an axis and some near a diagonal."""
     circle = every_cell(51, 51)

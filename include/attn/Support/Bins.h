@@ -19,27 +19,20 @@ public:
   /// On the host. Runs `entries` twice, in parallel over `sizes`: to count, and
   /// to place. If the runs disagree, a bin may hold any words, but nothing is
   /// written out of bounds.
-  Bins(Emitter &e, Expr groups, Expr bins, Expr capacity, int64_t words,
-       ArrayRef<Expr> sizes,
+  ///
+  /// Each line of `lineBins` bins, a divisor of `bins`, takes consecutive slots
+  /// in order.
+  Bins(Emitter &e, Expr groups, Expr bins, Expr lineBins, Expr capacity,
+       int64_t words, ArrayRef<Expr> sizes,
        function_ref<void(ArrayRef<Expr> at, Put put)> entries);
 
-  /// In a kernel: a loop over the entries of one bin, with carried values.
-  Exprs
-  forEach(Expr group, Expr bin, ArrayRef<Expr> carried,
-          function_ref<Exprs(ArrayRef<Expr> words, ArrayRef<Expr> carried)>
-              body) const;
-
-  /// In a kernel.
-  Expr isEmpty(Expr group, Expr bin) const;
-
-  /// For a loop of the caller's own: a bin's slots, as [begin, end), and the
-  /// words in one.
+  /// In a kernel: a bin's slots, as [begin, end), and the words in one.
   std::pair<Expr, Expr> rangeOf(Expr group, Expr bin) const;
   Exprs entryAt(Expr group, Expr slot) const;
 
 private:
   int64_t words;
-  /// `[groups,bins,2]` and `[groups,capacity,words]`
+  /// `[groups,bins,2]` and `[groups,words,capacity]`
   Value ranges, slots;
 };
 

@@ -3,11 +3,12 @@
 // RUN: attn-opt %s --attn-decompose --canonicalize --cse \
 // RUN:   | FileCheck %s --implicit-check-not=attn.nearest4 --implicit-check-not=scf.forall
 
-// With 200 points, a bin is 3 cells wide, and there are 11 x 11 of them.
+// With 200 points, a bin is 3 cells wide, and there are 11 x 11 of them. Each line of
+// bins claims its slots at once.
 // CHECK-LABEL: @square(
 // CHECK: scf.forall {{.*}} in (2, 200)
 // CHECK:   memref.atomic_rmw addi
-// CHECK: scf.forall {{.*}} in (2, 121)
+// CHECK: scf.forall {{.*}} in (2, 11)
 // CHECK:   memref.atomic_rmw addi
 // CHECK: scf.forall {{.*}} in (2, 200)
 // CHECK:   memref.atomic_rmw addi
@@ -24,7 +25,8 @@ func.func @square(%points: tensor<2x200x2xi32>) -> tensor<2x1024x4xi32> {
 // A grid of one row has a bin for every two points too.
 // CHECK-LABEL: @narrow(
 // CHECK: scf.forall {{.*}} in (2, 8)
-// CHECK: scf.forall {{.*}} in (2, 4)
+// CHECK: scf.forall {{.*}} in (2) {
+// CHECK:   scf.for {{.*}} to %c4 
 // CHECK: scf.forall {{.*}} in (2, 8)
 // CHECK: scf.forall {{.*}} in (2, 1000)
 func.func @narrow(%points: memref<2x8x2xf16>, %table: memref<2x1000x4xi32>) {

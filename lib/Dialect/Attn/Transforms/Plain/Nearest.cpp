@@ -1,8 +1,9 @@
 //===- Nearest.cpp - attn.nearest4 as a search through bins ---------------===//
 //
 // Points are sorted into square bins of whole cells; one off the grid goes to
-// the bin at the edge. Each cell walks the rings of bins around its own. A ring
-// is four runs: a column on either side, then a row above and below.
+// the bin at the edge. Each cell takes the lines of bins from its own outwards.
+// A line's points lie in the order of its bins, so a walk along it steps from
+// one occupied bin to the next, however many empty ones lie between.
 //
 //===----------------------------------------------------------------------===//
 
@@ -44,6 +45,11 @@ static Exprs updateIf(Expr condition, ArrayRef<Expr> old,
   return e.all(branch.getResults());
 }
 
+static Exprs join(Exprs front, ArrayRef<Expr> rest) {
+  llvm::append_range(front, rest);
+  return front;
+}
+
 /// A point's coordinate as an i32, on an axis of `size` cells.
 static Expr toCoordinate(Expr given, Expr size) {
   Emitter &e = given.getEmitter();
@@ -62,119 +68,126 @@ static Expr square(Expr x) {
   return wide * wide;
 }
 
-/// `best` is four pairs of a squared distance and an index, in order.
-static Exprs offer(Expr distance, Expr index, ArrayRef<Expr> best) {
-  auto beats = [&](size_t place) {
-    return isBelow(distance, best[2 * place]) ||
-           (distance == best[2 * place] && index < best[2 * place + 1]);
-  };
-  return updateIf(beats(3), best, [&] {
-    Exprs next;
-    for (size_t n : llvm::seq(best.size())) {
-      Expr own = n % 2 == 0 ? distance : index;
-      Expr entering = n < 2 ? own : select(beats(n / 2 - 1), best[n - 2], own);
-      next.push_back(select(beats(n / 2), entering, best[n]));
-    }
-    return next;
-  });
-}
-
 namespace {
 
-/// A cell, seen along one axis. All are i32s.
-struct Place {
-  Expr cell, bin;
-  /// How many bins the axis has, and how far apart their numbers are.
-  Expr bins, stride;
+/// A point, by its squared distance from a cell.
+struct Candidate {
+  Expr distance, index;
 
-  static Place pick(Expr first, const Place &a, const Place &b) {
-    return {select(first, a.cell, b.cell), select(first, a.bin, b.bin),
-            select(first, a.bins, b.bins), select(first, a.stride, b.stride)};
+  /// `best` is four pairs of a distance and an index, in order.
+  Expr beats(ArrayRef<Expr> best, size_t place) const {
+    return isBelow(distance, best[2 * place]) ||
+           (distance == best[2 * place] && index < best[2 * place + 1]);
+  }
+
+  Exprs enter(ArrayRef<Expr> best) const {
+    return updateIf(beats(best, 3), best, [&] {
+      Exprs next;
+      for (size_t n : llvm::seq(best.size())) {
+        Expr own = n % 2 == 0 ? distance : index;
+        Expr entering =
+            n < 2 ? own : select(beats(best, n / 2 - 1), best[n - 2], own);
+        next.push_back(select(beats(best, n / 2), entering, best[n]));
+      }
+      return next;
+    });
   }
 };
 
-/// One side of a ring, clipped to the grid.
-struct Run {
-  /// Its bins are `origin + step * stride`, for steps from `first` to `last`.
-  Expr origin, stride, first, last;
-  /// Whether it may hold a better point. If not, no later run on its side does.
-  Expr open;
+/// One axis of the grid. All are i32s.
+struct GridAxis {
+  Expr cells, side, bins;
+
+  Expr binOf(Expr coordinate) const {
+    return clamp(coordinate, 0, cells - 1) / side;
+  }
+  /// No point of `bin` is nearer to `cell` than this.
+  Expr gap(Expr cell, Expr bin) const {
+    return max(max(bin * side - cell, cell - (bin * side + side - 1)), 0);
+  }
 };
 
-/// The search of one cell.
+/// The search of one cell. It carries `best`, as a Candidate takes that.
 struct Search {
   Emitter &e;
   const Bins &bins;
-  Expr batch, side;
-  Place x, y;
+  GridAxis across, down;
+  Expr batch, x, y;
 
-  Run runAt(Expr number, Expr fourthBest) const {
-    Expr ring = number / 4, isColumn = number % 4 < 2, after = number % 2 == 1;
-    Place across = Place::pick(isColumn, x, y),
-          along = Place::pick(isColumn, y, x);
-    Expr line = across.bin + select(after, ring, -ring);
-    Expr gap = select(after, line * side - across.cell,
-                      across.cell - (line * side + side - 1));
-    Expr reach = ring - isColumn.toI32();
-    return {line * across.stride, along.stride, max(along.bin - reach, 0),
-            min(along.bin + reach, along.bins - 1),
-            isBelow(line, across.bins) &&
-                !isBelow(fourthBest, square(max(gap, 0)))};
+  static Expr mayImprove(Expr distance, ArrayRef<Expr> best) {
+    return !isBelow(best[6], distance);
   }
 
-  /// From a step of a run on: the run, the step and the number of the next bin
-  /// that is worth a visit, or -1. As this is a loop of its own, the threads of
-  /// a warp meet again before they visit, and read a crowded bin together.
-  Exprs nextBin(Expr number, Expr step, Expr fourthBest) const {
-    Expr none = e.i32(-1);
-    Exprs found =
-        repeat(e, {number, step, none, e.i32(0)}, [&](ArrayRef<Expr> now) {
-          Run run = runAt(now[0], fourthBest);
-          Expr last = select(run.open, run.last, -1);
-          Expr at = skipEmpty(run, max(now[1], run.first), last);
-          Expr hit = at <= last, closed = select(run.open, 0, now[3] + 1);
-          return Exprs{!hit && closed < 4, select(hit, now[0], now[0] + 1),
-                       select(hit, at, 0),
-                       select(hit, run.origin + at * run.stride, none), closed};
-        });
-    found.pop_back();
-    return found;
-  }
-
-  Expr skipEmpty(const Run &run, Expr first, Expr last) const {
-    return repeat(e, first, [&](ArrayRef<Expr> at) {
-      Expr skips = e.choose(
-          at[0] <= last,
-          [&] { return bins.isEmpty(batch, run.origin + at[0] * run.stride); },
-          [&] { return e.i1(false); });
-      return Exprs{skips, at[0] + skips.toI32()};
-    })[0];
-  }
-
-  Exprs visit(Expr bin, ArrayRef<Expr> best) const {
+  Candidate candidateAt(Expr slot) const {
     auto apart = [](Expr a, Expr b) { return max(a, b) - min(a, b); };
-    return bins.forEach(batch, bin, best,
-                        [&](ArrayRef<Expr> point, ArrayRef<Expr> soFar) {
-                          return offer(square(apart(point[0], x.cell)) +
-                                           square(apart(point[1], y.cell)),
-                                       point[2], soFar);
-                        });
+    Exprs point = bins.entryAt(batch, slot);
+    return {square(apart(point[0], x)) + square(apart(point[1], y)), point[2]};
   }
 
-  /// The four best, as `offer` holds them.
+  /// Most points of a crowded bin lose. So a whole group is tested first, with
+  /// one branch, and with its loads in flight together.
+  Exprs visit(Expr begin, Expr end, ArrayRef<Expr> initial) const {
+    constexpr int64_t kGroup = 8;
+    auto visitGroup = [&](Expr n, ArrayRef<Expr> best) {
+      Expr from = begin + n * kGroup, count = min(end - from, kGroup);
+      auto anyEnters = [&] {
+        Expr any = e.i1(false);
+        for (int64_t k : llvm::seq(kGroup))
+          any = any || candidateAt(from.toIndex() + k).beats(best, 3);
+        return any;
+      };
+      Expr matters =
+          e.choose(count == kGroup, anyEnters, [&] { return e.i1(true); });
+      return e.loop(from, from + select(matters, count, 0), best,
+                    [&](Expr slot, ArrayRef<Expr> soFar) {
+                      return candidateAt(slot).enter(soFar);
+                    });
+    };
+    return e.loop(0, ceilDiv(end - begin, kGroup), initial, visitGroup);
+  }
+
+  /// Walks to the right, and then to the left. As one loop does both, the
+  /// threads of a warp read a crowded bin together, on whichever side they are.
+  Exprs searchLine(Expr line, Expr least, ArrayRef<Expr> initial) const {
+    Expr origin = line * across.bins;
+    Expr begin = bins.rangeOf(batch, origin).first,
+         own = bins.rangeOf(batch, origin + across.binOf(x)).first,
+         end = bins.rangeOf(batch, origin + across.bins - 1).second;
+    // The slots from `left` to `right` are done with. A step stays in the line
+    // and moves on, whatever a slot holds.
+    auto step = [&](ArrayRef<Expr> now) {
+      Expr left = now[0], right = now[1], goesRight = right < end;
+      ArrayRef<Expr> best = now.drop_front(2);
+      Expr slot = select(goesRight, right, left - 1);
+      Expr column = clamp(bins.entryAt(batch, slot)[3], 0, across.bins - 1);
+      Expr open = mayImprove(least + square(across.gap(x, column)), best);
+      auto [first, last] = bins.rangeOf(batch, origin + column);
+      left = select(goesRight, left, select(open, min(first, slot), begin));
+      right = select(goesRight && open, max(last, slot + 1), end);
+      return join({left > begin || right < end, left, right},
+                  visit(first, select(open, last, first), best));
+    };
+    return updateIf(begin < end, initial, [&] {
+      Exprs state = repeat(e, join({own, own}, initial), step);
+      return Exprs(ArrayRef(state).drop_front(2));
+    });
+  }
+
+  /// Takes lines below and above in turn, until both sides are closed.
   Exprs find() const {
-    // The last run of ring 0 is the cell's own bin.
-    Exprs state = {e.i32(3), e.i32(0)};
+    Exprs state = {e.i32(0), e.i1(true)};
     for (int place = 0; place < 4; ++place)
       state.append({e.i64(-1), e.i32(0)});
+    Expr own = down.binOf(y);
     state = repeat(e, state, [&](ArrayRef<Expr> now) {
+      Expr turn = now[0], wasOpen = now[1], away = (turn + 1) / 2;
       ArrayRef<Expr> best = now.drop_front(2);
-      Exprs next = nextBin(now[0], now[1], best[6]);
-      Expr found = next[2] >= 0;
-      Exprs result = {found, next[0], next[1] + 1};
-      result.append(
-          updateIf(found, best, [&] { return visit(next[2], best); }));
-      return result;
+      Expr line = own + select(turn % 2 == 1, away, -away);
+      Expr least = square(down.gap(y, line));
+      Expr open = isBelow(line, down.bins) && mayImprove(least, best);
+      Exprs better =
+          updateIf(open, best, [&] { return searchLine(line, least, best); });
+      return join({open || wasOpen, turn + 1, open}, better);
     });
     return Exprs(ArrayRef(state).drop_front(2));
   }
@@ -197,31 +210,26 @@ LogicalResult decompose(Nearest4Op op) {
   Expr batches = e.dim(points, kBatch), count = e.dim(points, kRow);
   Expr side = chooseBinSide(e(op.getHeight()), e(op.getWidth()), count);
   Expr height = e(op.getHeight()).toI32(), width = e(op.getWidth()).toI32();
-  Expr rows = ceilDiv(height, side), columns = ceilDiv(width, side);
+  GridAxis across{width, side, ceilDiv(width, side)},
+      down{height, side, ceilDiv(height, side)};
 
-  Bins bins(e, batches, (rows * columns).toIndex(), count, /*words=*/3,
-            {batches, count}, [&](ArrayRef<Expr> at, Bins::Put put) {
-              auto coordinate = [&](int64_t axis, Expr size) {
-                return toCoordinate(
-                    e.read(points, {at[0], at[1], e.index(axis)}), size);
-              };
-              Expr x = coordinate(0, width), y = coordinate(1, height);
-              put(at[0],
-                  clamp(y, 0, height - 1) / side * columns +
-                      clamp(x, 0, width - 1) / side,
-                  {x, y, at[1].toI32()});
-            });
+  // An entry is a point's x, y and index, and the column of its bin.
+  auto entries = [&](ArrayRef<Expr> at, Bins::Put put) {
+    auto coordinate = [&](int64_t axis, Expr size) {
+      return toCoordinate(e.read(points, {at[0], at[1], e.index(axis)}), size);
+    };
+    Expr x = coordinate(0, width), y = coordinate(1, height),
+         column = across.binOf(x);
+    put(at[0], down.binOf(y) * across.bins + column,
+        {x, y, at[1].toI32(), column});
+  };
+  Bins bins(e, batches, (down.bins * across.bins).toIndex(),
+            across.bins.toIndex(), count, /*words=*/4, {batches, count},
+            entries);
 
   e.parallel({batches, e.dim(table, 1)}, [&](ArrayRef<Expr> at) {
     Expr x = at[1].toI32() % width, y = at[1].toI32() / width;
-    Exprs best = Search{
-        e,
-        bins,
-        at[0],
-        side,
-        {x, x / side, columns, e.i32(1)},
-        {y, y / side, rows,
-         columns}}.find();
+    Exprs best = Search{e, bins, across, down, at[0], x, y}.find();
     for (int64_t place : llvm::seq(4))
       e.write(best[2 * place + 1], table, {at[0], at[1], e.index(place)});
   });
