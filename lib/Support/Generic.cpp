@@ -117,13 +117,19 @@ Value reduceLastAxis(Emitter &e, Value like, int64_t ways,
   };
   Exprs rows = e.dims(like);
   Expr length = rows.pop_back_val();
+  int64_t known = cast<ShapedType>(like.getType()).getShape().back();
+  bool isEven = ShapedType::isStatic(known) && known % ways == 0;
   Storage storage = storageOf(like);
   Value parts = tabulate(
       e, allocate(e, storage, withLast(rows, e.index(ways)), e.getF32Type()),
       [&](ArrayRef<Expr> at) {
-        return over(ceilDiv(length - at.back(), ways), [&](Expr n) {
-          return term(withLast(at.drop_back(), n * ways + at.back()));
-        });
+        // A count that is a constant lets all of a thread's loads start at
+        // once.
+        return over(isEven ? length / ways : ceilDiv(length - at.back(), ways),
+                    [&](Expr n) {
+                      return term(
+                          withLast(at.drop_back(), n * ways + at.back()));
+                    });
       });
   return tabulate(
       e, allocate(e, storage, rows, e.getF32Type()), [&](ArrayRef<Expr> at) {

@@ -136,9 +136,12 @@ FailureOr<Tiling> chooseSchedule(OnlineOpInterface op, const Target &target,
   // A schedule has registers for one tensor's elements beside the scores.
   if (readers > 1 && walk != Walk::KeySweep)
     schedule.keys /= 2;
-  // An argmax loads no tiles of v, so k has their room.
-  if (walk == Walk::Forward && op.getArgmax())
+  // An argmax loads no tiles of v, so k has their room. Its steps differ too
+  // much in length for warpgroups to wait for each other.
+  if (walk == Walk::Forward && op.getArgmax()) {
     schedule.keyStages *= 2;
+    schedule.takeTurns = false;
+  }
   Tiling tiling{schedule, {}};
   if (!op.getGrid().empty())
     tiling = chooseForGrid(op, schedule,

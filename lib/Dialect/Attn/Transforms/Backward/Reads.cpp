@@ -16,9 +16,6 @@ namespace mlir::attn {
 /// So many threads share a head's terms, where all go to one element.
 static constexpr int64_t kThreadsPerHead = 128;
 
-/// The terms of so many consecutive queries go to the same copy of a sum.
-static constexpr int64_t kQueriesPerLot = 1024;
-
 /// The array that `view` is another name for.
 static Value underlying(Value view) {
   while (isa_and_nonnull<bufferization::ToBufferOp, memref::CastOp,
@@ -141,7 +138,7 @@ void ReadSums::offerPair(Sweep sweep, const Read &read, Expr scaledProduct,
         copies);
     sums[read.tensor].offer(
         sweep, e.all(copies.lookup(read.op)->getOperands().drop_front()), term,
-        pair.batch + pair.query / kQueriesPerLot);
+        pair.batch + pair.query);
   });
 }
 

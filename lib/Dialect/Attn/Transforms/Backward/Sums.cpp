@@ -12,13 +12,20 @@ namespace mlir::attn {
 
 static constexpr int64_t kInfinityBits = 0x7F800000;
 
-/// Copies are made up to 2^5, and up to 2^20 elements in all.
-static constexpr int64_t kCopyBits = 5, kElementBits = 20;
+/// Copies are made up to 2^9, and up to 2^20 elements in all. They are added up
+/// in two rounds, the first of which leaves `kParts` sums.
+static constexpr int64_t kCopyBits = 9, kElementBits = 20, kParts = 16;
 
 static void update(arith::AtomicRMWKind how, Expr operand, Value buffer,
                    ArrayRef<Expr> place) {
   memref::AtomicRMWOp::create(operand.getEmitter(), how, operand, buffer,
                               toValues(place));
+}
+
+static Exprs inCopy(Expr copy, ArrayRef<Expr> element) {
+  Exprs place{copy.toIndex()};
+  llvm::append_range(place, element);
+  return place;
 }
 
 static Expr powerOfTwo(Expr exponent) {
@@ -27,7 +34,7 @@ static Expr powerOfTwo(Expr exponent) {
 
 Sums::Sums(Emitter &e, Value gradient, bool deterministic, Expr countBits,
            bool crowded)
-    : e(e), gradient(gradient), copies(e.i32(1)) {
+    : e(e), gradient(gradient), crowded(crowded), copies(e.i32(1)) {
   Exprs shape = e.dims(gradient);
   Expr elements = e.i64(1);
   for (Expr size : shape)
@@ -36,7 +43,7 @@ Sums::Sums(Emitter &e, Value gradient, bool deterministic, Expr countBits,
   if (crowded)
     copies =
         1 << clamp(kElementBits - bitLength(elements), 0, kCopyBits).toI32();
-  shape.insert(shape.begin(), copies);
+  shape = inCopy(copies, shape);
   sums = allocateZeros(e, shape,
                        deterministic ? Type(e.getI64Type()) : e.getF32Type());
   if (!deterministic)
@@ -53,8 +60,7 @@ Expr Sums::exponentOfUnit(Expr largestBits) const {
 void Sums::offer(Sweep sweep, ArrayRef<Expr> element, Expr term,
                  Expr lot) const {
   using How = arith::AtomicRMWKind;
-  Exprs place{(lot && copies - 1).toIndex()};
-  llvm::append_range(place, element);
+  Exprs place = inCopy(lot && copies - 1, element);
   if (!largest) {
     if (sweep == Sweep::First)
       update(How::addf, term, sums, place);
@@ -79,12 +85,31 @@ void Sums::finish(Expr factor) const {
     Expr exact = sum.to(e.getF64Type()) * powerOfTwo(exponentOfUnit(bits));
     return select(bits >= kInfinityBits, NAN, exact.toF32());
   };
+  auto sumOver = [&](Expr count, function_ref<Expr(Expr)> nth) {
+    return e.loop(0, count, e.f32(0), [&](Expr n, ArrayRef<Expr> soFar) {
+      return Exprs{soFar[0] + nth(n)};
+    })[0];
+  };
+  if (!crowded) {
+    tabulate(e, gradient, [&](ArrayRef<Expr> element) {
+      return sumAt(inCopy(e.index(0), element)) * factor;
+    });
+    return;
+  }
+  Expr count = min(copies, kParts);
+  Value parts = tabulate(
+      e,
+      allocate(e, Storage::Buffer, inCopy(count, e.dims(gradient)),
+               e.getF32Type()),
+      [&](ArrayRef<Expr> at) {
+        return sumOver(copies / count, [&](Expr n) {
+          return sumAt(inCopy(n * count + at[0].toI32(), at.drop_front()));
+        });
+      });
   tabulate(e, gradient, [&](ArrayRef<Expr> element) {
-    return e.loop(0, copies, e.f32(0), [&](Expr copy, ArrayRef<Expr> soFar) {
-      Exprs place{copy};
-      llvm::append_range(place, element);
-      return Exprs{soFar[0] + sumAt(place)};
-    })[0] * factor;
+    return factor * sumOver(count, [&](Expr n) {
+             return e.read(parts, inCopy(n, element));
+           });
   });
 }
 

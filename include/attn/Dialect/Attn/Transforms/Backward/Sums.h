@@ -39,6 +39,7 @@ private:
 
   Emitter &e;
   Value gradient, sums, largest;
+  bool crowded;
   Expr nonEmpty;
   /// An i32, and a power of two.
   Expr copies;
