@@ -45,6 +45,7 @@ attn_library(AttnConversion
   TileToNVVM/Kernel.cpp
   TileToNVVM/Maps.cpp
   TileToNVVM/SharedMemory.cpp
+  TileToNVVM/Mma.cpp
   TileToNVVM/Stores.cpp
   TileToNVVM/Sums.cpp
   TileToNVVM/TileToNVVM.cpp

@@ -1,9 +1,9 @@
 //===- Fragments.cpp - Work on tiles in registers -------------------------===//
 
 #include "Fragment.h"
+#include "Mma.h"
 #include "Warp.h"
 
-#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::attn::tile {
@@ -78,32 +78,21 @@ struct LowerConvert : KernelPattern<ConvertOp> {
 
   Lowered lower(Emitter &e, ConvertOp op, Adaptor operands) const override {
     ValueRange input = operands.getInput();
-    auto pairType = VectorType::get(2, op.getType().getElement());
+    Type element = op.getType().getElement();
     SmallVector<Value> packed;
     consume(e, op.getInput(), input, [&](int64_t n, Expr high) {
       if (n % 2 == 1)
-        packed.push_back(packPair(pairType, e(input[n - 1]), high));
+        packed.push_back(packPair(element, e(input[n - 1]), high));
     });
     // LLVM would sink these to their use, and hold twice the registers till
     // then.
     return {pin(e, packed)};
   }
 
-  static Value packPair(VectorType pairType, Expr low, Expr high) {
+  static Value packPair(Type element, Expr low, Expr high) {
     if (low.getType().isInteger())
       return (low && 0xFFFF) || high << 16;
-    Emitter &e = low.getEmitter();
-    Value pair =
-        pairType.getElementType().isBF16()
-            ? pack<NVVM::ConvertF32x2ToBF16x2Op>(e, pairType, low, high)
-            : pack<NVVM::ConvertF32x2ToF16x2Op>(e, pairType, low, high);
-    return LLVM::BitcastOp::create(e, e.getI32Type(), pair);
-  }
-
-  template <typename Convert>
-  static Value pack(Emitter &e, Type pairType, Value low, Value high) {
-    return Convert::create(e, pairType, high, low, /*random_bits=*/Value(),
-                           NVVM::FPRoundingMode::RN);
+    return roundPair(element, low, high);
   }
 };
 

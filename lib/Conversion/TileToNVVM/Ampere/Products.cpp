@@ -1,6 +1,7 @@
 //===- Products.cpp - Products as mma.sync --------------------------------===//
 
 #include "../Fragment.h"
+#include "../Mma.h"
 #include "../Warp.h"
 #include "Ampere.h"
 
@@ -40,19 +41,13 @@ public:
     Value pointer =
         sharedPointer(address + swizzledOffset(type, row, chunk, firstRow,
                                                firstColumn / kChunkColumns));
-    return unpack(e,
-                  NVVM::LdMatrixOp::create(
-                      e, four, pointer, 4,
-                      use == AsB || use == AsTransposedA ? NVVM::MMALayout::col
-                                                         : NVVM::MMALayout::row,
-                      NVVM::LdStMatrixShapeAttr::get(e.getContext(), 8, 8),
-                      NVVM::LdStMatrixEltType::B16));
-  }
-
-  static SmallVector<Value> unpack(Emitter &e, Value four) {
-    return llvm::map_to_vector(llvm::seq<int64_t>(4), [&](int64_t n) -> Value {
-      return LLVM::ExtractValueOp::create(e, four, n);
-    });
+    return unpackFour(
+        e, NVVM::LdMatrixOp::create(
+               e, four, pointer, 4,
+               use == AsB || use == AsTransposedA ? NVVM::MMALayout::col
+                                                  : NVVM::MMALayout::row,
+               NVVM::LdStMatrixShapeAttr::get(e.getContext(), 8, 8),
+               NVVM::LdStMatrixEltType::B16));
   }
 
 private:
@@ -100,36 +95,13 @@ struct LowerMatmul : KernelPattern<MatmulOp> {
         SmallVector<Value> square = transposed ? b.read(n, k) : b.read(k, n);
         for (int64_t half : {0, 1})
           for (int64_t band : llvm::seq(result.getBands()))
-            multiply(e, bType.getElement(), a[band],
-                     ArrayRef(square).slice(2 * half, 2),
-                     MutableArrayRef(sums).slice(
-                         band * result.perBand() + n / 2 + 4 * half, 4));
+            multiplyAdd(e, bType.getElement(), a[band],
+                        ArrayRef(square).slice(2 * half, 2),
+                        MutableArrayRef(sums).slice(
+                            band * result.perBand() + n / 2 + 4 * half, 4));
       }
     }
     return {sums};
-  }
-
-  static void multiply(Emitter &e, Type element, ArrayRef<Value> a,
-                       ArrayRef<Value> b, MutableArrayRef<Value> sums) {
-    // The op takes bf16 as i32, but f16 as vectors.
-    auto typed = [&](ArrayRef<Value> registers) {
-      return llvm::map_to_vector(registers, [&](Value x) -> Value {
-        return element.isBF16()
-                   ? x
-                   : LLVM::BitcastOp::create(e, VectorType::get(2, element), x);
-      });
-    };
-    NVVM::MMATypes type =
-        element.isBF16() ? NVVM::MMATypes::bf16 : NVVM::MMATypes::f16;
-    Type four = LLVM::LLVMStructType::getLiteral(
-        e.getContext(), SmallVector<Type>(4, e.getF32Type()));
-    SmallVector<Value> left = typed(a), right = typed(b);
-    Value product = NVVM::MmaOp::create(
-        e, four, left, right, ValueRange(sums), ArrayRef<int64_t>{16, 8, 16},
-        /*b1Op=*/std::nullopt, /*intOverflow=*/std::nullopt,
-        std::array{type, type},
-        std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
-    llvm::copy(SquareReader::unpack(e, product), sums.begin());
   }
 };
 
