@@ -21,6 +21,9 @@ attn_library(AttnConversion
   HostToLLVM/RuntimeCalls.cpp
   HostToLLVM/Wrappers.cpp
   IndexedToNVVM/IndexedToNVVM.cpp
+  IndexedToNVVM/Quads.cpp
+  IndexedToNVVM/Teams.cpp
+  IndexedToNVVM/Words.cpp
   KernelsToBinary/KernelsToBinary.cpp
   KernelsToLLVM/KernelsToLLVM.cpp
   KernelsToLLVM/PtxToLLVM.cpp
@@ -44,8 +47,8 @@ attn_library(AttnConversion
   TileToNVVM/Hopper/Writes.cpp
   TileToNVVM/Kernel.cpp
   TileToNVVM/Maps.cpp
-  TileToNVVM/SharedMemory.cpp
   TileToNVVM/Mma.cpp
+  TileToNVVM/SharedMemory.cpp
   TileToNVVM/Stores.cpp
   TileToNVVM/Sums.cpp
   TileToNVVM/TileToNVVM.cpp

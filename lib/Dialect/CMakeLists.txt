@@ -28,10 +28,15 @@ attn_library(AttnTransforms
   Attn/Transforms/Grid/Box.cpp
   Attn/Transforms/Grid/BoxWalk.cpp
   Attn/Transforms/Grid/Shapes.cpp
+  Attn/Transforms/Indexed/Plan.cpp
+  Attn/Transforms/Indexed/Reverse.cpp
+  Attn/Transforms/Indexed/Sweeps.cpp
+  Attn/Transforms/Indexed/Worker.cpp
   Attn/Transforms/OnlineSemantics.cpp
   Attn/Transforms/Plain/Backward.cpp
   Attn/Transforms/Plain/Forward.cpp
   Attn/Transforms/Plain/Gather.cpp
+  Attn/Transforms/Plain/Indexed.cpp
   Attn/Transforms/Plain/Lanes.cpp
   Attn/Transforms/Plain/Nearest.cpp
   Attn/Transforms/Sample.cpp

@@ -35,6 +35,7 @@ void buildLowerPipeline(OpPassManager &passes, const LowerOptions &options) {
   if (target.isGpu()) {
     passes.addPass(createConvertAttnToTilePass({name}));
     passes.addPass(createConvertGatherToNVVMPass({name}));
+    passes.addPass(createConvertIndexedToNVVMPass({name}));
   }
   passes.addPass(createTilePass({target.plainQueries}));
   passes.addPass(createDecomposePass({target.plainQueries, target.plainKeys}));

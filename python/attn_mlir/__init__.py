@@ -13,13 +13,16 @@ from attn_mlir._target import target as target
 __all__ = ["compile", "target"]
 
 _OPS = (
+    "MemberPlan",
     "deformable",
     "deformable_points",
     "dense",
     "gumbel",
     "gumbel_noise",
+    "indexed_neighborhood",
     "merge",
     "nearest4",
+    "plan_members",
     "skip_list",
 )
 
@@ -30,6 +33,9 @@ if _typing.TYPE_CHECKING or _importlib.find_spec("torch"):
     from attn_mlir._ops.dense import dense as dense
     from attn_mlir._ops.gumbel import gumbel as gumbel
     from attn_mlir._ops.gumbel import gumbel_noise as gumbel_noise
+    from attn_mlir._ops.indexed import indexed_neighborhood as indexed_neighborhood
+    from attn_mlir._ops.indexed_plan import MemberPlan as MemberPlan
+    from attn_mlir._ops.indexed_plan import plan_members as plan_members
     from attn_mlir._ops.merge import merge as merge
     from attn_mlir._ops.nearest4 import nearest4 as nearest4
     from attn_mlir._ops.skip_list import skip_list as skip_list

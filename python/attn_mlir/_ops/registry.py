@@ -26,6 +26,7 @@ _SCHEMA_TYPES: dict[object, str] = {
     bool: "bool",
     float: "float",
     float | None: "float?",
+    int: "SymInt",
     int | None: "SymInt?",
     Sequence[int]: "SymInt[]",
     Sequence[int] | None: "SymInt[]?",

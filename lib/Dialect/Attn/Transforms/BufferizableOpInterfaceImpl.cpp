@@ -57,9 +57,10 @@ void registerBufferizableOpInterfaceExternalModels(DialectRegistry &registry) {
     attachTo<DeformableOp, DeformableBackwardOp, DeformablePointsOp,
              DeformablePointsBackwardOp, DenseOp, DenseBackwardOp, GatherOp,
              GatherBackwardOp, GumbelOp, GumbelBackwardOp, GumbelNoiseOp,
-             MergeOp, MergeBackwardOp, NeighborhoodOp, NeighborhoodBackwardOp,
-             Nearest4Op, OnlineOp, OnlineBackwardOp, SkipListOp,
-             SkipListBackwardOp>(*context);
+             IndexedNeighborhoodOp, IndexedNeighborhoodBackwardOp, MergeOp,
+             MergeBackwardOp, NeighborhoodOp, NeighborhoodBackwardOp,
+             Nearest4Op, OnlineOp, OnlineBackwardOp, PlanMembersOp,
+             ReverseMembersOp, SkipListOp, SkipListBackwardOp>(*context);
   });
 }
 

@@ -1,6 +1,7 @@
 //===- CheckShapes.cpp - Assert shape rules at run time -------------------===//
 
 #include "attn/Dialect/Attn/IR/Attn.h"
+#include "attn/Dialect/Attn/IR/Members.h"
 #include "attn/Dialect/Attn/Transforms/OnlineSemantics.h"
 #include "attn/Dialect/Attn/Transforms/Passes.h"
 #include "attn/Support/Expr.h"
@@ -121,6 +122,16 @@ static void checkTaps(Emitter &e, Operation *op, Value samples, int64_t taps) {
           "a head must have fewer than 2^31 taps");
 }
 
+/// The reverse half of a plan numbers the slots of all lists in 32 bits.
+static void checkSlots(Emitter &e, Operation *op, Value members,
+                       ValueRange reverse) {
+  Expr slots = e.dim(members, kList) * e.dim(members, kListSlot);
+  require(op, slots <= INT32_MAX, "Lq * M must be below 2^31");
+  if (!reverse.empty())
+    require(op, e.dim(reverse.back(), 1) == slots,
+            "the last axis of the entries must be Lq * M");
+}
+
 /// The rules that `ShapeRules` cannot state.
 static void checkScalars(Emitter &e, Operation *any) {
   if (auto online = dyn_cast<OnlineOpInterface>(any))
@@ -154,6 +165,12 @@ static void checkScalars(Emitter &e, Operation *any) {
       .Case([&](DeformablePointsBackwardOp op) {
         checkGrid(e, op, op.getNearest());
         checkTaps(e, op, op.getLogits(), 4);
+      })
+      .Case([&](IndexedNeighborhoodBackwardOp op) {
+        checkSlots(e, op, op.getMembers(), op.getReverse());
+      })
+      .Case([&](ReverseMembersOp op) {
+        checkSlots(e, op, op.getMembers(), op.getOutputs());
       })
       .Case([&](OnlineOp op) {
         if (!op.getOrigin().empty())

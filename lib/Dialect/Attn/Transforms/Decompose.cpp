@@ -86,7 +86,11 @@ struct Decompose : impl::DecomposePassBase<Decompose> {
         failed(decomposeAll<OnlineBackwardOp>(root, queries, keys)) ||
         failed(decomposeAll<GatherOp>(root)) ||
         failed(decomposeAll<GatherBackwardOp>(root)) ||
-        failed(decomposeAll<Nearest4Op>(root)))
+        failed(decomposeAll<Nearest4Op>(root)) ||
+        failed(decomposeAll<IndexedNeighborhoodOp>(root)) ||
+        failed(decomposeAll<IndexedNeighborhoodBackwardOp>(root)) ||
+        failed(decomposeAll<PlanMembersOp>(root)) ||
+        failed(decomposeAll<ReverseMembersOp>(root)))
       signalPassFailure();
   }
 };

@@ -68,6 +68,15 @@ struct BackwardBuilder {
                                     tau, learn(op.getSlopes()));
   }
 
+  Operation *build(IndexedNeighborhoodOp op) {
+    bool bias = learn(op.getBias()), key = learn(op.getBlankK()),
+         value = learn(op.getBlankV());
+    return create<IndexedNeighborhoodBackwardOp>(
+        op, op.getMembers(), op.getPlan(), op.getBias(), op.getMask(),
+        op.getBlankK(), op.getBlankV(), /*reverse=*/ValueRange(), bias, key,
+        value);
+  }
+
   Operation *build(NeighborhoodOp op) {
     if (op.getExtraKey())
       inputs = {op.getExtraKey(), op.getExtraValue()};
@@ -150,8 +159,8 @@ static FailureOr<Operation *> findAttention(func::FuncOp function) {
     return op->emitOpError("is not differentiated by this pass; write its "
                            "gradients with ")
            << op->getName().getStringRef() << "_backward";
-  if (!isa_and_present<DenseOp, GumbelOp, MergeOp, NeighborhoodOp, OnlineOp,
-                       SkipListOp>(op))
+  if (!isa_and_present<DenseOp, GumbelOp, IndexedNeighborhoodOp, MergeOp,
+                       NeighborhoodOp, OnlineOp, SkipListOp>(op))
     return function.emitError("a differentiable function must return the "
                               "results of a forward attention op");
   for (auto [n, result] : llvm::enumerate(results))
@@ -243,11 +252,11 @@ static LogicalResult reverse(func::FuncOp function, Operation *op,
     if (given.contains(result) && !(hasGradient && isHard(op)))
       builder.saved.push_back(given.lookup(result));
   }
-  Operation *backward = TypeSwitch<Operation *, Operation *>(op)
-                            .Case<DenseOp, GumbelOp, MergeOp, NeighborhoodOp,
-                                  OnlineOp, SkipListOp>([&](auto forward) {
-                              return builder.build(forward);
-                            });
+  Operation *backward =
+      TypeSwitch<Operation *, Operation *>(op)
+          .Case<DenseOp, GumbelOp, IndexedNeighborhoodOp, MergeOp,
+                NeighborhoodOp, OnlineOp, SkipListOp>(
+              [&](auto forward) { return builder.build(forward); });
 
   SmallVector<Value> results;
   for (Value input : learned) {

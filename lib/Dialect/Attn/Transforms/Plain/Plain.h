@@ -22,6 +22,11 @@ LogicalResult decompose(GatherOp op);
 LogicalResult decompose(GatherBackwardOp op);
 LogicalResult decompose(Nearest4Op op);
 
+LogicalResult decompose(IndexedNeighborhoodOp op);
+LogicalResult decompose(IndexedNeighborhoodBackwardOp op);
+LogicalResult decompose(PlanMembersOp op);
+LogicalResult decompose(ReverseMembersOp op);
+
 /// Scratch buffers whose last axis is the lane.
 class Lanes {
 public:

@@ -1,0 +1,49 @@
+//===- Quads.h - Steps on the tensor cores ----------------------*- C++ -*-===//
+
+#ifndef ATTN_CONVERSION_INDEXEDTONVVM_QUADS_H
+#define ATTN_CONVERSION_INDEXEDTONVVM_QUADS_H
+
+#include "Teams.h"
+
+namespace mlir::attn {
+
+/// A warp owns 16 queries or 8 keys, and meets 32 others in a step. Its teams
+/// are the quads of `mma.sync`, and each lane of a quad meets 8 of the others.
+/// Products are indifferent to the order of channels and of others, so both are
+/// ordered to make every fragment a plain load: nothing passes through shared
+/// memory.
+class QuadWorker : public TeamWorker {
+public:
+  static constexpr int64_t kLanes = 4, kQuads = 8;
+
+  /// `numRuns` is the group's count in `plan`. A sweep by keys needs neither.
+  QuadWorker(Expr batch, Expr head, Exprs rows, Expr lane, Plan plan = {},
+             Expr numRuns = {})
+      : TeamWorker(batch, head, std::move(rows), lane % kLanes, kLanes),
+        quad(lane / kLanes), plan(plan), numRuns(numRuns) {}
+
+  Others fetch(Others others, Use use) override;
+  Exprs multiply(ArrayRef<Expr> own, const Others &others) override;
+  Exprs accumulate(Exprs sums, ArrayRef<Expr> weights,
+                   const Others &others) override;
+
+  int getSharers() const override { return kLanes; }
+  Expr share(Expr x, function_ref<Expr(Expr, Expr)> combine) override;
+
+  void walkMembers(Value members, State state, Step step) override;
+  void walkEntries(const Reverse &reverse, State state, Step step) override;
+
+private:
+  /// The A operand of the `n`th product, from a value for each own row and
+  /// index of the inner axis.
+  SmallVector<Value> leftOperand(ArrayRef<Expr> values, int64_t n,
+                                 Type element);
+
+  Expr quad;
+  Plan plan;
+  Expr numRuns;
+};
+
+} // namespace mlir::attn
+
+#endif // ATTN_CONVERSION_INDEXEDTONVVM_QUADS_H

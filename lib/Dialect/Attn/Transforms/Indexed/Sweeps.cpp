@@ -1,0 +1,332 @@
+//===- Sweeps.cpp - The maths of attention over listed keys ---------------===//
+
+#include "attn/Dialect/Attn/Transforms/Indexed/Worker.h"
+#include "attn/Dialect/Attn/Transforms/OnlineSemantics.h"
+#include "attn/Support/Generic.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+#include <cfloat>
+#include <cmath>
+
+namespace mlir::attn {
+
+using Layout = Worker::Layout;
+
+/// The blanks' gradients are summed over so many queries, then in so many ways
+/// over those sums, and then over the ways.
+static constexpr int64_t kBlankQueries = 32, kBlankWays = 64;
+
+/// Scores stay in natural units: a bias may be too large to multiply by log2 e.
+static Expr weigh(Expr score, Expr shift) {
+  return fastExp2((score - shift) * M_LOG2E);
+}
+
+namespace {
+
+/// What forward and the sweep by queries share.
+class Scores {
+public:
+  template <typename Op>
+  Scores(Emitter &e, Op op, Crew &crew)
+      : keys(crew.makeFetchable(op.getKey())),
+        values(crew.makeFetchable(op.getValue())),
+        scale(op.getScale() ? e(op.getScale())
+                            : getDefaultScale(e, op.getQuery())),
+        group(
+            (e.dim(op.getQuery(), kHead) / max(e.dim(keys, kHead), 1)).toI32()),
+        numKeys(e.dim(keys, kToken).toI32()),
+        numSlots(e.dim(op.getMembers(), kListSlot).toI32()), bias(op.getBias()),
+        mask(op.getMask()) {}
+
+  /// For each pair of a step; minus infinity if it is hidden.
+  Exprs of(Worker &w, ArrayRef<Expr> queries, const Worker::Others &step,
+           ArrayRef<Expr> slots) const {
+    SmallVector<Exprs, 2> biases, masks;
+    for (auto [row, slot] : llvm::zip_equal(w.rows, slots)) {
+      if (bias)
+        biases.push_back(w.read(bias, {w.batch, w.head, row, slot}, w.width));
+      if (mask) {
+        Expr head = min(w.head, w.e.dim(mask, kHead).toI32() - 1);
+        masks.push_back(w.read(mask, {w.batch, head, row, slot}, w.width));
+      }
+    }
+    Exprs scores = w.multiply(queries, step);
+    for (auto [pair, score] : llvm::enumerate(scores)) {
+      size_t row = pair / w.width, n = pair % w.width;
+      Expr visible = isBelow(step.rows[n], numKeys) &&
+                     (mask ? masks[row][n] : slots[row] < numSlots);
+      Expr scaled =
+          bias ? fma(score, scale, biases[row][n].toF32()) : score * scale;
+      score = select(visible, scaled, -INFINITY);
+    }
+    return scores;
+  }
+
+  Value keys, values;
+  /// `group` is the number of heads that share a key head.
+  Expr scale, group;
+
+private:
+  Expr numKeys, numSlots;
+  Value bias, mask;
+};
+
+} // namespace
+
+void sweep(Emitter &e, IndexedNeighborhoodOp op, Crew &crew) {
+  Scores scores(e, op, crew);
+  crew.forEachQuery(op.getQuery(), [&](Worker &w) {
+    auto larger = [](Expr a, Expr b) { return max(a, b); };
+    auto plus = [](Expr a, Expr b) { return a + b; };
+    Expr keyHead = w.head / scores.group;
+    Exprs queries = w.load(op.getQuery());
+    Exprs maxima(w.rows.size(), e.f32(-FLT_MAX)), sums(w.rows.size(), e.f32(0));
+
+    // The blank is the first key. Workers that share a row share its weight.
+    if (op.getBlankK()) {
+      maxima = w.dot(queries, w.loadBlank(op.getBlankK()));
+      for (Expr &top : maxima)
+        top = top * scores.scale;
+      sums.assign(sums.size(), e.f32(1.0 / w.getSharers()));
+    }
+    Exprs out =
+        op.getBlankV() ? w.loadBlank(op.getBlankV()) : w.zeros(op.getOut());
+
+    w.walkMembers(
+        op.getMembers(), {&maxima, &sums, &out},
+        [&](const Exprs &keys, const Exprs &slots) {
+          auto k = w.fetch({scores.keys, keyHead, keys}, Worker::ToMultiply);
+          auto v =
+              w.fetch({scores.values, keyHead, keys}, Worker::ToAccumulate);
+          Exprs weights = scores.of(w, queries, k, slots), decays;
+          for (size_t row : llvm::seq(w.rows.size())) {
+            auto own = MutableArrayRef(weights).slice(row * w.width, w.width);
+            Expr top = maxima[row];
+            for (Expr score : own)
+              top = max(top, score);
+            top = w.share(top, larger);
+            Expr decay = decays.emplace_back(weigh(maxima[row], top));
+            maxima[row] = top;
+            sums[row] = sums[row] * decay;
+            for (Expr &weight : own) {
+              weight = weigh(weight, top);
+              sums[row] = sums[row] + weight;
+            }
+          }
+          out = w.accumulate(w.scale(out, decays), weights, v);
+        });
+
+    Exprs factors;
+    for (size_t row : llvm::seq(w.rows.size())) {
+      Expr sum = w.share(sums[row], plus);
+      factors.push_back(select(sum == 0, 0, 1 / sum));
+      if (op.getLse())
+        w.write(maxima[row] + log(sum), op.getLse(),
+                {w.batch, w.head, w.rows[row]});
+    }
+    w.store(w.scale(out, factors), op.getOut());
+  });
+}
+
+namespace {
+
+/// The sweep by queries leaves two numbers for each slot: its weight, and the
+/// gradient of its score. The other gradients are sums of rows of dout and q
+/// with those weights, so nothing is computed twice, and nothing is atomic.
+class Backward {
+public:
+  Backward(Emitter &e, IndexedNeighborhoodBackwardOp op, Crew &crew)
+      : e(e), op(op), crew(crew), scores(e, op, crew),
+        queries(crew.makeFetchable(op.getQuery())),
+        dout(crew.makeFetchable(op.getOutGrad())) {
+    auto next = op.getOutputs().begin() + 3;
+    auto take = [&](bool wanted) { return wanted ? *next++ : Value(); };
+    dbias = take(op.getBiasGrad());
+    dblankKey = take(op.getBlankKGrad());
+    dblankValue = take(op.getBlankVGrad());
+
+    Exprs sizes = e.dims(queries);
+    Expr steps = ceilDiv(e.dim(op.getMembers(), kListSlot), crew.getWidth());
+    sizes[kSlot] = steps * 2 * crew.getWidth();
+    pairs = allocate(e, Storage::Buffer, sizes, getElementTypeOrSelf(queries));
+    sizes[kSlot] = e.index(2);
+    if (dblankKey || dblankValue)
+      blankPairs = allocate(e, Storage::Buffer, sizes, e.getF32Type());
+  }
+
+  void sweepQueries() {
+    crew.forEachQuery(queries, [&](Worker &w) {
+      Expr keyHead = w.head / scores.group;
+      Exprs q = w.load(queries), gradient = w.load(dout);
+      Exprs means = w.dot(gradient, w.load(op.getSaved()[0])), shifts;
+      for (auto [row, mean] : llvm::zip_equal(w.rows, means)) {
+        Exprs at = {w.batch, w.head, row};
+        Expr lse = w.read(op.getSaved()[1], at, 1)[0];
+        shifts.push_back(select(lse == -INFINITY, INFINITY, lse));
+        if (op.getLseGrad())
+          mean = mean - w.read(op.getLseGrad(), at, 1)[0];
+      }
+      Exprs dq = op.getBlankK() ? startWithBlank(w, q, gradient, means, shifts)
+                                : w.zeros(queries);
+
+      w.walkMembers(
+          op.getMembers(), &dq, [&](const Exprs &keys, const Exprs &slots) {
+            auto k = w.fetch({scores.keys, keyHead, keys}, Worker::ToDoBoth);
+            auto v =
+                w.fetch({scores.values, keyHead, keys}, Worker::ToMultiply);
+            Exprs own = scores.of(w, q, k, slots), both;
+            Exprs dscores = w.multiply(gradient, v);
+            for (auto [pair, dscore] : llvm::enumerate(dscores)) {
+              Expr weight = weigh(own[pair], shifts[pair / w.width]);
+              dscore = weight * (dscore - means[pair / w.width]);
+              both.append({weight, dscore});
+            }
+            dq = w.accumulate(dq, dscores, k);
+            for (auto [n, row] : llvm::enumerate(w.rows)) {
+              w.write(ArrayRef(both).slice(2 * n * w.width, 2 * w.width), pairs,
+                      {w.batch, w.head, row, 2 * slots[n]}, Layout::Packed);
+              if (dbias)
+                w.write(ArrayRef(dscores).slice(n * w.width, w.width), dbias,
+                        {w.batch, w.head, row, slots[n]});
+            }
+          });
+      w.store(scaled(w, dq), op.getOutputs()[0]);
+    });
+  }
+
+  void sweepKeys(const Reverse &reverse) {
+    crew.forEachKey(scores.keys, [&](Worker &w) {
+      Exprs dk = w.zeros(queries), dv = w.zeros(dout);
+      w.repeat(scores.group, {&dk, &dv}, [&](Expr n) {
+        Expr head = w.head * scores.group + n;
+        w.walkEntries(reverse, {&dk, &dv},
+                      [&](const Exprs &others, const Exprs &slots) {
+                        addPairs(w, pairs, head, others, slots, dk, dv);
+                      });
+      });
+      w.store(scaled(w, dk), op.getOutputs()[1]);
+      w.store(dv, op.getOutputs()[2]);
+    });
+  }
+
+  /// As a key that every query names, in pieces.
+  void sweepBlank() {
+    if (!blankPairs)
+      return;
+    auto allocatePieces = [&](Value tokens) {
+      Exprs sizes = e.dims(tokens);
+      sizes[kToken] = ceilDiv(sizes[kToken], kBlankQueries);
+      return allocate(e, Storage::Buffer, sizes, e.getF32Type());
+    };
+    Value keyPieces = allocatePieces(queries),
+          valuePieces = allocatePieces(dout);
+    crew.forEachRow(keyPieces, [&](Worker &w) {
+      Exprs dk = w.zeros(queries), dv = w.zeros(dout);
+      w.repeat(e.i32(kBlankQueries / w.width), {&dk, &dv}, [&](Expr step) {
+        Exprs others = llvm::map_to_vector(llvm::seq(w.width), [&](int64_t n) {
+          return w.rows[0] * kBlankQueries + step * w.width + n;
+        });
+        addPairs(w, blankPairs, w.head, others, Exprs(w.width, e.i32(0)), dk,
+                 dv);
+      });
+      w.store(scaled(w, dk), keyPieces);
+      w.store(dv, valuePieces);
+    });
+    if (dblankKey)
+      addPieces(keyPieces, dblankKey);
+    if (dblankValue)
+      addPieces(valuePieces, dblankValue);
+  }
+
+private:
+  /// Returns the blank's term of dq.
+  Exprs startWithBlank(Worker &w, ArrayRef<Expr> q, ArrayRef<Expr> gradient,
+                       ArrayRef<Expr> means, ArrayRef<Expr> shifts) {
+    Exprs key = w.loadBlank(op.getBlankK());
+    Exprs products = w.dot(q, key);
+    Exprs dscores = w.dot(gradient, w.loadBlank(op.getBlankV()));
+    for (auto [n, dscore] : llvm::enumerate(dscores)) {
+      Expr weight =
+          weigh(min(products[n] * scores.scale, shifts[n]), shifts[n]);
+      dscore = weight * (dscore - means[n]);
+      if (blankPairs)
+        w.write({weight, dscore}, blankPairs,
+                {w.batch, w.head, w.rows[n], e.i32(0)}, Layout::Packed);
+    }
+    return w.scale(key, dscores);
+  }
+
+  void addPairs(Worker &w, Value from, Expr head, const Exprs &others,
+                ArrayRef<Expr> slots, Exprs &dk, Exprs &dv) {
+    auto q = w.fetch({queries, head, others}, Worker::ToAccumulate);
+    auto gradients = w.fetch({dout, head, others}, Worker::ToAccumulate);
+    Exprs weights, dscores;
+    for (auto [query, slot] : llvm::zip_equal(others, slots)) {
+      Exprs pair =
+          w.read(from, {w.batch, head, query, 2 * slot}, 2, Layout::Packed);
+      weights.push_back(pair[0]);
+      dscores.push_back(pair[1]);
+    }
+    dk = w.accumulate(dk, dscores, q);
+    dv = w.accumulate(dv, weights, gradients);
+  }
+
+  Exprs scaled(Worker &w, const Exprs &own) const {
+    return w.scale(own, Exprs(w.rows.size(), scores.scale));
+  }
+
+  /// Sums `[B,H,pieces,C]` to `[H,C]`.
+  void addPieces(Value pieces, Value gradient) {
+    auto sum = [&](Expr count, function_ref<Expr(Expr)> term) {
+      return e.loop(0, count, e.f32(0), [&](Expr n, ArrayRef<Expr> soFar) {
+        return Exprs{soFar[0] + term(n)};
+      })[0];
+    };
+    Exprs sizes = e.dims(pieces);
+    Expr count = sizes[kBatch] * sizes[kToken];
+    Value ways = allocate(e, Storage::Buffer,
+                          {sizes[kHead], e.index(kBlankWays), sizes[kChannel]},
+                          e.getF32Type());
+    tabulate(e, ways, [&](ArrayRef<Expr> at) {
+      return sum(ceilDiv(count - at[1], kBlankWays), [&](Expr n) {
+        Expr piece = n * kBlankWays + at[1];
+        return e.read(pieces, {piece / sizes[kToken], at[0],
+                               piece % sizes[kToken], at[2]});
+      });
+    });
+    tabulate(e, gradient, [&](ArrayRef<Expr> at) {
+      return sum(e.index(kBlankWays),
+                 [&](Expr way) { return e.read(ways, {at[0], way, at[1]}); });
+    });
+  }
+
+  Emitter &e;
+  IndexedNeighborhoodBackwardOp op;
+  Crew &crew;
+  Scores scores;
+  Value queries, dout;
+  /// Null where they are not wanted.
+  Value dbias, dblankKey, dblankValue;
+  /// `[B,H,Lq,2*slots]`
+  Value pairs, blankPairs;
+};
+
+} // namespace
+
+void sweep(Emitter &e, IndexedNeighborhoodBackwardOp op, Crew &crew) {
+  Reverse reverse;
+  if (op.getReverse().empty()) {
+    reverse =
+        Reverse::allocateFor(e, op.getMembers(), e.dim(op.getKey(), kToken));
+    reverse.build(e, op.getMembers());
+  } else {
+    reverse = {op.getReverse()[0], op.getReverse()[1]};
+  }
+  Backward backward(e, op, crew);
+  backward.sweepQueries();
+  backward.sweepKeys(reverse);
+  backward.sweepBlank();
+}
+
+} // namespace mlir::attn

@@ -1,0 +1,159 @@
+"""Softmax attention over a list of keys for each query."""
+
+import dataclasses
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from attn_mlir._ops import checks, ir
+from attn_mlir._ops.attention import Attention, AttentionFunction
+from attn_mlir._ops.call import Inputs
+from attn_mlir._ops.indexed_plan import PLAN_TYPES, REVERSE_TYPES, check_members
+from attn_mlir._ops.indexed_plan import MemberPlan as MemberPlan
+from attn_mlir._ops.indexed_plan import plan_members as plan_members
+from attn_mlir._ops.registry import register
+from attn_mlir._ops.tensors import autocast
+from attn_mlir._target import scope
+
+_OPTIONS = ("bias", "mask", "blank_k", "blank_v")
+
+
+def indexed_neighborhood(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    members: Tensor | MemberPlan,
+    *,
+    bias: Tensor | None = None,
+    mask: Tensor | None = None,
+    blank_k: Tensor | None = None,
+    blank_v: Tensor | None = None,
+    scale: float | None = None,
+    return_lse: bool = False,
+) -> Any:
+    """Attention of each query of q `[B,H,Lq,D]` to the rows of k and v that its list names.
+
+    k is `[B,Hkv,Lk,D]` and v `[B,Hkv,Lk,Dv]`. A member outside `[0,Lk)` is masked, and a repeated
+    one counts each time. A query that sees no key gives zeros.
+
+    Args:
+        members: int32 or int64 `[B,Lq,M]`, with M from 1 to 1024; or their `plan_members`.
+        bias: float32 or q's dtype, `[B,H,Lq,M]`; added to the scaled scores.
+        mask: bool `[B,1 or H,Lq,M]`, true where a member is visible.
+        blank_k: float32 or q's dtype, `[H,D]`; one more key, which every query sees.
+        blank_v: its value, `[H,Dv]`.
+        scale: `D ** -0.5` by default.
+        return_lse: also returns the log of the denominator, float32 `[B,H,Lq]`.
+
+    Returns:
+        `out` `[B,H,Lq,Dv]`, in q's order of dimensions, or `(out, lse)`.
+    """
+    checks.require_attention(q, k, v, scale, False, return_lse)
+    options = (bias, mask, blank_k, blank_v)
+    for name, option in zip(_OPTIONS, options, strict=True):
+        if option is not None:
+            checks.require_tensor(name, option)
+    if isinstance(members, MemberPlan):
+        plan = members
+    elif isinstance(members, Tensor):
+        # The op refuses a k of another rank.
+        plan = plan_members(members, k.shape[2] if k.ndim == 4 else 0)
+    else:
+        raise checks.wrong_type("members", "a torch.Tensor or a MemberPlan", members)
+
+    is_training = torch.is_grad_enabled() and any(
+        tensor is not None and tensor.requires_grad for tensor in (q, k, v, *options)
+    )
+    lists = (plan.members, plan.num_keys, plan.counts, plan.runs)
+    reverse = plan.reverse() if is_training else ()
+    results = _op(scope.target, q, k, v, scale, False, return_lse, *lists, *options, *reverse)
+    return tuple(results) if return_lse else results[0]
+
+
+@dataclasses.dataclass(slots=True)
+class _Indexed(Attention):
+    NAME = "indexed_neighborhood"
+    ON_REQUEST = ("bias", "blank_k", "blank_v")
+
+    members: Tensor
+    num_keys: int
+    counts: Tensor
+    runs: Tensor
+    bias: Tensor | None = None
+    mask: Tensor | None = None
+    blank_k: Tensor | None = None
+    blank_v: Tensor | None = None
+    bounds: Tensor | None = None
+    entries: Tensor | None = None
+    """With `bounds`, the plan's reverse half, for backward alone."""
+
+    def allocate(self) -> list[Tensor]:
+        batch, heads, queries, keys = checks.check_attention(self.q, self.k, self.v, self.scale)
+        device, floats = self.q.device, (torch.float32, self.q.dtype)
+        slots = check_members(self.members, device)[2]
+        checks.check_shape("members", self.members, "[B, Lq, M]", (batch, queries, slots))
+        if self.num_keys != keys:
+            raise ValueError(
+                f"the plan of members must have num_keys = Lk = {keys}, got {self.num_keys}"
+            )
+        if self.bias is not None:
+            checks.check_tensor("bias", self.bias, floats, device)
+            checks.check_shape("bias", self.bias, "[B, H, Lq, M]", (batch, heads, queries, slots))
+        if self.mask is not None:
+            checks.check_tensor("mask", self.mask, (torch.bool,), device)
+            own = 1 if self.mask.ndim == 4 and self.mask.shape[1] == 1 else heads
+            checks.check_shape(
+                "mask", self.mask, "[B, 1 or H, Lq, M]", (batch, own, queries, slots)
+            )
+        if (self.blank_k is None) != (self.blank_v is None):
+            given = "blank_k" if self.blank_v is None else "blank_v"
+            raise ValueError(f"blank_k and blank_v must be given together, got only {given}")
+        blanks = ("blank_k", self.blank_k, "D", self.k), ("blank_v", self.blank_v, "Dv", self.v)
+        for name, blank, size, like in blanks:
+            if blank is not None:
+                checks.check_tensor(name, blank, floats, device)
+                checks.check_shape(name, blank, f"[H, {size}]", (heads, like.shape[3]))
+        return self.results()
+
+    def source(self) -> bytes:
+        function = self._function()
+        return function.finish(self.NAME, function.results(function.rows()))
+
+    def inputs(self) -> Inputs:
+        options = (self.bias, self.mask, self.blank_k, self.blank_v)
+        return (*self.leading_inputs(), self.members, self.counts, self.runs, *options)
+
+    def autocast(self, dtype: torch.dtype) -> None:
+        Attention.autocast(self, dtype)
+        for name in self.ON_REQUEST:
+            if (tensor := getattr(self, name)) is not None and tensor.dtype != dtype:
+                setattr(self, name, autocast(tensor, torch.float32))
+
+    def backward_function(self, deterministic: bool) -> ir.Function:
+        function = self._function()
+        if self.bounds is not None:
+            _add_pair(function, "reverse", REVERSE_TYPES)
+        return function
+
+    def backward_inputs(self) -> Inputs:
+        return (*self.inputs(), self.bounds, self.entries)
+
+    def _function(self) -> AttentionFunction:
+        function = AttentionFunction(self)
+        function.operands("members", {"members": ir.tensor_type(self.members.dtype, 3)})
+        _add_pair(function, "plan", PLAN_TYPES)
+        for name in _OPTIONS:
+            if (tensor := getattr(self, name)) is not None:
+                # A blank has a static head size.
+                sizes = (4,) if tensor.ndim == 4 else (1, tensor.shape[1])
+                function.operand(name, ir.tensor_type(tensor.dtype, *sizes))
+        return function
+
+
+def _add_pair(function: ir.Function, clause: str, types: dict[str, str]) -> None:
+    values = [function.argument(name, type) for name, type in types.items()]
+    function.clause(f"{clause}({ir.typed(*values)})")
+
+
+_op = register(_Indexed)
