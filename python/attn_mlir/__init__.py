@@ -22,6 +22,7 @@ _OPS = (
     "indexed_neighborhood",
     "merge",
     "nearest4",
+    "neighborhood",
     "plan_members",
     "skip_list",
 )
@@ -38,6 +39,7 @@ if _typing.TYPE_CHECKING or _importlib.find_spec("torch"):
     from attn_mlir._ops.indexed_plan import plan_members as plan_members
     from attn_mlir._ops.merge import merge as merge
     from attn_mlir._ops.nearest4 import nearest4 as nearest4
+    from attn_mlir._ops.neighborhood import neighborhood as neighborhood
     from attn_mlir._ops.skip_list import skip_list as skip_list
 
     __all__ += _OPS

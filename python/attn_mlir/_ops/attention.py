@@ -56,7 +56,7 @@ class AttentionFunction(ir.Function):
         self._call = call
         types = {
             name: ir.tensor_type(tensor.dtype, 3, tensor.shape[3])
-            for name, tensor in call.variables().items()
+            for name, tensor in Attention.variables(call).items()
         }
         self.q, self.k, _ = self.operands("ins", types)
         self.number("scale", "f32")

@@ -70,6 +70,10 @@ class Function:
     def leading_clause(self, text: str) -> None:
         self._leading_clauses.append(text)
 
+    def first_clause(self, text: str) -> None:
+        """Goes between the leading clauses, even later ones, and the options."""
+        self._clauses.insert(0, text)
+
     def clause(self, text: str) -> None:
         self._clauses.append(text)
 

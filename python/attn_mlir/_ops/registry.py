@@ -30,6 +30,7 @@ _SCHEMA_TYPES: dict[object, str] = {
     int | None: "SymInt?",
     Sequence[int]: "SymInt[]",
     Sequence[int] | None: "SymInt[]?",
+    Sequence[bool]: "bool[]",
     tuple[int, int]: "int[2]",
     str | None: "str?",
 }
