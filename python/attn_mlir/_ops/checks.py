@@ -73,6 +73,21 @@ def require_size(name: str, size: Sequence[int]) -> None:
         require_integer(f"each side of {name}", side)
 
 
+def require_count(name: str, value: int) -> None:
+    require_integer(name, value)
+    if value < 1:
+        raise ValueError(f"{name} must be positive, got {value}")
+
+
+def head_size(width_name: str, width: int, heads_name: str, heads: int) -> int:
+    """Of a layer with this many channels and heads."""
+    require_count(width_name, width)
+    require_count(heads_name, heads)
+    if width % heads != 0:
+        raise ValueError(f"{width_name} must be a multiple of {heads_name} = {heads}, got {width}")
+    return width // heads
+
+
 def require_attention(
     q: object,
     k: object,

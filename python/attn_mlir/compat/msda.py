@@ -35,14 +35,11 @@ class MSDeformAttn(nn.Module):
         self, d_model: int = 256, n_levels: int = 4, n_heads: int = 8, n_points: int = 4
     ) -> None:
         super().__init__()
-        sizes = {"d_model": d_model, "n_levels": n_levels, "n_heads": n_heads, "n_points": n_points}
-        for name, size in sizes.items():
-            checks.require_integer(name, size)
-            if size < 1:
-                raise ValueError(f"{name} must be positive, got {size}")
-        if d_model % n_heads != 0:
-            raise ValueError(f"d_model must be a multiple of n_heads = {n_heads}, got {d_model}")
-        self.d_model, self.n_levels, self.n_heads, self.n_points = sizes.values()
+        checks.head_size("d_model", d_model, "n_heads", n_heads)
+        checks.require_count("n_levels", n_levels)
+        checks.require_count("n_points", n_points)
+        self.d_model, self.n_levels = d_model, n_levels
+        self.n_heads, self.n_points = n_heads, n_points
         self.im2col_step = 64
 
         # An optimizer's checkpoint counts on this order.
