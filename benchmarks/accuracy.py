@@ -8,9 +8,11 @@ import torch
 from torch import Tensor
 
 TILE = 128
-BF16_BOUND = 4e-3
-BF16_GRADIENT_BOUND = 1e-2
 SAMPLES = 4
+
+BOUNDS = {torch.bfloat16: (4e-3, 1e-2), torch.float16: (6e-4, 2e-3), torch.float32: (1e-5, 5e-5)}
+"""On the error of the output, and of a gradient."""
+BF16_BOUND, BF16_GRADIENT_BOUND = BOUNDS[torch.bfloat16]
 
 
 class WrongResultError(Exception):
@@ -43,6 +45,12 @@ Weigh = Callable[[Strip, Tensor], Tensor]
 
 HeadGradients = dict[tuple[int, int], list[Tensor]]
 """dq, dk and dv for some (batch, head)."""
+
+Variables = dict[str, Tensor]
+
+Index = int | tuple[slice | Tensor, ...]
+Piece = tuple[Index, Tensor]
+"""An index into the output, and what belongs there."""
 
 
 def plain(strip: Strip) -> Tensor:
@@ -119,3 +127,27 @@ def check_gradients(whose: str, found: Sequence[Tensor], exact: HeadGradients) -
         for (b, h), expected in exact.items()
         for name, all_heads, one in zip("qkv", found, expected, strict=True)
     )
+
+
+def check_in_pieces(
+    exact: Callable[..., Iterator[Piece]],
+    variables: Variables,
+    dout: Tensor,
+    out: Tensor,
+    *runs: Sequence[Tensor],
+) -> float:
+    """Checks every element of `out`, and of the gradients of `variables` that each run found.
+
+    `exact` takes `variables` in float64, and its pieces cover `out`.
+    """
+    bound, gradient_bound = BOUNDS[dout.dtype]
+    wide = {name: x.detach().double().requires_grad_() for name, x in variables.items()}
+    errors = []
+    for place, expected in exact(**wide):
+        errors.append(error(out[place], expected.detach(), bound, f"out[{place}]"))
+        expected.backward(dout[place].double())
+    for run, gradients in enumerate(runs):
+        for (name, x), found in zip(wide.items(), gradients, strict=True):
+            assert x.grad is not None
+            errors.append(error(found, x.grad, gradient_bound, f"d{name} of run {run}"))
+    return max(errors)

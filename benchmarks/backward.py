@@ -12,7 +12,7 @@ from torch import Tensor
 import attn_mlir
 
 from . import accuracy
-from .accuracy import WrongResultError
+from .accuracy import Variables, WrongResultError
 from .dense import teraflops
 from .peers import PEERS, Call
 from .timing import device_times
@@ -37,6 +37,11 @@ def backward_of(forward: Call, q: Tensor, k: Tensor, v: Tensor, dout: Tensor) ->
 
 def both_passes(forward: Call, q: Tensor, k: Tensor, v: Tensor, dout: Tensor) -> Gradients:
     return lambda: torch.autograd.grad(forward(), (q, k, v), dout)
+
+
+def gradients_of(op: Callable[..., Tensor], variables: Variables, dout: Tensor) -> Sequence[Tensor]:
+    """Runs both passes of an op that takes `variables` by name."""
+    return torch.autograd.grad(op(**variables), list(variables.values()), dout)
 
 
 @contextmanager

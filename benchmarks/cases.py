@@ -7,7 +7,18 @@ import torch
 
 import attn_mlir
 
-from . import backward, deformable, dense, memory, overhead, random_ops, skip_list, timing
+from . import (
+    backward,
+    deformable,
+    dense,
+    indexed,
+    memory,
+    neighborhood,
+    overhead,
+    random_ops,
+    skip_list,
+    timing,
+)
 
 Case = Callable[[], dict[str, float]]
 
@@ -42,6 +53,12 @@ def all_cases(peers: Sequence[str]) -> dict[str, Case]:
     cases["gumbel/plain"] = partial(random_ops.gumbel, False)
     cases["gumbel/slopes"] = partial(random_ops.gumbel, True)
     cases["dropout"] = random_ops.dropout
+    for name, window in neighborhood.LARGE.items():
+        cases[f"neighborhood/{name}"] = partial(neighborhood.large, *window)
+    cases["neighborhood/7x7"] = neighborhood.small
+    cases["indexed/n4096"] = partial(indexed.stage, 4096, 4, True)
+    cases["indexed/n655"] = partial(indexed.stage, 655, 16, True)
+    cases["indexed/random"] = partial(indexed.stage, 4096, 4, False)
     cases["deformable/fp16"] = partial(deformable.maps, torch.float16)
     cases["deformable/fp32"] = partial(deformable.maps, torch.float32)
     cases["deformable/points"] = deformable.points

@@ -1,6 +1,6 @@
 """Deformable attention over maps and over points, and the table of nearest points."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import torch
@@ -10,7 +10,7 @@ from torch.nn import functional
 import attn_mlir
 
 from . import accuracy, workloads
-from .accuracy import WrongResultError
+from .accuracy import Piece, Variables, WrongResultError
 from .backward import deterministic_algorithms
 from .timing import device_times
 
@@ -20,11 +20,6 @@ SIDE = 64
 CORNER = 4
 TAU = 3.0
 EPSILON = 1e-6
-
-BOUNDS = {torch.float16: (6e-4, 2e-3), torch.float32: (1e-5, 5e-5)}
-"""On the error of the output, and of a gradient."""
-
-Variables = dict[str, Tensor]
 
 
 def maps(dtype: torch.dtype, device: str = "cuda") -> dict[str, float]:
@@ -106,18 +101,11 @@ def _time_and_check(
     if not all(map(torch.equal, times["deterministic"].result, repeatable())):
         raise WrongResultError("two deterministic runs differ")
 
-    bound, gradient_bound = BOUNDS[dout.dtype]
-    wide = {name: x.detach().double().requires_grad_() for name, x in variables.items()}
-    errors = []
-    for b, found in enumerate(times["forward"].result):
-        expected = exact(b, **wide)
-        errors.append(accuracy.error(found, expected.detach(), bound, f"batch {b}"))
-        expected.backward(dout[b].double())
-    for form in "both", "deterministic":
-        for (name, x), found in zip(wide.items(), times[form].result, strict=True):
-            assert x.grad is not None
-            errors.append(accuracy.error(found, x.grad, gradient_bound, f"d{name} of {form}"))
-    return {f"{name}_ms": 1e3 * t.seconds for name, t in times.items()} | {"error": max(errors)}
+    def pieces(**wide: Tensor) -> Iterator[Piece]:
+        return ((b, exact(b, **wide)) for b in range(len(dout)))
+
+    error = accuracy.check_in_pieces(pieces, variables, dout, *(t.result for t in times.values()))
+    return {f"{name}_ms": 1e3 * t.seconds for name, t in times.items()} | {"error": error}
 
 
 def nearest4(in_a_corner: bool, device: str = "cuda") -> dict[str, float]:

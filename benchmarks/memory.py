@@ -11,11 +11,29 @@ import attn_mlir
 
 from .backward import deterministic_algorithms, with_gradients
 
+
+def _on_a_grid(*qkv: Tensor) -> Tensor:
+    q, k, v = (x.transpose(1, 2).unflatten(1, (-1, 128)) for x in qkv)
+    out: Tensor = attn_mlir.neighborhood(q, k, v, 33)
+    return out.flatten(1, 2).transpose(1, 2)
+
+
+def _listed(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    """The list and its plan count as extra memory."""
+    tokens = torch.arange(q.shape[2], dtype=torch.int32, device=q.device)
+    out: Tensor = attn_mlir.indexed_neighborhood(
+        q, k, v, tokens[None, :, None] // 8 * 8 + tokens[:64]
+    )
+    return out
+
+
 OPS: dict[str, Callable[[Tensor, Tensor, Tensor], Tensor]] = {
     "dense": attn_mlir.dense,
     "dropout": partial(attn_mlir.dense, dropout=0.1),
     "skip_list": lambda q, k, v: attn_mlir.skip_list(q, k, v)[0],
     "gumbel": partial(attn_mlir.gumbel, causal=True),
+    "neighborhood": _on_a_grid,
+    "indexed": _listed,
 }
 
 

@@ -28,15 +28,19 @@ def small_qkv() -> tuple[Tensor, Tensor, Tensor]:
 def eager_call() -> dict[str, float]:
     q, k, v = small_qkv()
     _, read_list = attn_mlir.skip_list(q, k, v)
+    on_a_line = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
+    plan = attn_mlir.plan_members(torch.arange(128, device=q.device).expand(1, 128, 128), 128)
     times = host_times(
         {
             "dense": partial(attn_mlir.dense, q, k, v),
             "skip_list": lambda: attn_mlir.skip_list(q, k, v, read_list)[0],
+            "neighborhood": partial(attn_mlir.neighborhood, *on_a_line, kernel_size=128),
+            "indexed": partial(attn_mlir.indexed_neighborhood, q, k, v, plan),
             "pytorch": partial(scaled_dot_product_attention, q, k, v),
         }
     )
-    for timing in times.values():
-        accuracy.check(timing.result, q, k, v)
+    for name, (_, out) in times.items():
+        accuracy.check(out.transpose(1, 2) if name == "neighborhood" else out, q, k, v)
     return {f"{name}_us": 1e6 * timing.seconds for name, timing in times.items()}
 
 

@@ -19,6 +19,9 @@ ROUNDS = 7
 TURN_SECONDS = 0.025
 HOST_CALLS = 100
 
+LONG_SECONDS = 0.04
+"""A call that takes this long is a turn by itself."""
+
 
 class Timing(NamedTuple):
     seconds: float
@@ -62,7 +65,9 @@ class _Graph:
         self._graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(self._graph, stream=stream()):
             self.result = function()
-        self._replays = min(max(round(TURN_SECONDS / self._replay(3)), 3), 100)
+        self._replays = 1
+        if self._replay(1) < LONG_SECONDS:
+            self._replays = min(max(round(TURN_SECONDS / self._replay(3)), 3), 100)
 
     def turn(self) -> float:
         return self._replay(self._replays)

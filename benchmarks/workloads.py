@@ -58,6 +58,16 @@ def token_positions(batch: int, side: int, tokens: int, device: str = "cuda") ->
     return torch.stack([x.gather(1, order), y.gather(1, order)], -1).float()
 
 
+def cluster_members(positions: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Each token's nearest runs of 8 tokens: int32 members [B, N, count], mask [B, 1, N, count]."""
+    tokens = positions.shape[1]
+    centers = functional.avg_pool1d(positions.mT, 8, ceil_mode=True).mT
+    runs = torch.cdist(positions, centers).topk(count // 8, largest=False).indices
+    members = (8 * runs[..., None] + torch.arange(8, device=runs.device)).flatten(2)
+    real = members < tokens
+    return (members * real).int(), real[:, None]
+
+
 def ray_offsets(
     *leading: int, heads: int, levels: int, points: int, device: str = "cuda"
 ) -> Tensor:
