@@ -15,7 +15,8 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/compat.md", "docs/variants.md"]
+    "page",
+    ["README.md", "docs/python.md", "docs/compat.md", "docs/variants.md", "docs/neighborhood.md"],
 )
 def test_the_manual_runs(page, monkeypatch):
     monkeypatch.chdir(ROOT)
@@ -23,6 +24,11 @@ def test_the_manual_runs(page, monkeypatch):
     examples = re.findall(r"^```python\n(.*?)^```", manual.read_text("utf-8"), re.M | re.S)
     assert examples
     exec(compile("\n".join(examples), manual.name, "exec"), {})
+
+
+def test_the_picture_of_windows_is_what_the_op_gives(capsys):
+    runpy.run_path(str(ROOT / "scripts" / "draw_windows.py"), run_name="__main__")
+    assert capsys.readouterr().out == (ROOT / "docs" / "windows.svg").read_text()
 
 
 def test_the_demo_skips_tiles_and_stays_close_to_dense():
