@@ -11,6 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import attn_mlir
+from neighborhood_inputs import image, listed
 
 each_device = pytest.mark.parametrize(
     "device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
@@ -147,6 +148,17 @@ def points_with_tensors(device, batch=2, heads=4, length=200):
     }
 
 
+def neighborhood_with_options(device, batch=2, heads=4, length=200):
+    grid, sizes = (7 + length // 50, 8 + batch), {"batch": batch, "heads": heads}
+    arguments = image(device, grid=grid, extra=batch + 3, key_heads=heads // 2, **sizes)
+    return arguments | {"scale": 1 / heads, "return_lse": True}
+
+
+def indexed_with_options(device, batch=2, heads=4, length=200):
+    sizes = {"batch": batch, "heads": heads, "queries": length, "keys": length + 9}
+    return listed(device, count=8 * batch + 3, **sizes) | {"scale": 1 / heads, "return_lse": True}
+
+
 _CALLS = {
     "dense": (attn_mlir.dense, qkv),
     "dense_options": (attn_mlir.dense, dense_with_options),
@@ -154,6 +166,8 @@ _CALLS = {
     "skip_list_tensors": (attn_mlir.skip_list, skip_list_with_tensors),
     "merge": (attn_mlir.merge, merge_parts),
     "gumbel": (attn_mlir.gumbel, gumbel_with_options),
+    "neighborhood": (attn_mlir.neighborhood, neighborhood_with_options),
+    "indexed": (attn_mlir.indexed_neighborhood, indexed_with_options),
     "noise_number": (attn_mlir.gumbel_noise, noise_of_a_number),
     "noise_tensor": (attn_mlir.gumbel_noise, noise_of_a_tensor),
     "deformable_lists": (attn_mlir.deformable, deformable_with_lists),
@@ -173,14 +187,15 @@ DIFFERENTIABLE = (
     "skip_list_tensors",
     "merge",
     "gumbel",
+    "neighborhood",
+    "indexed",
     "deformable_lists",
     "points_tensors",
 )
 every_op = each_call(*_CALLS)
-every_op_to_trace = each_call(
-    *(name for name in _CALLS if name not in ("deformable_lists", "points_tensors"))
-)
-"""Tracing is slow, and those two calls are traced with their gradients."""
+_TRACED_ONCE = ("neighborhood", "indexed", "deformable_lists", "points_tensors")
+every_op_to_trace = each_call(*(name for name in _CALLS if name not in _TRACED_ONCE))
+"""Tracing is slow, and those calls are traced with their gradients."""
 every_differentiable_op = each_call(*DIFFERENTIABLE)
 every_random_op = pytest.mark.parametrize(
     "op", [attn_mlir.gumbel, partial(attn_mlir.dense, dropout=0.25)], ids=["gumbel", "dropout"]

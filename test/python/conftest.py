@@ -14,7 +14,7 @@ import attn_mlir
 from calls import deterministic
 from places import PLACES, skip_unless_gpu_runs
 
-pytest.register_assert_rewrite("checks", "gradients")
+pytest.register_assert_rewrite("checks", "gradients", "neighborhood_checks")
 
 
 def pytest_configure(config):

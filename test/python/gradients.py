@@ -18,7 +18,10 @@ from inputs import BF16, FP16, FP32, normal
 
 GRADIENT_BOUND = {BF16: 1e-2, FP16: 2e-3, FP32: 5e-5}
 
-_DIFFERENTIABLE = ("q", "k", "v", "bias", "slopes", "sink", "outs", "lses")
+_DIFFERENTIABLE = (
+    *("q", "k", "v", "bias", "slopes", "sink", "outs", "lses"),
+    *("position_bias", "extra_k", "extra_v", "blank_k", "blank_v"),
+)
 
 
 def result_grads(q, v, through=("out", "lse")):
@@ -64,7 +67,7 @@ def assert_gradients(found, expected, arguments, *, exact_zeros):
                 raise AssertionError(f"the gradient of {name}: {error}") from None
 
 
-def _check_softmax(op, definition, arguments, grads, constant):
+def check_softmax(op, definition, arguments, grads, constant):
     """Both functions return out and lse."""
     results, found = differentiate(op, arguments, grads, constant)
     wanted, expected = differentiate(definition, arguments, grads, constant, reference.exact)
@@ -86,7 +89,7 @@ def skip_list(**arguments):
 
 def check_dense_gradients(q, k, v, *, grads=None, constant=(), **options):
     arguments = {"q": q, "k": k, "v": v, **options}
-    return _check_softmax(dense, reference.dense, arguments, grads or result_grads(q, v), constant)
+    return check_softmax(dense, reference.dense, arguments, grads or result_grads(q, v), constant)
 
 
 def check_skip_list_gradients(q, k, v, read_list=None, *, grads=None, constant=(), **options):
@@ -95,13 +98,13 @@ def check_skip_list_gradients(q, k, v, read_list=None, *, grads=None, constant=(
         return expected.out, expected.lse
 
     arguments = {"q": q, "k": k, "v": v, "read_list": read_list, **options}
-    return _check_softmax(skip_list, definition, arguments, grads or result_grads(q, v), constant)
+    return check_softmax(skip_list, definition, arguments, grads or result_grads(q, v), constant)
 
 
 def check_merge_gradients(outs, lses, *, grads=None, constant=()):
     grads = grads or result_grads(outs[0], outs[0])
     arguments = {"outs": outs, "lses": lses}
-    return _check_softmax(attn_mlir.merge, reference.merge, arguments, grads, constant)
+    return check_softmax(attn_mlir.merge, reference.merge, arguments, grads, constant)
 
 
 def check_gumbel_gradients(

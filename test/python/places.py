@@ -31,6 +31,17 @@ on_each_gpu_target = pytest.mark.parametrize(
 )
 
 
+def each_place(*, wide=(), without=()):
+    """The places of a test for which some, named by their ids, would add little."""
+
+    def marked(place):
+        marks = [*place.marks, pytest.mark.wide] if place.id in wide else place.marks
+        return pytest.param(*place.values, id=place.id, marks=marks)
+
+    places = [marked(place) for place in PLACES if place.id not in without]
+    return pytest.mark.parametrize("device", places, indirect=True)
+
+
 def skip_unless_gpu_runs(target="sm_89"):
     if not torch.cuda.is_available():
         pytest.skip("no GPU")

@@ -10,7 +10,7 @@ import attn_mlir
 import sampling_reference
 from checks import assert_close, assert_same_bits
 from gradients import assert_gradients
-from places import PLACES
+from places import each_place
 from reference import exact
 from sampling_inputs import cloud, maps, out_grad, values_in
 
@@ -76,14 +76,5 @@ POINTS = Sampler(
 
 each_sampler = pytest.mark.parametrize("sampler", [DEFORMABLE, POINTS], ids=["maps", "points"])
 
-emulated_once = pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param(*place.values, id=place.id, marks=pytest.mark.wide)
-        if place.id == "sm_89_emulated"
-        else place
-        for place in PLACES
-    ],
-    indirect=True,
-)
+emulated_once = each_place(wide=["sm_89_emulated"])
 """The GPU targets share the schedule of a gather, and test_deformable.py emulates it on each."""

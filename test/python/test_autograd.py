@@ -53,7 +53,7 @@ def sources(monkeypatch):
 def test_opcheck_with_gradients_and_of_the_backward_op(op, make, device):
     with Recorder() as recorder:
         both_passes(op, make(device))
-    forward, backward = recorder.calls
+    *_, forward, backward = recorder.calls
     assert backward.op.name() == f"attn_mlir::{op.__name__}_backward"
     assert set(torch.library.opcheck(forward.op, forward.args).values()) == {"SUCCESS"}
     constants = tree_map_only(torch.Tensor, torch.Tensor.detach, backward.args)
@@ -87,9 +87,10 @@ def test_one_dynamic_graph_trains_at_every_size_and_seed(device):
 def test_other_sizes_and_numbers_compile_no_backward(op, make, device, monkeypatch):
     monkeypatch.setattr(_loader, "_modules", {})
     monkeypatch.setattr(call, "_plans", {})
-    both_passes(op, make(device))
+    with Recorder() as recorder:
+        both_passes(op, make(device))
     both_passes(op, make(device, **OTHER_SIZES))
-    assert len(_loader._modules) == 2
+    assert len(_loader._modules) == len(recorder.calls)
 
 
 @each_device

@@ -1,5 +1,7 @@
 """The deterministic form of backward is right, and gives the same bits on every run."""
 
+from functools import partial
+
 import pytest
 import torch
 
@@ -17,6 +19,8 @@ from inputs import (
     qkv,
     random_list,
 )
+from neighborhood_checks import GRID, INDEXED, grads_for
+from neighborhood_inputs import clustered, image, listed, scattered
 
 pytestmark = pytest.mark.parametrize("form", ["deterministic"], indirect=True)
 
@@ -86,6 +90,24 @@ def test_gumbel(check_repeats, device, dtype, length, magnitude):
     arguments = {"q": q, "k": k, "v": v, "slopes": alibi(device, 4), "tau": 0.5, "seed": 3}
     grads = [magnitude * normal(device, dtype, *q.shape)]
     check_repeats(gradients.gumbel, gradients.check_gumbel_gradients, grads, **arguments)
+
+
+@pytest.mark.memcheck
+@pytest.mark.parametrize(
+    ("family", "make"),
+    [
+        (GRID, image),
+        (INDEXED, partial(listed, make_members=clustered)),
+        (INDEXED, partial(listed, make_members=scattered)),
+    ],
+    ids=["grid", "clustered", "scattered"],
+)
+def test_neighborhoods(check_repeats, device, family, make):
+    def check(grads, **arguments):
+        return family.check(arguments, grads)
+
+    arguments = make(device, key_heads=1)
+    check_repeats(family.op, check, grads_for(arguments), **arguments)
 
 
 @pytest.mark.wide

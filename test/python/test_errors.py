@@ -8,7 +8,7 @@ import torch
 from torch import zeros
 
 import attn_mlir
-from attn_mlir.compat import affmae, msda
+from attn_mlir.compat import affmae, msda, natten
 
 Q = zeros(2, 4, 6, 8)
 KV = zeros(2, 2, 6, 8)
@@ -200,6 +200,95 @@ def test_merge(bad, error, message):
         attn_mlir.merge(**{"outs": [Q, Q], "lses": [LSE, LSE], **bad})
 
 
+GRID = {"q": zeros(2, 5, 20, 4, 8), **dict.fromkeys("kv", zeros(2, 5, 20, 2, 8)), "kernel_size": 3}
+EXTRAS = dict.fromkeys(["extra_k", "extra_v"], zeros(2, 3, 2, 8))
+
+
+@cases(
+    ({"k": None}, TypeError, "k must be a torch.Tensor, got None"),
+    ({"q": zeros(2, 4, 8)}, ValueError, r"q must have .* 1 to 3 grid axes, got \[2, 4, 8\]"),
+    ({"q": zeros([1] * 7)}, ValueError, r"q must have .* 1 to 3 grid axes, got \[1, 1, 1, 1, 1, 1"),
+    ({"k": zeros(2, 20, 5, 2, 8)}, ValueError, r"k .* q's grid \[5, 20\], got \[2, 20, 5, 2, 8\]"),
+    ({"v": zeros(2, 100, 2, 8)}, ValueError, r"v .* q's grid \[5, 20\], got \[2, 100, 2, 8\]"),
+    ({"k": GRID["k"].to_sparse()}, TypeError, "k must be a strided tensor, got torch.sparse_coo"),
+    ({"k": zeros(2, 5, 20, 3, 8)}, ValueError, "k must have a number of heads that divides q's 4"),
+    ({"v": GRID["v"].half()}, TypeError, "v must have q's dtype torch.float32, got torch.float16"),
+    ({"scale": math.inf}, ValueError, "scale must be finite in float32, got inf"),
+    ({"kernel_size": 3.0}, TypeError, "kernel_size must be an integer, got 3.0"),
+    ({"kernel_size": (3, None)}, TypeError, "each of kernel_size must be an integer, got None"),
+    ({"kernel_size": [3]}, ValueError, r"kernel_size must be .* the 2 grid axes, got \[3\]"),
+    ({"kernel_size": (3, 0)}, ValueError, "kernel_size must be at least 1, got 0 on axis 1"),
+    ({"kernel_size": 6}, ValueError, "kernel_size 6 .* needs 6 tokens on axis 0, which has 5"),
+    (
+        {"kernel_size": (3, 7), "dilation": (1, 4)},
+        ValueError,
+        "kernel_size 7 with dilation 4 needs 28 tokens on axis 1, which has 20",
+    ),
+    ({"dilation": -1}, ValueError, "dilation must be from 1 to 1048576, got -1 on axis 0"),
+    ({"dilation": (1, 2**20 + 1)}, ValueError, "dilation must be .*, got 1048577 on axis 1"),
+    ({"stride": 0}, ValueError, "stride must be from 1 to the kernel_size 3, got 0 on axis 0"),
+    ({"stride": (1, 4)}, ValueError, "stride must be from 1 to the kernel_size 3, got 4 on axis 1"),
+    ({"causal": (True, 0)}, TypeError, "each of causal must be True or False, got 0"),
+    ({"position_bias": 1.0}, TypeError, "position_bias must be a torch.Tensor, got 1.0"),
+    ({"position_bias": zeros(4, 3, 3)}, ValueError, r"position_bias .* 5, 5\], got \[4, 3, 3\]"),
+    ({"position_bias": zeros(4, 5, 5).half()}, TypeError, "position_bias .*, got torch.float16"),
+    (
+        {"position_bias": zeros(4, 5, 5), "stride": (1, 2)},
+        ValueError,
+        r"position_bias needs a stride of 1, got \[1, 2\]",
+    ),
+    ({**EXTRAS, "extra_v": None}, ValueError, "must be given together, but extra_v is None"),
+    ({**EXTRAS, "extra_k": 0}, TypeError, "extra_k must be a torch.Tensor, got 0"),
+    ({**EXTRAS, "extra_k": zeros(3, 2, 8)}, ValueError, r"extra_k .* 4 dimensions .*\[3, 2, 8\]"),
+    ({**EXTRAS, "extra_k": zeros(2, 3, 4, 8)}, ValueError, r"extra_k .*, got \[2, 3, 4, 8\]"),
+    ({**EXTRAS, "extra_v": zeros(2, 4, 2, 8)}, ValueError, r"extra_v .* = \[2, 3, 2, 8\], got"),
+    ({**EXTRAS, "extra_v": zeros(2, 3, 2, 8).half()}, TypeError, "extra_v .*, got torch.float16"),
+)
+def test_neighborhood(bad, error, message):
+    with pytest.raises(error, match=message):
+        attn_mlir.neighborhood(**GRID | bad)
+
+
+MEMBERS = zeros(2, 6, 3).int()
+BLANKS = dict.fromkeys(["blank_k", "blank_v"], zeros(4, 8))
+
+
+@cases(
+    ({"q": None}, TypeError, "q must be a torch.Tensor, got None"),
+    ({"k": KV[0]}, ValueError, r"k must have the 4 dimensions .*, got shape \[2, 6, 8\]"),
+    ({"members": [0]}, TypeError, r"members must be a torch.Tensor or a MemberPlan, got \[0\]"),
+    ({"members": MEMBERS.short()}, TypeError, "members must have dtype .*, got torch.int16"),
+    ({"members": MEMBERS[0]}, ValueError, r"members must have shape \[B, Lq, M\] .*, got \[6, 3\]"),
+    ({"members": MEMBERS[..., :0]}, ValueError, r"members .* 1 to 1024, got \[2, 6, 0\]"),
+    ({"members": zeros(2, 6, 1025).int()}, ValueError, r"members .* 1024, got \[2, 6, 1025\]"),
+    ({"members": MEMBERS[:, :5]}, ValueError, r"members .* = \[2, 6, 3\], got \[2, 5, 3\]"),
+    ({"members": MEMBERS.to("meta")}, ValueError, "members must be on cpu, .* on meta"),
+    ({"bias": 1.0}, TypeError, "bias must be a torch.Tensor, got 1.0"),
+    ({"bias": zeros(2, 1, 6, 3)}, ValueError, r"bias .* = \[2, 4, 6, 3\], got \[2, 1, 6, 3\]"),
+    ({"bias": zeros(2, 4, 6, 3).half()}, TypeError, "bias must have dtype .*, got torch.float16"),
+    ({"mask": zeros(2, 1, 6, 3)}, TypeError, "mask must have dtype torch.bool, got torch.float32"),
+    ({"mask": zeros(2, 2, 6, 3).bool()}, ValueError, r"mask .* 1 or H, .*, got \[2, 2, 6, 3\]"),
+    ({**BLANKS, "blank_k": None}, ValueError, "must be given together, got only blank_v"),
+    ({**BLANKS, "blank_k": zeros(2, 8)}, ValueError, r"blank_k .* = \[4, 8\], got \[2, 8\]"),
+    ({**BLANKS, "blank_v": zeros(4, 8).half()}, TypeError, "blank_v .*, got torch.float16"),
+)
+def test_indexed_neighborhood(bad, error, message):
+    with pytest.raises(error, match=message):
+        attn_mlir.indexed_neighborhood(**{"q": Q, "k": KV, "v": KV, "members": MEMBERS, **bad})
+
+
+@cases(
+    ({"members": None}, TypeError, "members must be a torch.Tensor, got None"),
+    ({"num_keys": 6.0}, TypeError, "num_keys must be an integer, got 6.0"),
+    ({"num_keys": -1}, ValueError, "num_keys must be from 0 to 536870912, got -1"),
+    ({"num_keys": 7}, ValueError, "the plan of members must have num_keys = Lk = 6, got 7"),
+)
+def test_plan_members(bad, error, message):
+    arguments = {"members": MEMBERS, "num_keys": 6, **bad}
+    with pytest.raises(error, match=message):
+        attn_mlir.indexed_neighborhood(Q, KV, KV, attn_mlir.plan_members(**arguments))
+
+
 MAPS = {
     "value": zeros(2, 10, 4, 8),
     "shapes": [(2, 3), (1, 4)],
@@ -329,6 +418,28 @@ def test_drop_in_interfaces():
         ValueError, match=r"reference_points must have shape .*, got \[2, 6, 2, 3\]"
     ):
         msda.MSDeformAttn(8, 2)(zeros(2, 6, 8), zeros(2, 6, 2, 3), zeros(2, 10, 8), SHAPES, None)
+
+
+def test_drop_in_neighborhoods():
+    with pytest.raises(ValueError, match=r"query must have .* 3-D grid, got \[2, 5, 20, 4, 8\]"):
+        natten.na3d(*GRID.values())
+    with pytest.raises(ValueError, match=r"attention_kwargs may only tune .*, got 'seqlens_KV'"):
+        natten.na2d(*GRID.values(), attention_kwargs={"seqlens_KV": zeros(2)})
+    with pytest.raises(ValueError, match="embed_dim must be a multiple of num_heads = 8, got 12"):
+        natten.NeighborhoodAttention1D(12, 8, 3)
+    with pytest.raises(ValueError, match=r"x must have shape .* 2-D grid, got \[2, 9, 8\]"):
+        natten.NeighborhoodAttention2D(8, 2, 3)(zeros(2, 9, 8))
+    with pytest.raises(ValueError, match=r"backend must be one of auto, .*, got 'fast'"):
+        affmae.nbhd_attn(Q, KV, KV, MEMBERS, 1.0, backend="fast")
+    with pytest.raises(ValueError, match="dim must be a multiple of num_heads = 8, got 12"):
+        affmae.ClusterAttention(12, 8)
+    layer = affmae.ClusterAttention(8, 2, rel_pos_width=1)
+    with pytest.raises(ValueError, match=r"feat must have shape \[B, N, 8\], got \[6, 8\]"):
+        layer(zeros(6, 8), MEMBERS, None, MEMBERS, False)
+    with pytest.raises(ValueError, match=r"pe_idx .* feat's \[2, 6\], got \[1, 6, 3\]"):
+        layer(zeros(2, 6, 8), MEMBERS, None, MEMBERS[:1], False)
+    with pytest.raises(ValueError, match=r"pe_idx .* = \[2, 6, 6\], got \[2, 6, 3\]"):
+        layer(zeros(2, 6, 8), MEMBERS, None, MEMBERS, True)
 
 
 def test_a_good_call_excuses_no_bad_one_that_looks_like_it():

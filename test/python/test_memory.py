@@ -7,6 +7,8 @@ import gradients
 from attn_mlir._tensors import Tensors
 from gradients import differentiate, result_grads
 from inputs import BF16, alibi, cases, qkv, uniform_list
+from neighborhood_checks import GRID, INDEXED
+from neighborhood_inputs import image, listed
 
 
 def dense(device, length):
@@ -25,7 +27,17 @@ def gumbel(device, length):
     return gradients.gumbel, q, k, v, {"slopes": alibi(device, 1), "seed": 0}, ["out"]
 
 
-@pytest.mark.parametrize("make", [dense, skip_list, gumbel])
+def neighborhood(device, length):
+    options = image(device, grid=(length // 16, 16), heads=1)
+    return GRID.op, *map(options.pop, "qkv"), options, ["out", "lse"]
+
+
+def indexed(device, length):
+    options = listed(device, queries=length, keys=length, heads=1)
+    return INDEXED.op, *map(options.pop, "qkv"), options, ["out", "lse"]
+
+
+@pytest.mark.parametrize("make", [dense, skip_list, gumbel, neighborhood, indexed])
 @cases("form", ["deterministic"], wide=["default"])
 def test_ten_times_the_length_takes_ten_times_the_memory(device, form, make, monkeypatch):
     """This counts the workspaces of forward and backward, and what is saved between them."""

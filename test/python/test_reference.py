@@ -1,5 +1,6 @@
 """The references themselves, against PyTorch and against cases worked out on paper."""
 
+import itertools
 import math
 
 import numpy as np
@@ -8,10 +9,12 @@ import torch
 from torch.nn.functional import gumbel_softmax, scaled_dot_product_attention
 
 import generator
+import neighborhood_reference
 import reference
 from checks import assert_close
 from gradients import assert_gradients, differentiate
 from inputs import each_causality, normal, qkv
+from neighborhood_inputs import on_grid
 
 
 @each_causality
@@ -107,3 +110,45 @@ def test_a_wrong_gradient_is_noticed():
     found["q"] *= 1.015
     with pytest.raises(AssertionError, match="the gradient of q"):
         assert_gradients(found, expected, found, exact_zeros=True)
+
+
+@pytest.mark.parametrize(
+    ("window", "rows"),
+    [
+        ((3, 1, 1, False), "012 012 123 234 345 456 456"),
+        ((4, 1, 1, False), "0123 0123 0123 1234 2345 3456 3456"),
+        ((3, 1, 2, False), "024 135 024 135 246 135 246"),
+        ((3, 2, 1, False), "012 012 234 234 456 456 456"),
+        ((2, 2, 1, False), "01 01 23 23 45 45 56"),
+        ((3, 1, 1, True), "0 01 012 123 234 345 456"),
+        ((3, 2, 1, True), "0 01 12 123 34 345 456"),
+        ((2, 1, 3, True), "0 1 2 03 14 25 36"),
+    ],
+    ids=str,
+)
+def test_windows_on_an_axis_of_seven(window, rows):
+    seen = [neighborhood_reference.seen_on_axis(i, 7, *window) for i in range(7)]
+    assert " ".join("".join(map(str, keys)) for keys in seen) == rows
+
+
+def test_the_two_neighborhoods_agree_with_each_other():
+    """One gathers what the other masks. The bias is looked up here pair by pair."""
+    window = {"kernel_size": (2, 3), "dilation": (2, 1)}
+    grid = on_grid("cpu", torch.float64, (5, 4), bias_dtype=torch.float64, extra=1, **window)
+    members, bias = [], []
+    for y, x in itertools.product(range(5), range(4)):
+        rows = neighborhood_reference.seen_on_axis(y, 5, 2, 1, 2, False)
+        columns = neighborhood_reference.seen_on_axis(x, 4, 3, 1, 1, False)
+        for i, j in itertools.product(rows, columns):
+            members.append(4 * i + j)
+            bias.append(grid["position_bias"][:, (i - y) // 2 + 1, j - x + 2])
+
+    found = neighborhood_reference.indexed_neighborhood(
+        *(grid[name].flatten(1, 2).transpose(1, 2) for name in "qkv"),
+        torch.tensor(members).view(1, 20, 6),
+        bias=torch.stack(bias, 1).view(1, 2, 20, 6),
+        blank_k=grid["extra_k"][0, 0],
+        blank_v=grid["extra_v"][0, 0],
+    )
+    for listed, masked in zip(found, neighborhood_reference.neighborhood(**grid), strict=True):
+        torch.testing.assert_close(listed.transpose(1, 2), masked.flatten(1, 2))

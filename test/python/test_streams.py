@@ -14,6 +14,7 @@ from calls import (
     every_differentiable_op,
     every_op,
     every_random_op,
+    indexed_with_options,
     qkv,
     tensors_in,
 )
@@ -62,6 +63,19 @@ def test_a_cuda_graph_holds_both_passes(op, make):
         overwrite(arguments, make("cuda"))
         graph.replay()
         assert_alike(results, both_passes(op, arguments))
+
+
+def test_a_plan_serves_a_graph_and_an_eager_call_before_the_first_replay():
+    """A reverse half that is built during the capture holds nothing yet."""
+    arguments = indexed_with_options("cuda")
+    expected = both_passes(attn_mlir.indexed_neighborhood, arguments)
+    arguments["members"] = attn_mlir.plan_members(arguments["members"], arguments["k"].shape[2])
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        results = both_passes(attn_mlir.indexed_neighborhood, arguments)
+    assert_same(both_passes(attn_mlir.indexed_neighborhood, arguments), expected)
+    graph.replay()
+    assert_same(results, expected)
 
 
 @every_random_op
