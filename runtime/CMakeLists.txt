@@ -37,7 +37,10 @@ add_library(attn_runtime SHARED
   emulator/Lanes.cpp
   emulator/Launch.cpp
   emulator/SharedMemory.cpp
+  emulator/Tcgen05.cpp
+  emulator/TensorCore.cpp
   emulator/TensorMap.cpp
+  emulator/TensorMemory.cpp
   emulator/WarpMatrices.cpp
   emulator/Wgmma.cpp
 )

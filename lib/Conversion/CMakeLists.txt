@@ -34,6 +34,7 @@ attn_library(AttnConversion
   NVVMToEmulator/NVVMToEmulator.cpp
   NVVMToEmulator/Products.cpp
   NVVMToEmulator/Rewriter.cpp
+  NVVMToEmulator/Tcgen05.cpp
   NVVMToEmulator/Threads.cpp
   NVVMToEmulator/WarpMatrices.cpp
   TileToNVVM/Ampere/Ampere.cpp

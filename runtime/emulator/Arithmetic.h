@@ -9,7 +9,7 @@
 
 namespace attn::emulator {
 
-inline constexpr int kLanes = 32;
+inline constexpr int kLanes = 32, kWarpsPerGroup = 4;
 
 template <typename To, typename From>
 To bitCast(const From &from) {

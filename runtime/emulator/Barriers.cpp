@@ -90,6 +90,12 @@ void emulator::attnEmuBarrierArrive(Thread *self, Place place, uint32_t id,
 // Mbarriers
 //===----------------------------------------------------------------------===//
 
+void Mbarrier::requireRoom() const {
+  if (arrivals == commits)
+    fault("race: one arrival too many at ", describe(),
+          commits ? ", which commits in flight will bring" : "");
+}
+
 std::string Mbarrier::describe() const {
   return concat("the mbarrier at byte ", address - kSharedBase,
                 ", whose phase ", phase, " lacks ", arrivals, " of ", count,
@@ -131,15 +137,14 @@ void Barriers::advanceIfComplete(Mbarrier &mbarrier) {
   wakeAll(mbarrier.waiters);
 }
 
-void Barriers::arrive(Thread &self, Mbarrier &mbarrier, int32_t bytes) {
-  if (mbarrier.arrivals == 0)
-    fault("race: one arrival too many at ", mbarrier.describe());
+void Barriers::arrive(Agent &agent, Mbarrier &mbarrier, int32_t bytes) {
+  mbarrier.requireRoom();
   if (bytes < 0 || mbarrier.bytes + bytes > kMaxCount)
     fault("an mbarrier expects 0 to ", kMaxCount, " bytes, not ",
           mbarrier.bytes + bytes);
   mbarrier.bytes += bytes;
   --mbarrier.arrivals;
-  self.warp->agent.release(mbarrier.arrived);
+  agent.release(mbarrier.arrived);
   advanceIfComplete(mbarrier);
 }
 
@@ -178,7 +183,7 @@ void emulator::attnEmuMbarrierArrive(Thread *self, Place place,
                                      uint32_t address, int32_t bytes) {
   execute(self, place, [&] {
     Barriers &barriers = self->block->barriers;
-    barriers.arrive(*self, barriers.find(*self, address), bytes);
+    barriers.arrive(self->warp->agent, barriers.find(*self, address), bytes);
     // A thread that expects bytes goes straight on to its copy, which may then
     // overtake a reader.
     if (bytes == 0)

@@ -24,16 +24,20 @@ struct Mbarrier {
   /// The TMA loads in flight that report to it.
   std::vector<std::vector<ChunkCopy>> loads;
   Agent copies;
+  /// The arrivals that tcgen05.commit has yet to make.
+  int32_t commits = 0;
   /// What came before each arrival so far, and before the last phase's end.
   Clock arrived, completed;
 
+  /// One more arrival must be sure to count for the current phase.
+  void requireRoom() const;
   std::string describe() const;
 };
 
 /// All those of one block.
 class Barriers {
 public:
-  Barriers(Block &block, uint32_t warps) : block(block), agents(warps) {}
+  Barriers(Block &block, uint32_t warps) : block(block), agents(2 * warps) {}
 
   /// `self` arrives for its warp at the named barrier `id`.
   void arrive(Thread &self, uint32_t id, uint32_t threads, bool waits);
@@ -43,7 +47,7 @@ public:
 
   void initialize(Thread &self, uint32_t address, int32_t count);
   Mbarrier &find(const Thread &self, uint32_t address);
-  void arrive(Thread &self, Mbarrier &mbarrier, int32_t bytes);
+  void arrive(Agent &agent, Mbarrier &mbarrier, int32_t bytes);
 
   /// Lands one of the loads that a thread waits for, if there is any.
   bool landAwaitedLoad(size_t draw);

@@ -23,8 +23,9 @@ static uint32_t countWarps(const Grid &grid) {
 Block::Block(const Grid &grid, int64_t index)
     : grid(grid), index(index),
       shared(grid.kernel.sharedBytes, countWarps(grid)),
-      barriers(*this, countWarps(grid)), warps(countWarps(grid)),
-      threads(grid.kernel.threads), random(mix(grid.seed, index)) {
+      barriers(*this, countWarps(grid)), tensorCore(*this, countWarps(grid)),
+      warps(countWarps(grid)), threads(grid.kernel.threads),
+      random(mix(grid.seed, index)) {
   leader = static_cast<int>(random() % kLanes);
   for (int n = 0; n < static_cast<int>(warps.size()); ++n) {
     warps[n].index = n;
@@ -78,6 +79,14 @@ Warp *Block::drawWarp() {
   return count ? ready[random() % count] : nullptr;
 }
 
+/// Lands a load or a commit that a thread waits for, if there is any.
+bool Block::landAwaited() {
+  size_t draw = random();
+  bool commitsFirst = draw >> 16 & 1;
+  return (commitsFirst && tensorCore.landAwaitedCommit(draw)) ||
+         barriers.landAwaitedLoad(draw) || tensorCore.landAwaitedCommit(draw);
+}
+
 void Block::run() {
   do {
     while (Warp *warp = drawWarp()) {
@@ -90,12 +99,15 @@ void Block::run() {
           exited->fiber.drop();
       } while (exited && warp->ready);
     }
-  } while (barriers.landAwaitedLoad(random()));
+  } while (landAwaited());
 
   if (countLiveWarps() > 0)
     fault(describe(), ": deadlock:", describeWaits());
   if (barriers.hasLoadInFlight())
     fault(describe(), ": race: it exits while a TMA load has yet to land");
+  if (Place place = tensorMemory.findUnfreed())
+    fault(describe(), ": TMEM is not freed: it exits with the columns of ",
+          place);
 }
 
 void Block::keepFailure(const Thread &self) {

@@ -2,7 +2,8 @@
 //
 // A block runs on one host thread, with a fiber for each of its own. A warp
 // runs as far ahead of the others as the barriers allow; then another is drawn
-// at random. A TMA load lands only when no warp can run without it.
+// at random. A TMA load or a tcgen05 product lands only when no warp can run
+// without it.
 //
 //===----------------------------------------------------------------------===//
 
@@ -13,6 +14,8 @@
 #include "runtime/emulator/Fiber.h"
 #include "runtime/emulator/Launch.h"
 #include "runtime/emulator/SharedMemory.h"
+#include "runtime/emulator/TensorCore.h"
+#include "runtime/emulator/TensorMemory.h"
 
 #include <exception>
 #include <random>
@@ -80,6 +83,8 @@ public:
   const int64_t index;
   SharedMemory shared;
   Barriers barriers;
+  TensorMemory tensorMemory;
+  TensorCore tensorCore;
   /// The lane that elect.sync picks. PTX promises only that it is always one.
   int leader;
 
@@ -93,6 +98,7 @@ private:
     return next.fiber;
   }
   Warp *drawWarp();
+  bool landAwaited();
   std::string describe() const;
   std::string describeWaits() const;
 

@@ -31,6 +31,9 @@ enum class Vote : int32_t { Any, All, Ballot, Uniform };
 /// The axis along which a matrix in shared memory is contiguous.
 enum class Major : int32_t { K, MN };
 
+/// The shape of a `tcgen05.ld` or `tcgen05.st`, as lanes by bits.
+enum class Shape : int32_t { S32x32, S16x64, S16x128, S16x256, S16x32Twice };
+
 /// One of a run of instructions that a warp's lanes make together. They work on
 /// numbered registers, and results take consecutive ones.
 struct MatrixStep {
@@ -154,6 +157,31 @@ ATTN_EXPORT void attnEmuWgmmaWait(Thread *self, Place place, uint32_t pending);
 /// Checks that the thread may touch the registers at `accumulator`.
 ATTN_EXPORT void attnEmuUseAccumulator(Thread *self, Place place,
                                        const float *accumulator);
+
+// tcgen05, for one block. An address in TMEM has its lane in the upper half,
+// and its column in the lower.
+
+/// Writes the address of the `columns` to shared memory at `to`.
+ATTN_EXPORT void attnEmuTmemAllocate(Thread *self, Place place, uint32_t to,
+                                     uint32_t columns);
+ATTN_EXPORT void attnEmuTmemFree(Thread *self, Place place, uint32_t address,
+                                 uint32_t columns);
+ATTN_EXPORT void attnEmuTmemRelinquish(Thread *self, Place place);
+/// `tcgen05.ld` or `tcgen05.st` of `count` registers. The second half of an
+/// S16x32Twice is `offset` columns after the first.
+ATTN_EXPORT void attnEmuTmemMove(Thread *self, Place place, Access access,
+                                 Shape shape, uint32_t address, uint32_t offset,
+                                 uint32_t *registers, uint32_t count);
+ATTN_EXPORT void attnEmuTmemWait(Thread *self, Place place, Access access);
+ATTN_EXPORT void attnEmuTmemFenceBefore(Thread *self, Place place);
+ATTN_EXPORT void attnEmuTmemFenceAfter(Thread *self, Place place);
+/// `tcgen05.mma.kind::f16`. `a` is a descriptor or an address in TMEM.
+ATTN_EXPORT void attnEmuTmemProduct(Thread *self, Place place,
+                                    uint32_t accumulator, uint64_t a,
+                                    int32_t aIsShared, uint64_t b,
+                                    uint32_t instruction, int32_t accumulates);
+ATTN_EXPORT void attnEmuTmemCommit(Thread *self, Place place,
+                                   uint32_t mbarrier);
 }
 
 } // namespace attn::emulator

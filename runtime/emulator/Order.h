@@ -22,6 +22,7 @@ public:
     for (size_t n = 0; n < other.entries.size(); ++n) {
       entries[n].past = std::max(entries[n].past, other.entries[n].past);
       entries[n].fenced = std::max(entries[n].fenced, other.entries[n].fenced);
+      entries[n].handed = std::max(entries[n].handed, other.entries[n].handed);
     }
   }
 
@@ -31,13 +32,19 @@ private:
     uint32_t past = 0;
     /// Likewise, with a proxy fence on the way.
     uint32_t fenced = 0;
+    /// Likewise, with that agent's tcgen05.fence::before_thread_sync.
+    uint32_t handed = 0;
   };
+
+  Entry of(uint32_t agent) const {
+    return agent < entries.size() ? entries[agent] : Entry{};
+  }
 
   std::vector<Entry> entries;
 };
 
-/// A warp, or the copies that report to one mbarrier. Warps are numbered first,
-/// and time 0 is before the block starts.
+/// A warp, a warp's tcgen05 products, or the copies that report to one
+/// mbarrier, numbered in that order. Time 0 is before the block starts.
 class Agent {
 public:
   explicit Agent(uint32_t number = 0) : number(number) {
@@ -50,10 +57,17 @@ public:
 
   /// Whether what the agent `other` did at `time` comes before now.
   bool follows(uint32_t other, uint32_t time) const {
-    return time <= of(other).past;
+    return time <= clock.of(other).past;
   }
   bool followsAcrossProxies(uint32_t other, uint32_t time) const {
-    return time <= of(other).fenced;
+    return time <= clock.of(other).fenced;
+  }
+  /// Likewise, with the first of tcgen05's two fences on the way, or both.
+  bool wasHanded(uint32_t other, uint32_t time) const {
+    return time <= clock.of(other).handed;
+  }
+  bool hasTaken(uint32_t other, uint32_t time) const {
+    return time <= taken.of(other).handed;
   }
 
   void release(Clock &barrier) {
@@ -66,15 +80,17 @@ public:
       entry.fenced = entry.past;
     tick();
   }
+  void fenceBeforeSync() {
+    clock.entries[number].handed = now();
+    tick();
+  }
+  void fenceAfterSync() { taken = clock; }
 
 private:
   void tick() { ++clock.entries[number].past; }
-  Clock::Entry of(uint32_t other) const {
-    return other < clock.entries.size() ? clock.entries[other] : Clock::Entry{};
-  }
 
   uint32_t number;
-  Clock clock;
+  Clock clock, taken;
 };
 
 } // namespace attn::emulator

@@ -53,6 +53,20 @@ void SharedMemory::requireUnread(const Chunk &chunk, uint32_t address,
           " of shared memory, ",
           "which a product or a copy in flight has yet to read");
   requireAfter(reads, "read", address, bytes, warp, verb);
+  for (uint32_t other = 0; !productReads.empty() && other < warps; ++other)
+    if (!warp.follows(warps + other, last(productReads, address, other).time))
+      fault("race: it ", verb, " byte ", address - kSharedBase,
+            " of shared memory, which a product read that its warp has not ",
+            "waited for");
+}
+
+const char *SharedMemory::finishProductRead(uint32_t address,
+                                            const Agent &products) {
+  --chunks[numberOf(address)].readers;
+  productReads.resize(reads.size());
+  last(productReads, address, products.getNumber() - warps).time =
+      products.now();
+  return at(address);
 }
 
 /// The chunk of a write, which nothing else may be using.

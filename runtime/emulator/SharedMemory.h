@@ -27,7 +27,8 @@ inline uint32_t swizzle(uint32_t address, uint32_t width) {
   return address ^ (address >> 3 & (width - kChunkBytes));
 }
 
-/// TMA and wgmma reach memory by the async proxy, and all else by the generic.
+/// TMA and products reach memory by the async proxy, and all else by the
+/// generic.
 enum class Proxy : uint8_t { Generic, Async };
 
 class SharedMemory {
@@ -54,6 +55,9 @@ public:
     --chunks[numberOf(address)].readers;
     return noteRead(address, kChunkBytes, warp);
   }
+
+  /// The end of a read by the tcgen05 products of a warp.
+  const char *finishProductRead(uint32_t address, const Agent &products);
 
   /// The two ends of a copy into one chunk. A warp ends its own `cp.async`, and
   /// an mbarrier's agent a copy by the async proxy.
@@ -139,8 +143,8 @@ private:
   uint32_t warps;
   std::vector<char> data;
   std::vector<Chunk> chunks;
-  /// For each chunk and warp. `updates` is empty until the first.
-  std::vector<Touch> reads, updates;
+  /// For each chunk and warp. The last two are empty until their first.
+  std::vector<Touch> reads, updates, productReads;
 };
 
 } // namespace attn::emulator

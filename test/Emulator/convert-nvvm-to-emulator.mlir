@@ -92,3 +92,35 @@ gpu.module @kernels {
     gpu.return
   }
 }
+
+// -----
+
+gpu.module @kernels {
+  gpu.func @pair_of_blocks(%to: !llvm.ptr<3>, %columns: i32) kernel {
+    // expected-error @below {{'nvvm.tcgen05.alloc' op is emulated only within one block}}
+    nvvm.tcgen05.alloc %to, %columns {group = #nvvm.cta_group<cta_2>} : !llvm.ptr<3>, i32
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @kernels {
+  gpu.func @packed(%from: !llvm.ptr<6>) kernel {
+    // expected-error @below {{'nvvm.tcgen05.ld' op is emulated only without packing}}
+    %pair = nvvm.tcgen05.ld %from pack {shape = #nvvm.tcgen05_ldst_shape<shape_32x32b>} : i32
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @kernels {
+  gpu.func @other_kind(%d: !llvm.ptr<6>, %a: i64, %b: i64, %shape: i32, %adds: i1) kernel {
+    // expected-error @below {{'nvvm.tcgen05.mma' op is emulated only for kind f16}}
+    nvvm.tcgen05.mma %d, %a, %b, %shape, %adds
+        {kind = #nvvm.tcgen05_mma_kind<tf32>, ctaGroup = #nvvm.cta_group<cta_1>}
+        : (!llvm.ptr<6>, i64, i64, i32, i1)
+    gpu.return
+  }
+}

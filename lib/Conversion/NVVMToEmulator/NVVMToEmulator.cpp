@@ -30,7 +30,7 @@ static bool runsAsItIs(Operation *op) {
 static LogicalResult rewrite(Rewriter &r, Operation *op) {
   r.moveTo(op);
   for (auto family : {rewriteThreadOp, rewriteAccess, rewriteArithmetic,
-                      rewriteCopy, rewriteProduct})
+                      rewriteCopy, rewriteProduct, rewriteTcgen05})
     if (Rewritten outcome = family(r, op))
       return *outcome;
   if (!runsAsItIs(op) && !isWarpMatrixOp(op))

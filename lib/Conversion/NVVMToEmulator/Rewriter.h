@@ -45,6 +45,7 @@ public:
     return i32(static_cast<int64_t>(value));
   }
   Value gridSize() { return kernel.getArgument(1); }
+  /// The 32 bits of a pointer to shared memory, or to TMEM.
   Value sharedAddress(Value pointer);
   Value bitcast(Value value, Type type);
   Type pointerType() { return LLVM::LLVMPointerType::get(getContext()); }
@@ -88,6 +89,7 @@ Rewritten rewriteAccess(Rewriter &r, Operation *op);
 Rewritten rewriteArithmetic(Rewriter &r, Operation *op);
 Rewritten rewriteCopy(Rewriter &r, Operation *op);
 Rewritten rewriteProduct(Rewriter &r, Operation *op);
+Rewritten rewriteTcgen05(Rewriter &r, Operation *op);
 Rewritten rewriteThreadOp(Rewriter &r, Operation *op);
 
 /// These are rewritten last, several at a time.
