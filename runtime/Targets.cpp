@@ -16,6 +16,7 @@ static constexpr Target kTargets[] = {
     {"cpu", kDLCPU, 0, 0, 0},
     {"sm_89", kDLCUDA, 80, kAnyLater, 8},
     {"sm_90a", kDLCUDA, 90, 90, 9},
+    {"sm_100a", kDLCUDA, 100, 100, 10, /*isDefault=*/false},
 };
 
 static std::string targetNames() {
@@ -95,7 +96,8 @@ DLDevice attn::owningDevice(DLDevice device) {
 static const Target &bestTarget(DLDevice device) {
   const Target *best = nullptr;
   for (const Target &target : kTargets)
-    if (target.runsOn(device) && (!best || target.isBetterThan(*best)))
+    if (target.isDefault && target.runsOn(device) &&
+        (!best || target.isBetterThan(*best)))
       best = &target;
   if (best)
     return *best;

@@ -18,6 +18,9 @@ struct Target {
   /// The major compute capability of those that load its cubin. The others
   /// compile its PTX.
   int cubinMajor;
+  /// Whether a device gets it without asking. One that has never run on its
+  /// hardware must be named.
+  bool isDefault = true;
 
   /// Fails if `device` is a GPU that is not there.
   bool runsOn(DLDevice device) const;

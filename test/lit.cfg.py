@@ -29,7 +29,7 @@ def gpu_runs(target):
 def check_everywhere():
     """What an integration test does with its file. The cpu target is the others' reference."""
     yield "attn-run %s --target cpu | FileCheck %s --check-prefix=CPU --implicit-check-not=NaN"
-    for target in ("sm_89", "sm_90a"):
+    for target in ("sm_89", "sm_90a", "sm_100a"):
         yield f"attn-compile %s --target {target} --report | FileCheck %s --check-prefix=GPU"
         yield f"attn-run %s --target {target} --check --emulate"
         if gpu_runs(target):

@@ -22,7 +22,7 @@ typedef struct AttnBytes {
 
 typedef struct AttnCompileOptions {
   size_t size;
-  /// "cpu", "sm_89" or "sm_90a", or several with commas between them.
+  /// "cpu", "sm_89", "sm_90a" or "sm_100a", or several with commas between.
   const char *target;
   /// The file that diagnostics name; may be null.
   const char *sourceName;
@@ -50,8 +50,9 @@ ATTN_EXPORT AttnBytes attnArtifactObject(const AttnArtifact *artifact);
 ATTN_EXPORT AttnBytes attnArtifactPtx(const AttnArtifact *artifact);
 
 /// A JSON array with an object for each kernel: "name", "target", "threads",
-/// "shared_bytes"; for one on the tensor cores "tile" ([queries, keys]); and,
-/// where ptxas was found, "registers", "spill_bytes" and "notes" (strings).
+/// "shared_bytes"; for one on the tensor cores "tile" ([queries, keys]) and
+/// "products" ("mma.sync", "wgmma" or "tcgen05.mma"); and, where ptxas was
+/// found, "registers", "spill_bytes" and "notes" (strings).
 ATTN_EXPORT AttnBytes attnArtifactReport(const AttnArtifact *artifact);
 
 /// Links an object file from attnArtifactObject into this process.

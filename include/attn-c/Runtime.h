@@ -184,7 +184,8 @@ ATTN_EXPORT AttnError *attnEntryLaunch(const AttnEntry *entry,
 /// The number of CUDA devices; 0 where there is no driver.
 ATTN_EXPORT int32_t attnDeviceCount(void);
 
-/// The best target for `device`, or an error if there is none.
+/// The best target for `device`, or an error if there is none. It is never
+/// "sm_100a", which has not run on hardware and must be asked for.
 ATTN_EXPORT AttnError *attnDeviceTarget(DLDevice device, const char **target);
 
 /// Whether `device` exists and can run code for `target`.

@@ -40,6 +40,9 @@ attn_library(AttnConversion
   TileToNVVM/Ampere/Ampere.cpp
   TileToNVVM/Ampere/Products.cpp
   TileToNVVM/Ampere/Rings.cpp
+  TileToNVVM/Blackwell/Blackwell.cpp
+  TileToNVVM/Blackwell/Products.cpp
+  TileToNVVM/Blackwell/Transfers.cpp
   TileToNVVM/Fragments.cpp
   TileToNVVM/Hopper/Hopper.cpp
   TileToNVVM/Hopper/Products.cpp

@@ -58,6 +58,7 @@ attn_library(AttnTransforms
 attn_library(AttnTileDialect
   Tile/IR/TileDialect.cpp
   Tile/IR/TileOps.cpp
+  Tile/IR/TmemOps.cpp
   LINK MLIRGPUDialect)
 
 attn_library(AttnTileTransforms
@@ -67,6 +68,7 @@ attn_library(AttnTileTransforms
   Tile/Transforms/Rings.cpp
   Tile/Transforms/Rotation.cpp
   Tile/Transforms/SpecializeWarps.cpp
+  Tile/Transforms/UseTmem.cpp
   LINK AttnSupport AttnTileDialect MLIRUBDialect)
 
 attn_library(AttnPtxDialect

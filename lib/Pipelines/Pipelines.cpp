@@ -43,8 +43,10 @@ void buildLowerPipeline(OpPassManager &passes, const LowerOptions &options) {
   passes.addPass(createConvertAllocsToWorkspacePass());
   addCleanUp(passes);
 
-  if (target.generation == Generation::Hopper) {
-    passes.addPass(tile::createPipelinePass());
+  if (target.generation >= Generation::Hopper) {
+    passes.addPass(target.generation == Generation::Hopper
+                       ? tile::createPipelinePass()
+                       : tile::createUseTmemPass());
     passes.addPass(tile::createSpecializeWarpsPass());
   }
   if (target.isGpu()) {

@@ -53,6 +53,36 @@ static constexpr Schedule kHopperReads[] = {
   {256, 2, 128,  32, 1, 2, false, false, false}, // 128 KiB, 152 registers
 };
 
+// On Blackwell a warpgroup owns 128 queries, and a thread holds k registers of
+// scores and none of output. Each row of tensor memory has 512 cells, for
+//
+//   k + warpgroups * (d + k / 2)
+//
+// of scores, outputs and weights. The output is staged 64 channels at a time. A
+// block of one warpgroup shares its multiprocessor if it needs only half of that
+// and of shared memory.
+static constexpr Schedule kBlackwellPlain[] = {
+  { 64, 2, 256, 128, 2, 4, true}, // 224 KiB, 384 cells
+  {128, 2, 256, 128, 1, 2, true}, // 224 KiB, 512 cells
+  {192, 1, 128,  96, 1, 2, true}, // 208 KiB, 336 cells
+  {256, 1, 128,  64, 1, 2, true}, // 208 KiB, 352 cells
+};
+static constexpr Schedule kBlackwellScore[] = {
+  { 64, 2, 256,  96, 2, 4, true}, // 192 KiB, 320 cells
+  {128, 2, 256,  96, 1, 2, true}, // 192 KiB, 448 cells
+  kBlackwellPlain[2],
+  kBlackwellPlain[3],
+};
+static constexpr Schedule kBlackwellTable[] = {
+  { 64, 1, 128, 128, 1, 2, true}, //  96 KiB, 256 cells
+  {128, 1, 128,  64, 1, 2, true}, // 112 KiB, 224 cells
+  kBlackwellPlain[3],
+};
+static constexpr Schedule kBlackwellReads[] = {
+  {128, 1, 128,  32, 1, 4, true}, // 112 KiB, 176 cells
+  {256, 1, 128,  32, 1, 4, true}, // 208 KiB, 304 cells
+};
+
 // One stage each of k and v has one of them always in flight, and leaves room for
 // a second block where shared memory is larger.
 static constexpr Schedule kAmperePlain[] = {
@@ -141,15 +171,20 @@ static constexpr Target kTargets[] = {
    {{{kHopperPlain, kHopperMask, kHopperScore, kHopperScore, kHopperTable, kHopperReads},
      {kHopperKeys, kHopperKeys, kHopperKeys, kHopperKeysLong, kHopperKeys, kHopperKeysLong},
      {kHopperQueries, kHopperQueries, kHopperQueriesScore, kHopperQueriesScore, kHopperQueriesTable, kHopperQueriesTable}}}},
+  // It keeps 16 more, for the address of tensor memory and a barrier that frees it.
+  {"sm_100a", Generation::Blackwell, "sm_100a", "+ptx86", 227 * 1024 - 24, 1, 16,
+   {{{kBlackwellPlain, kBlackwellPlain, kBlackwellScore, kBlackwellScore, kBlackwellTable, kBlackwellReads}}}},
 };
 // clang-format on
 
 Schedule Target::getSchedule(Walk walk, int64_t headSize, Demand demand) const {
-  Schedule schedule = *llvm::find_if(
-      schedules[static_cast<size_t>(walk)][static_cast<size_t>(demand)],
-      [&](const Schedule &row) { return headSize <= row.headSize; });
-  schedule.generation = generation;
-  return schedule;
+  for (Schedule row :
+       schedules[static_cast<size_t>(walk)][static_cast<size_t>(demand)]) {
+    row.generation = generation;
+    if (headSize <= row.headSize)
+      return row;
+  }
+  return lookUpTarget("sm_89")->getSchedule(walk, headSize, demand);
 }
 
 std::optional<Schedule> getSmallSchedule(Walk walk, int64_t headSize,

@@ -16,7 +16,7 @@
 // HOPPER: call void @attnRtTensorMap(
 
 // RUN: not attn-opt %s --attn-lower=target=sm_75 2>&1 | FileCheck %s --check-prefix=UNKNOWN
-// UNKNOWN: error: the target must be one of cpu, sm_89, sm_90a, but is 'sm_75'
+// UNKNOWN: error: the target must be one of cpu, sm_89, sm_90a, sm_100a, but is 'sm_75'
 
 !t = tensor<1x2x200x64xf16>
 func.func @attend(%q: !t, %k: !t, %v: !t) -> !t {

@@ -85,9 +85,9 @@ int main(int argc, char **argv) {
   app.add_option("file", options.input,
                  "MLIR text or bytecode; - is the standard input")
       ->required();
-  app.add_option(
-         "--target", options.target,
-         "cpu, sm_89 or sm_90a; several, with commas, go into one module")
+  app.add_option("--target", options.target,
+                 "cpu, sm_89, sm_90a or sm_100a; several, with commas, go into "
+                 "one module")
       ->required();
   app.add_option("-o,--output", options.output,
                  "Where to write; PTX and headers go to the standard output "
@@ -102,7 +102,8 @@ int main(int argc, char **argv) {
       "--emulate", options.emulate,
       "Compile a GPU target for the emulator, which takes CPU tensors");
   app.add_flag("--report", options.report,
-               "Print each kernel's tile, registers, shared memory and spills");
+               "Print each kernel's tile, registers, shared memory, spills and "
+               "instruction for products");
   CLI11_PARSE(app, argc, argv);
   return runTool("attn-compile", [&] { run(options); });
 }

@@ -10,7 +10,7 @@
 
 using namespace attn;
 using Json = nlohmann::json;
-using Row = std::array<std::string, 7>;
+using Row = std::array<std::string, 8>;
 
 static Row rowOf(const Json &kernel) {
   auto number = [&](const char *key) {
@@ -25,7 +25,8 @@ static Row rowOf(const Json &kernel) {
           number("threads"),
           number("registers"),
           number("shared_bytes"),
-          number("spill_bytes")};
+          number("spill_bytes"),
+          kernel.value("products", "-")};
 }
 
 static void printTable(std::ostream &out, const std::vector<Row> &rows) {
@@ -47,7 +48,7 @@ std::string tools::formatReport(std::string_view json) {
     return "The module has no GPU kernels.\n";
 
   std::vector<Row> rows = {{"kernel", "target", "tile", "threads", "registers",
-                            "shared bytes", "spill bytes"}};
+                            "shared bytes", "spill bytes", "products"}};
   for (const Json &kernel : kernels)
     rows.push_back(rowOf(kernel));
   std::ostringstream out;

@@ -15,10 +15,10 @@ int main(int argc, char **argv) {
          "MLIR (- is the standard input), or a library from attn-compile")
       ->required();
   app.add_option("--entry", options.entry, "The entry to run; all by default");
-  app.add_option(
-      "--target", options.target,
-      "cpu, sm_89 or sm_90a; by default the GPU's if there is one, else cpu. "
-      "Without such a GPU, a GPU target runs in the emulator");
+  app.add_option("--target", options.target,
+                 "cpu, sm_89, sm_90a or sm_100a; by default the GPU's if there "
+                 "is one, else cpu. "
+                 "Without such a GPU, a GPU target runs in the emulator");
   app.add_flag("--emulate", options.emulate,
                "Use the emulator even if the GPU can run the target");
   app.add_option(

@@ -82,8 +82,8 @@ def ConvertTileToNVVMPass : Pass<"convert-tile-to-nvvm", "ModuleOp"> {
     Takes an allocated program, from `--tile-specialize-warps` for `sm_90a` and from
     `--tile-prefetch` for `sm_89`. A tile in registers becomes that many scalars. On
     `sm_90a`, rings become TMA copies and mbarriers, and products `wgmma`; on `sm_89`,
-    `cp.async` and block barriers, and `mma.sync`. Launches gain their shared memory
-    and tensor maps.
+    `cp.async` and block barriers, and `mma.sync`. `sm_100a` is like `sm_90a`, with
+    `tcgen05` for its products. Launches gain their shared memory and tensor maps.
   }];
   let options = [
     Option<"target", "target", "std::string", "\"sm_90a\"", "The GPU target">];

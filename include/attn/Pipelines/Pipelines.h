@@ -10,7 +10,7 @@ namespace mlir::attn {
 
 struct LowerOptions : PassPipelineOptions<LowerOptions> {
   Option<std::string> target{*this, "target",
-                             llvm::cl::desc("cpu, sm_89 or sm_90a"),
+                             llvm::cl::desc("cpu, sm_89, sm_90a or sm_100a"),
                              llvm::cl::init("cpu")};
   Option<std::string> symbol{*this, "symbol",
                              llvm::cl::desc("The symbol to export"),

@@ -16,6 +16,8 @@ enum class Generation : uint8_t {
   Ampere,
   /// A producer and consumers, in persistent blocks: TMA and wgmma.
   Hopper,
+  /// That, and warps that issue products into tensor memory: tcgen05.
+  Blackwell,
 };
 
 /// How a kernel on the tensor cores divides its work.
@@ -88,8 +90,9 @@ struct Target {
   bool isGpu() const { return generation != Generation::Cpu; }
   /// How many f32s one atomic addition takes.
   int64_t getAtomicWidth() const {
-    return generation == Generation::Hopper ? 4 : 1;
+    return generation >= Generation::Hopper ? 4 : 1;
   }
+  /// That of sm_89, where this target has none.
   Schedule getSchedule(Walk walk, int64_t headSize, Demand demand) const;
 };
 

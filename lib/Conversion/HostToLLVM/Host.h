@@ -46,6 +46,7 @@ private:
   llvm::json::Object header;
   llvm::json::Array entries, images, kernels;
   DictionaryAttr reports;
+  StringRef ptx;
   SmallVector<std::string> table;
 };
 

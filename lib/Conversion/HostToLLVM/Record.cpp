@@ -65,10 +65,22 @@ void Record::addImages(gpu::BinaryOp binary) {
     images.push_back(json::Object{{"format", isPtx ? "ptx" : "cubin"},
                                   {"at", addToTable(global.getName())},
                                   {"size", bytes.size()}});
-    if (!isPtx)
+    if (isPtx)
+      ptx = bytes;
+    else
       reports = object.getProperties();
   }
   binary.erase();
+}
+
+/// The instruction that a kernel has for the tensor cores, if any.
+static std::optional<StringRef> findProducts(StringRef ptx, StringRef kernel) {
+  StringRef code =
+      ptx.split((".entry " + kernel + "(").str()).second.split(".entry ").first;
+  for (StringRef name : {"tcgen05.mma", "wgmma", "mma.sync"})
+    if (code.contains((name + ".").str()))
+      return name;
+  return std::nullopt;
 }
 
 int64_t Record::addKernel(gpu::LaunchFuncOp launch, BlockSize size) {
@@ -78,6 +90,8 @@ int64_t Record::addKernel(gpu::LaunchFuncOp launch, BlockSize size) {
                       {"shared_bytes", size.sharedBytes}};
   if (auto tile = launch->getAttrOfType<DenseI64ArrayAttr>(kTileAttr))
     kernel["tile"] = json::Array(tile.asArrayRef());
+  if (std::optional<StringRef> products = findProducts(ptx, name))
+    kernel["products"] = *products;
   if (auto report = reports ? reports.getAs<DictionaryAttr>(name) : nullptr) {
     for (NamedAttribute field : report) {
       if (auto number = dyn_cast<IntegerAttr>(field.getValue()))

@@ -76,6 +76,7 @@ private:
 
 std::unique_ptr<Kernel> createAmpereKernel(gpu::GPUFuncOp function);
 std::unique_ptr<Kernel> createHopperKernel(gpu::GPUFuncOp function);
+std::unique_ptr<Kernel> createBlackwellKernel(gpu::GPUFuncOp function);
 
 /// A pattern of one kernel. A tile in registers is converted to one value for
 /// each register, a shared one to its address and to what releases it, and a
@@ -85,8 +86,10 @@ struct KernelPattern : OpConversionPattern<Op> {
   using Adaptor = typename OpConversionPattern<Op>::OneToNOpAdaptor;
   using Lowered = SmallVector<SmallVector<Value>>;
 
-  KernelPattern(const TypeConverter &converter, Generation &kernel)
-      : OpConversionPattern<Op>(converter, kernel.function.getContext()),
+  KernelPattern(const TypeConverter &converter, Generation &kernel,
+                PatternBenefit benefit = 1)
+      : OpConversionPattern<Op>(converter, kernel.function.getContext(),
+                                benefit),
         kernel(kernel) {}
 
   virtual bool takes(Op op) const { return true; }

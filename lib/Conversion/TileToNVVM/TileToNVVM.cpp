@@ -152,17 +152,23 @@ static LogicalResult convertBody(Kernel &kernel) {
   return applyPartialConversion(kernel.function, target, std::move(patterns));
 }
 
+static std::unique_ptr<Kernel> createKernel(gpu::GPUFuncOp function,
+                                            const Target &target) {
+  // Without a ring there is nothing to produce, and all warps are alike.
+  if (target.generation == Generation::Ampere ||
+      function->hasAttr(kAlikeAttr) ||
+      !containsOp(function.getBody(), llvm::IsaPred<RingOp, RolesOp>))
+    return createAmpereKernel(function);
+  return target.generation == Generation::Hopper
+             ? createHopperKernel(function)
+             : createBlackwellKernel(function);
+}
+
 static LogicalResult convertKernel(gpu::GPUFuncOp function,
                                    const Target &target, ModuleOp module) {
   if (!function->hasAttrOfType<IntegerAttr>(kSharedBytesAttr))
     return function.emitError("must be allocated first");
-  // Without a ring there is nothing to produce, and all warps are alike.
-  bool isHopper =
-      target.generation == Generation::Hopper && !function->hasAttr(kAlikeAttr);
-  std::unique_ptr<Kernel> kernel =
-      isHopper && containsOp(function.getBody(), llvm::IsaPred<RingOp, RolesOp>)
-          ? createHopperKernel(function)
-          : createAmpereKernel(function);
+  std::unique_ptr<Kernel> kernel = createKernel(function, target);
   kernel->atomicWidth = target.getAtomicWidth();
   if (kernel->warpgroups < 1 || kernel->warpgroups > 3)
     return function.emitError("needs 1 to 3 warpgroups, not ")

@@ -17,12 +17,12 @@ func.func private @integers(!tile.regs<128x64xi64, rows>)
 
 // -----
 
-// expected-error @below {{a ring holds 1 to 8 shared tiles or i32s, not 0 of 'i32'}}
+// expected-error @below {{a ring holds 1 to 8 tiles in memory or i32s, not 0 of 'i32'}}
 func.func private @no_slots(!tile.ring<0 x i32>)
 
 // -----
 
-// expected-error @below {{a ring holds 1 to 8 shared tiles or i32s, not 2 of 'f32'}}
+// expected-error @below {{a ring holds 1 to 8 tiles in memory or i32s, not 2 of 'f32'}}
 func.func private @ring_of_floats(!tile.ring<2 x f32>)
 
 // -----

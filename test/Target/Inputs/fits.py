@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-SHARED_BYTES = {"sm_89": 99 * 1024, "sm_90a": 227 * 1024}
+SHARED_BYTES = {"sm_89": 99 * 1024, "sm_90a": 227 * 1024, "sm_100a": 227 * 1024}
 
 
 def report(module, target):

@@ -25,8 +25,8 @@ public:
       return share.getValue().getType().getSplit() == Split::Rows;
     if (auto matmul = dyn_cast<MatmulOp>(op))
       return matmul.getType().getSplit() == Split::Rows;
-    return !isa<PassTurnOp, ReceiveOp, RolesOp, SendOp, StartOp, TakeTurnOp,
-                WaitOp>(op);
+    return !usesTmem(op) && !isa<PassTurnOp, ReceiveOp, RolesOp, SendOp,
+                                 StartOp, TakeTurnOp, WaitOp>(op);
   }
 
   /// Shared memory must outlive the copies into it, even those that nothing

@@ -65,24 +65,40 @@ static bool skipsRows(Operation *op) {
          (store && store.getThrough() && llvm::any_of(store.getStep(), skips));
 }
 
+bool HopperKernel::fitsRoles(Operation *op) const {
+  return isa<RingOp, RolesOp>(op) ||
+         (op->getParentOfType<RolesOp>() && !isa<BarrierOp, MatmulOp>(op) &&
+          splitsAlongPanels(op, *this) && !skipsRows(op));
+}
+
 bool HopperKernel::supports(Operation *op) const {
-  if (isa<RingOp, RolesOp>(op))
-    return true;
   auto hasOneBand = [&](Type type) {
     RegsType regs = getRegsType(type);
     return !regs || Fragment(*this, regs).getBands() == 1;
   };
-  return op->getParentOfType<RolesOp>() && !isa<BarrierOp, MatmulOp>(op) &&
-         llvm::all_of(op->getResultTypes(), hasOneBand) &&
-         splitsAlongPanels(op, *this) && !skipsRows(op);
+  return fitsRoles(op) && !usesTmem(op) &&
+         llvm::all_of(op->getResultTypes(), hasOneBand);
+}
+
+// A multiprocessor has 512 for one thread of each warpgroup, of all its blocks.
+std::pair<int, int> HopperKernel::getRegisters() const {
+  constexpr std::pair<int, int> kRegisters[] = {
+      {24, 232}, {24, 240}, {32, 160}};
+  return kRegisters[warpgroups - 1];
 }
 
 void HopperKernel::surround(Emitter &e) {
   idleBarrier = e(shared) + sharedBytes;
   sharedBytes += kBarrierBytes;
   e.when(e(thread) == 0, [&] {
-    for (RingOp ring : function.getOps<RingOp>())
-      initializeRing(e, *this, ring);
+    for (RingOp ring : function.getOps<RingOp>()) {
+      auto [fills, releases] = getArrivals(ring);
+      for (int64_t index : llvm::seq(ring.getType().getDepth())) {
+        Slot slot(*this, ring, e.i32(index));
+        initializeBarrier(slot.full, fills);
+        initializeBarrier(slot.empty, releases);
+      }
+    }
     initializeBarrier(e(idleBarrier), 1);
     NVVM::FenceMbarrierInitOp::create(e);
   });

@@ -17,7 +17,7 @@ inline constexpr int64_t kBarrierBytes = 8;
 /// warpgroups waits for its turn at one of the next.
 inline constexpr int64_t kFirstTurnBarrier = 1, kShareBarrier = 4;
 
-class HopperKernel final : public Kernel {
+class HopperKernel : public Kernel {
 public:
   using Kernel::Kernel;
 
@@ -34,6 +34,18 @@ public:
 
   /// Ends ptxas's basic block, at the cost of a branch that is not taken.
   void endBlock(Emitter &e) const;
+
+  /// Registers for each thread of the producer's warpgroup, and of the others.
+  virtual std::pair<int, int> getRegisters() const;
+
+protected:
+  /// Whether `op` is in a role, and lies in shared memory as it must.
+  bool fitsRoles(Operation *op) const;
+
+  /// The arrivals that make a slot of `ring` full, and those that free it.
+  virtual std::pair<int64_t, int64_t> getArrivals(RingOp ring) const {
+    return {1, getWarps()};
+  }
 
 private:
   llvm::MapVector<std::pair<unsigned, Attribute>, Value> tensorMaps;
@@ -61,7 +73,13 @@ void forEachPanel(SharedType type, Expr address, ArrayRef<Expr> corner,
                   function_ref<void(Value, ValueRange)> copy);
 
 void initializeBarrier(Expr barrier, int64_t arrivals);
-void initializeRing(Emitter &e, const Kernel &kernel, RingOp ring);
+
+/// The addresses of one slot, and the parity of the lap that reaches it.
+struct Slot {
+  Slot(const Kernel &kernel, Value ring, Expr count);
+
+  Expr data, full, empty, lap;
+};
 
 void populateProductPatterns(RewritePatternSet &patterns,
                              const TypeConverter &converter,

@@ -2,6 +2,7 @@
 
 #include "../Fragment.h"
 #include "../Warp.h"
+#include "Descriptors.h"
 #include "Hopper.h"
 
 #include "attn/Dialect/Ptx/IR/Ptx.h"
@@ -10,41 +11,6 @@
 namespace mlir::attn::tile {
 
 namespace {
-
-/// The matrix descriptors of a shared tile. Their fields count 16 bytes.
-class Descriptors {
-public:
-  /// `innerIsRows` says whether the product sums over the tile's rows. On the
-  /// other axis, the operand starts at `first`.
-  Descriptors(SharedType type, Expr address, bool innerIsRows, Expr first)
-      : type(type), innerIsRows(innerIsRows) {
-    Expr offset = innerIsRows ? findChunk(type, first).first
-                              : first * SharedType::kRowBytes;
-    start = (offset + address) % kAddressRange / 16;
-  }
-
-  Value at(int64_t step) const {
-    int64_t inner = step * kInnerStep, panelColumns = type.getPanelColumns();
-    int64_t offset = innerIsRows ? inner * SharedType::kRowBytes
-                                 : inner / panelColumns * type.getPanelBytes() +
-                                       inner % panelColumns * 2;
-    // Only an operand that is read across its panels uses the leading offset.
-    int64_t leading = innerIsRows ? type.getPanelBytes() : 16;
-    int64_t eightRows = 8 * SharedType::kRowBytes;
-    Emitter &e = start.getEmitter();
-    Value low = start + (offset / 16 + (leading / 16 << 16));
-    return e(arith::ExtUIOp::create(e, e.getI64Type(), low)) ||
-           (kSwizzle128 | eightRows / 16 << 32);
-  }
-
-private:
-  static constexpr int64_t kAddressRange = 1 << 18;
-  static constexpr int64_t kSwizzle128 = int64_t{1} << 62;
-
-  SharedType type;
-  Expr start;
-  bool innerIsRows;
-};
 
 /// LLVM computes the descriptors of a tile that outlives the loop before it,
 /// and holds each in a register. Beyond two products, that is too many.

@@ -14,31 +14,15 @@
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
 namespace mlir::attn::tile {
-namespace {
 
-/// The addresses of one slot, and the parity of the lap that reaches it.
-struct Slot {
-  Slot(const Kernel &kernel, Value ring, Expr count)
-      : data(kernel.slotAddress(ring, count)) {
-    auto op = ring.getDefiningOp<RingOp>();
-    int64_t depth = op.getType().getDepth();
-    full = count.getEmitter()(kernel.shared) + op.getBarriersAttr().getInt() +
-           count % depth * kBarrierBytes;
-    empty = full + depth * kBarrierBytes;
-    lap = count / depth % 2;
-  }
-
-  Expr data, full, empty, lap;
-};
-
-} // namespace
-
-void initializeRing(Emitter &e, const Kernel &kernel, RingOp ring) {
-  for (int64_t index : llvm::seq(ring.getType().getDepth())) {
-    Slot slot(kernel, ring, e.i32(index));
-    initializeBarrier(slot.full, 1);
-    initializeBarrier(slot.empty, kernel.getWarps());
-  }
+Slot::Slot(const Kernel &kernel, Value ring, Expr count)
+    : data(kernel.slotAddress(ring, count)) {
+  auto op = ring.getDefiningOp<RingOp>();
+  int64_t depth = op.getType().getDepth();
+  full = count.getEmitter()(kernel.shared) + op.getBarriersAttr().getInt() +
+         count % depth * kBarrierBytes;
+  empty = full + depth * kBarrierBytes;
+  lap = count / depth % 2;
 }
 
 static Slot nextFreeSlot(Emitter &e, const Kernel &kernel, Value ring) {

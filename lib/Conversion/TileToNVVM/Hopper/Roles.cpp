@@ -8,14 +8,6 @@
 
 namespace mlir::attn::tile {
 
-/// Registers for each thread of the producer and of the consumers. A
-/// multiprocessor has 512 for one thread of each warpgroup, of all its blocks.
-static std::pair<int, int> registersOfRoles(int64_t warpgroups) {
-  constexpr std::pair<int, int> kRegisters[] = {
-      {24, 232}, {24, 240}, {32, 160}};
-  return kRegisters[warpgroups - 1];
-}
-
 /// The named barrier at which the warpgroup `ahead` of this one waits for its
 /// turn.
 static Value turnBarrier(Emitter &e, const Kernel &kernel, int64_t ahead) {
@@ -53,7 +45,7 @@ struct LowerPassTurn : KernelPattern<PassTurnOp> {
 
 /// ptxas honours setmaxnreg only if each role is one arm of a single branch.
 struct LowerRoles : OpConversionPattern<RolesOp> {
-  LowerRoles(const TypeConverter &converter, Kernel &kernel)
+  LowerRoles(const TypeConverter &converter, HopperKernel &kernel)
       : OpConversionPattern(converter, kernel.function.getContext()),
         kernel(kernel) {}
 
@@ -61,20 +53,28 @@ struct LowerRoles : OpConversionPattern<RolesOp> {
   matchAndRewrite(RolesOp op, OpAdaptor,
                   ConversionPatternRewriter &rewriter) const override {
     Emitter e(op.getLoc(), rewriter);
-    auto [few, many] = registersOfRoles(kernel.warpgroups);
+    auto [few, many] = kernel.getRegisters();
     auto branch =
         scf::IfOp::create(e, e(kernel.warp) < 0, /*withElseRegion=*/true);
 
     e.setInsertionPoint(branch.thenYield());
     NVVM::SetMaxRegisterOp::create(e, few,
                                    NVVM::SetMaxRegisterAction::decrease);
-    auto oneWarp = scf::IfOp::create(e, e(kernel.warp) == -kWarpsPerGroup,
-                                     /*withElseRegion=*/false);
-    e.setInsertionPoint(oneWarp.thenYield());
+    // The producer has the first warp, and the issuers the next.
+    int64_t warp = -kWarpsPerGroup;
+    auto nextWarp = [&] {
+      e.setInsertionPoint(branch.thenYield());
+      return scf::IfOp::create(e, e(kernel.warp) == warp++,
+                               /*withElseRegion=*/false)
+          .thenYield();
+    };
+    e.setInsertionPoint(nextWarp());
     auto oneThread =
         scf::IfOp::create(e, isElected(e), /*withElseRegion=*/false);
     rewriter.inlineBlockBefore(&op.getProducer().front(),
                                oneThread.thenYield());
+    for (Region &issuer : op.getIssuers())
+      rewriter.inlineBlockBefore(&issuer.front(), nextWarp());
 
     e.setInsertionPoint(branch.elseYield());
     NVVM::SetMaxRegisterOp::create(e, many,
@@ -92,7 +92,7 @@ struct LowerRoles : OpConversionPattern<RolesOp> {
     return success();
   }
 
-  Kernel &kernel;
+  HopperKernel &kernel;
 };
 
 } // namespace

@@ -58,15 +58,19 @@ struct LowerStore : HopperPattern<StoreOp> {
 
   Lowered lower(Emitter &e, StoreOp op, Adaptor operands) const override {
     auto type = cast<SharedType>(op.getThrough().getType().getSlot());
-    Expr lane = kernel.pinnedLane(e), firstRow = e(kernel.warp) * kBandRows;
+    Fragment fragment(kernel, op.getValue().getType());
+    Expr lane = kernel.pinnedLane(e), firstRow = fragment.firstRowOfWarp(e);
     Expr rows = kernel.slotAddress(op.getThrough(), e.i32(0)) +
                 firstRow * SharedType::kRowBytes;
     waitForSlot(e);
-    writeRows(lane, type, rows, e.i32(0), operands.getValue());
+    int64_t perBand = fragment.getNumRegisters() / fragment.getBands();
+    for (int64_t band : llvm::seq(fragment.getBands()))
+      writeRows(lane, type, rows + band * kBandRows * SharedType::kRowBytes,
+                e.i32(0), operands.getValue().slice(band * perBand, perBand));
 
     Rows all(op, type.getRows());
-    Value map =
-        kernel.getTensorMap(op.getTarget(), all.getSidesOfFirst(kBandRows));
+    Value map = kernel.getTensorMap(
+        op.getTarget(), all.getSidesOfFirst(fragment.getBands() * kBandRows));
     Exprs corner = all.indicesOf(firstRow, op.getIndices());
     copyOut(e, [&] {
       forEachPanel(type, rows, corner, [&](Value panel, ValueRange at) {

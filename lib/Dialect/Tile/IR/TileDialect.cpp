@@ -34,9 +34,15 @@ static void printMatrix(AsmPrinter &printer, int64_t rows, int64_t columns,
 LogicalResult RingType::verify(function_ref<InFlightDiagnostic()> emitError,
                                int64_t depth, Type slot) {
   if (depth < 1 || depth > 8 ||
-      !(isa<SharedType>(slot) || slot.isSignlessInteger(32)))
-    return emitError() << "a ring holds 1 to 8 shared tiles or i32s, not "
+      !(isa<SharedType, TmemType>(slot) || slot.isSignlessInteger(32)))
+    return emitError() << "a ring holds 1 to 8 tiles in memory or i32s, not "
                        << depth << " of " << slot;
+  if (auto tile = dyn_cast<TmemType>(slot);
+      tile && (tile.getRows() != TmemType::kRows ||
+               tile.getColumns() % 16 != 0 || tile.getColumns() > 256))
+    return emitError() << "a slot in tensor memory has 128 rows and up to 256 "
+                          "columns, a multiple of 16, not "
+                       << slot;
   return success();
 }
 

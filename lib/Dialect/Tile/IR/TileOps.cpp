@@ -74,8 +74,13 @@ LogicalResult FillOp::verify() {
 template <typename Op>
 static LogicalResult verifyThrough(Op op) {
   RegsType tile = op.getValue().getType();
+  // A tile may leave more of the last panel unused than the slot's type does.
+  auto fits = [&](SharedType slot) {
+    return slot && slot.getBytes() == getSharedType(tile).getBytes() &&
+           slot == getSharedType(tile.withColumns(slot.getColumns()));
+  };
   if (op.getThrough() &&
-      op.getThrough().getType().getSlot() != getSharedType(tile))
+      !fits(dyn_cast<SharedType>(op.getThrough().getType().getSlot())))
     return op.emitOpError("cannot pass ")
            << tile << " through " << op.getThrough().getType();
   return success();

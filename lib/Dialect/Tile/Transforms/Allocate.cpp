@@ -1,4 +1,4 @@
-//===- Allocate.cpp - Rings in shared memory ------------------------------===//
+//===- Allocate.cpp - Rings in shared and tensor memory -------------------===//
 
 #include "attn/Dialect/Tile/IR/Tile.h"
 #include "attn/Dialect/Tile/Transforms/Passes.h"
@@ -23,6 +23,8 @@ static int64_t place(ArrayRef<RingOp> all) {
   llvm::copy_if(all, std::back_inserter(rings), std::not_fn(holdsPanels));
   int64_t end = 0;
   for (RingOp ring : rings) {
+    if (ring.getType().getTmemSlot())
+      continue;
     if (isa<SharedType>(ring.getType().getSlot())) {
       int64_t alignment = holdsPanels(ring) ? kTileAlignment : kCopyAlignment;
       end = llvm::divideCeilSigned(end, alignment) * alignment;
@@ -37,6 +39,17 @@ static int64_t place(ArrayRef<RingOp> all) {
   return end;
 }
 
+/// Returns the cells used of each row.
+static int64_t placeInTmem(ArrayRef<RingOp> rings) {
+  int64_t end = 0;
+  for (RingOp ring : rings) {
+    if (ring.getType().getTmemSlot())
+      ring.setSlots(end);
+    end += ring.getCells();
+  }
+  return end;
+}
+
 namespace {
 
 struct Allocate : impl::AllocatePassBase<Allocate> {
@@ -46,13 +59,20 @@ struct Allocate : impl::AllocatePassBase<Allocate> {
     getOperation()->walk([&](gpu::GPUFuncOp kernel) {
       if (!isTileProgram(kernel))
         return;
-      int64_t bytes = place(llvm::to_vector(kernel.getOps<RingOp>()));
+      SmallVector<RingOp> rings(kernel.getOps<RingOp>());
+      int64_t bytes = place(rings), cells = placeInTmem(rings);
       kernel->setAttr(kSharedBytesAttr,
                       Builder(kernel).getI64IntegerAttr(bytes));
       if (bytes > capacity) {
         kernel.emitError("needs ")
             << bytes << " bytes of shared memory, but a block has "
             << capacity.getValue();
+        signalPassFailure();
+      }
+      if (cells > TmemType::kCells) {
+        kernel.emitError("needs ")
+            << cells << " cells in each row of tensor memory, which has "
+            << TmemType::kCells;
         signalPassFailure();
       }
     });

@@ -9,7 +9,8 @@ Value createRing(Operation *user, int64_t depth, Type slot) {
   OpBuilder builder(&*llvm::find_if_not(entry, llvm::IsaPred<RingOp>));
   return RingOp::create(builder, user->getLoc(),
                         RingType::get(user->getContext(), depth, slot),
-                        /*slots=*/IntegerAttr(), /*barriers=*/IntegerAttr());
+                        /*slots=*/IntegerAttr(), /*barriers=*/IntegerAttr(),
+                        /*overlaid=*/UnitAttr());
 }
 
 LogicalResult shareThroughRing(ShareOp share, int64_t depth) {

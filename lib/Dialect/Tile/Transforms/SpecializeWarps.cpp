@@ -3,6 +3,7 @@
 #include "Rings.h"
 #include "attn/Dialect/Tile/Transforms/Passes.h"
 #include "attn/Support/Simplify.h"
+#include "attn/Support/Walk.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
@@ -46,10 +47,9 @@ static LogicalResult moveWritesToProducer(RolesOp roles,
 }
 
 /// Leaves poison for the tiles, which canonicalisation then drops from loops.
-static void dropTiles(Region &producer) {
-  producer.walk<WalkOrder::PreOrder>([](Operation *op) {
-    if (!isa_and_nonnull<TileDialect>(op->getDialect()) ||
-        isa<FillOp, SendOp>(op))
+static void keepTileOps(Region &role, function_ref<bool(Operation *)> keeps) {
+  role.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (!isa_and_nonnull<TileDialect>(op->getDialect()) || keeps(op))
       return WalkResult::advance();
     OpBuilder builder(op);
     for (Value result : op->getResults())
@@ -58,6 +58,36 @@ static void dropTiles(Region &producer) {
     op->erase();
     return WalkResult::skip();
   });
+}
+
+/// The ops that acquire and release the shared tiles of `issue`, and itself.
+static SetVector<Operation *> opsOf(Operation *issue) {
+  SetVector<Operation *> ops;
+  ops.insert(issue);
+  for (Value tile : issue->getOperands()) {
+    if (auto acquire = tile.getDefiningOp<AcquireOp>()) {
+      ops.insert(acquire);
+      ops.insert_range(
+          llvm::make_filter_range(tile.getUsers(), llvm::IsaPred<ReleaseOp>));
+    }
+  }
+  return ops;
+}
+
+static void moveIssuesToIssuers(RolesOp roles,
+                                MutableArrayRef<IssueOp> issues) {
+  SetVector<Operation *> moved;
+  for (auto [issue, role] : llvm::zip(issues, roles.getIssuers())) {
+    IRMapping inRole;
+    roles.getConsumers().cloneInto(&role, inRole);
+    SetVector<Operation *> own = opsOf(inRole.lookup(issue.getOperation()));
+    keepTileOps(role, [&](Operation *op) {
+      return own.contains(op) || isa<ReceiveOp>(op);
+    });
+    moved.set_union(opsOf(issue));
+  }
+  keepTileOps(roles.getConsumers(),
+              [&](Operation *op) { return !moved.contains(op); });
 }
 
 /// A turn lasts from a start to the last start before the next wait.
@@ -96,7 +126,8 @@ static LogicalResult specialize(gpu::GPUFuncOp kernel) {
 
   Block &entry = kernel.front();
   OpBuilder builder(entry.getTerminator());
-  auto roles = RolesOp::create(builder, kernel.getLoc());
+  SmallVector<IssueOp> issues = collect<IssueOp>(kernel);
+  auto roles = RolesOp::create(builder, kernel.getLoc(), issues.size());
   Block &consumers = roles.getConsumers().emplaceBlock();
   for (Operation &op : llvm::make_early_inc_range(entry.without_terminator()))
     if (!isa<RingOp, RolesOp>(op))
@@ -108,8 +139,9 @@ static LogicalResult specialize(gpu::GPUFuncOp kernel) {
 
   if (failed(moveWritesToProducer(roles, inProducer)))
     return failure();
-  dropTiles(roles.getProducer());
+  keepTileOps(roles.getProducer(), llvm::IsaPred<FillOp, SendOp>);
   roles.getConsumers().walk([](FillOp fill) { fill.erase(); });
+  moveIssuesToIssuers(roles, issues);
   if (kernel->hasAttr(kTakeTurnsAttr))
     roles.getConsumers().walk(takeTurns);
   canonicalize(kernel);

@@ -43,6 +43,11 @@ inline bool isTile(Type type) {
   return isa<RegsType, SharedType, PendingType>(type);
 }
 
+/// Whether `op` works on tensor memory.
+inline bool usesTmem(Operation *op) {
+  return isa<FetchOp, IssueOp, PutOp, RescaleOp>(op);
+}
+
 /// The tile in registers that `type` is, or will be; or null.
 inline RegsType getRegsType(Type type) {
   auto pending = dyn_cast<PendingType>(type);

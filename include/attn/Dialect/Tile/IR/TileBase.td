@@ -94,6 +94,24 @@ def Tile_Shared : Tile_Type<"Shared", "shared"> {
   }];
 }
 
+def Tile_Tmem : Tile_Type<"Tmem", "tmem"> {
+  let summary = "tile in tensor memory";
+  let description = [{
+    `!tile.tmem<128x64xf32>` is one warpgroup's rows of a product, or of its left
+    operand. It is only ever the slot of a ring.
+  }];
+  let parameters = (ins "int64_t":$rows, "int64_t":$columns, "Type":$element);
+  let assemblyFormat = "`<` custom<Matrix>($rows, $columns, $element) `>`";
+  let extraClassDeclaration = [{
+    /// Tensor memory has this many rows, each of as many 32-bit cells.
+    static constexpr int64_t kRows = 128, kCells = 512;
+    /// Those of one row.
+    int64_t getCells() const {
+      return getColumns() * getElement().getIntOrFloatBitWidth() / 32;
+    }
+  }];
+}
+
 def Tile_Pending : Tile_Type<"Pending", "pending"> {
   let summary = "product in flight";
   let description = [{
@@ -104,15 +122,20 @@ def Tile_Pending : Tile_Type<"Pending", "pending"> {
 }
 
 def Tile_Ring : Tile_Type<"Ring", "ring"> {
-  let summary = "queue in shared memory";
+  let summary = "queue between warps";
   let description = [{
     `!tile.ring<2 x !tile.shared<128x64xbf16>>` holds up to two tiles, first in
     and first out. Its slots may also be i32.
+
+    A ring in tensor memory has a slot for each warpgroup, and each slot is a queue
+    of one tile.
   }];
   let parameters = (ins "int64_t":$depth, "Type":$slot);
   let assemblyFormat = "`<` $depth `x` $slot `>`";
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
+    /// Null if the slots are in shared memory.
+    TmemType getTmemSlot() const { return ::llvm::dyn_cast<TmemType>(getSlot()); }
     int64_t getSlotBytes() const;
     /// Each slot has two 8-byte barriers, full and empty.
     int64_t getBarrierBytes() const { return 16 * getDepth(); }

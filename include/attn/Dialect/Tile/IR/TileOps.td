@@ -9,6 +9,10 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 class Tile_Op<string mnemonic, list<Trait> traits = []> :
     Op<Tile_Dialect, mnemonic, traits>;
 
+def Tile_TmemRing : ConfinedType<Tile_Ring,
+    [CPred<"::llvm::cast<::mlir::attn::tile::RingType>($_self).getTmemSlot()">],
+    "ring in tensor memory", "::mlir::attn::tile::RingType">;
+
 def Tile_Operand : AnyTypeOf<[Tile_Regs, Tile_Shared]>;
 
 class Tile_SlotOf<string ring, string value> : TypesMatchWith<
@@ -275,12 +279,20 @@ def Tile_AdjustRowsOp : Tile_Op<"adjust_rows",
 def Tile_RingOp : Tile_Op<"ring", [HasParent<"::mlir::gpu::GPUFuncOp">]> {
   let summary = "An empty ring";
   let description = [{
-    `--tile-allocate` sets the byte offsets of its slots and of its barriers.
+    `--tile-allocate` sets the byte offsets of its slots and of its barriers; in
+    tensor memory, `slots` counts cells. There the slots may be `overlaid`: all are
+    the same memory, which the warpgroups take in turn.
   }];
-  let arguments = (ins OptionalAttr<I64Attr>:$slots, OptionalAttr<I64Attr>:$barriers);
+  let arguments = (ins OptionalAttr<I64Attr>:$slots, OptionalAttr<I64Attr>:$barriers,
+                       UnitAttr:$overlaid);
   let results = (outs Res<Tile_Ring, "", [MemAlloc]>:$ring);
   let assemblyFormat = [{
-    (`slots` $slots^)? (`barriers` $barriers^)? attr-dict `:` qualified(type($ring))
+    (`overlaid` $overlaid^)? (`slots` $slots^)? (`barriers` $barriers^)? attr-dict `:`
+    qualified(type($ring))
+  }];
+  let extraClassDeclaration = [{
+    /// What its slots take of each row of tensor memory.
+    int64_t getCells();
   }];
 }
 
@@ -362,10 +374,14 @@ def Tile_RolesOp : Tile_Op<"roles",
     [SingleBlock, NoTerminator, NoRegionArguments, HasParent<"::mlir::gpu::GPUFuncOp">]> {
   let summary = "Runs a producer beside the warpgroups that compute";
   let description = [{
-    The producer is one thread, and holds no tile. The two meet only in rings.
+    The producer is one thread, and holds no tile. Each of the `issuers` is one
+    warp, which runs `tile.issue`. Roles meet only in rings.
   }];
-  let regions = (region SizedRegion<1>:$producer, SizedRegion<1>:$consumers);
-  let assemblyFormat = "`producer` $producer `consumers` $consumers attr-dict";
+  let regions = (region SizedRegion<1>:$producer, SizedRegion<1>:$consumers,
+                        VariadicRegion<SizedRegion<1>>:$issuers);
+  let assemblyFormat = [{
+    `producer` $producer (`issuers` $issuers^)? `consumers` $consumers attr-dict
+  }];
   let hasRegionVerifier = 1;
 }
 
@@ -381,6 +397,64 @@ def Tile_TakeTurnOp : Tile_Op<"take_turn"> {
 def Tile_PassTurnOp : Tile_Op<"pass_turn"> {
   let summary = "Passes the turn to the next warpgroup";
   let assemblyFormat = "attr-dict";
+}
+
+//===----------------------------------------------------------------------===//
+// Ops on tensor memory
+//===----------------------------------------------------------------------===//
+
+def Tile_IssueOp : Tile_Op<"issue", [AttrSizedOperandSegments]> {
+  let summary = "Starts a product into each slot of a ring, once that is free";
+  let description = [{
+    The product is the sum over `a` of each times `b`, and is added to what the slot
+    held if `keep` is true. An `a` that is a ring gives its next tiles, which are
+    freed when they have been read. So is a shared tile that is released after this.
+  }];
+  let arguments = (ins Variadic<AnyTypeOf<[Tile_Shared, Tile_TmemRing]>>:$a,
+                       Tile_Shared:$b, Tile_TmemRing:$ring, Optional<I1>:$keep,
+                       UnitAttr:$transpose_b);
+  let assemblyFormat = [{
+    `[` $a `]` `,` $b (`transposed` $transpose_b^)? `into` $ring (`keep` $keep^)?
+    attr-dict `:` `[` type($a) `]` `,` qualified(type($b)) `,` qualified(type($ring))
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_PutOp : Tile_Op<"put"> {
+  let summary = "Waits for a free slot, and writes a product's left operand to it";
+  let arguments = (ins Tile_TmemRing:$ring, Tile_Regs:$value);
+  let assemblyFormat = [{
+    $ring `,` $value attr-dict `:` qualified(type($ring)) `,` qualified(type($value))
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_FetchOp : Tile_Op<"fetch"> {
+  let summary = "Reads a product into registers, from `column` on";
+  let description = [{
+    A fetch of the first column waits for the product, and one of the last frees
+    the slot.
+  }];
+  let arguments = (ins Tile_TmemRing:$ring,
+      DefaultValuedAttr<ConfinedAttr<I64Attr, [IntNonNegative]>, "0">:$column);
+  let results = (outs Tile_Regs:$result);
+  let assemblyFormat = [{
+    $ring (`column` $column^)? attr-dict `:` qualified(type($ring)) `->`
+    qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_RescaleOp : Tile_Op<"rescale"> {
+  let summary = "Waits for a product, multiplies its rows in place, and frees the slot";
+  let description = [{
+    As for `tile.adjust_rows`, rows whose factor is 1 cost next to nothing.
+  }];
+  let arguments = (ins Tile_TmemRing:$ring, Tile_Regs:$factors);
+  let assemblyFormat = [{
+    $ring `,` $factors attr-dict `:` qualified(type($ring)) `,` qualified(type($factors))
+  }];
+  let hasVerifier = 1;
 }
 
 #endif // ATTN_DIALECT_TILE_IR_TILEOPS_TD

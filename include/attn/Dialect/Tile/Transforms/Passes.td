@@ -34,6 +34,23 @@ def PrefetchPass : Pass<"tile-prefetch"> {
   let dependentDialects = ["arith::ArithDialect"];
 }
 
+def UseTmemPass : Pass<"tile-use-tmem"> {
+  let summary = "Internal: keep products in tensor memory";
+  let description = [{
+    The counterpart of `--tile-pipeline` for targets with tensor memory. Each
+    `tile.load` becomes a ring, and each `tile.matmul` a `tile.issue` into a ring of
+    its own. A left operand in registers is put in another.
+
+    A product that a loop adds to, from zeros, stays where it is until the loop ends,
+    and its `tile.adjust_rows` becomes a `tile.rescale`. It is then fetched, finished
+    and stored 64 columns at a time. Any other product is fetched at once, so the
+    warpgroups can take turns at one slot.
+  }];
+  let dependentDialects = [
+    "arith::ArithDialect", "gpu::GPUDialect", "memref::MemRefDialect",
+    "scf::SCFDialect"];
+}
+
 def SpecializeWarpsPass : Pass<"tile-specialize-warps"> {
   let summary = "Internal: split a tile program into a producer and consumers";
   let description = [{
@@ -41,12 +58,15 @@ def SpecializeWarpsPass : Pass<"tile-specialize-warps"> {
     scalars that it needs, but an atomic op is the producer's, which sends its
     result. With `tile.take_turns`, each run of starts waits for its turn. A kernel
     that only collects and stores stays as it is.
+
+    Each `tile.issue` gets a role of its own, with the shared tiles that it reads.
+    It so runs as far ahead of the others as its rings allow.
   }];
   let dependentDialects = ["ub::UBDialect"];
 }
 
 def AllocatePass : Pass<"tile-allocate"> {
-  let summary = "Internal: place rings in shared memory";
+  let summary = "Internal: place rings in shared and tensor memory";
   let options = [
     Option<"capacity", "capacity", "int64_t", "232448",
            "The bytes of shared memory that a block may use">];
