@@ -1,8 +1,11 @@
 //===- IndexedToNVVM.cpp - Attention over listed keys, as kernels ---------===//
 
 #include "Quads.h"
+
 #include "lib/Conversion/AttnToTile/Addressable.h"
+#include "lib/Conversion/GatherToNVVM/Team.h"
 #include "lib/Conversion/TileToNVVM/Kernel.h"
+#include "lib/Conversion/TileToNVVM/Warp.h"
 
 #include "attn/Conversion/Passes.h"
 #include "attn/Dialect/Ptx/IR/Ptx.h"
@@ -34,27 +37,39 @@ static constexpr int64_t kWarps = 4, kThreads = kWarps * kWarpThreads;
 
 namespace {
 
+/// The threads that each sweep keeps on a multiprocessor: 512, 384 and 256 leave
+/// each 128, 168 and 255 registers.
+struct Residency {
+  int64_t forward, queries, keys;
+};
+
+/// A step holds two arrays' rows. Of each, a lane has 32 words in a team, or 64
+/// in f32, and in a quad 16 for every 32 channels. Beside them are 8 sums for each
+/// own row and chunk, and in backward as many channels of dout.
+constexpr Residency kNarrow = {512, 384, 512}, kMedium = {384, 256, 384},
+                    kWide = {256, 256, 256};
+
 class GpuCrew : public Crew {
 public:
   template <typename Op>
-  GpuCrew(Emitter &e, Op op) : e(e) {
-    int64_t widest =
-        std::max(getHeadSize(op.getQuery()), getHeadSize(op.getValue()));
-    // With two lanes or more, a warp's queries are all of one group.
-    teamSize = std::max<int64_t>(
-        2, llvm::PowerOf2Ceil(llvm::divideCeil(widest, TeamWorker::kChunk)));
-    hasQuads = !getElementTypeOrSelf(op.getQuery()).isF32() &&
-               widest <= kMaxQuadHeadSize;
+  GpuCrew(Emitter &e, Op op)
+      : e(e), zeros(allocateZeros(e, e.index(kMaxHeadSize), e.getF32Type())) {
+    int64_t widest = std::max(getHeadSize(op.getQuery()), getHeadSize(op.getValue()));
+    bool isF32 = getElementTypeOrSelf(op.getQuery()).isF32();
+    // With two lanes or more, a warp's teams are no more than a group's queries.
+    teamSize = std::max<int64_t>(2, llvm::PowerOf2Ceil(llvm::divideCeil(widest, TeamWorker::kChunk)));
+    hasQuads = !isF32 && widest <= kMaxQuadHeadSize;
+    Residency resident = isF32 || (hasQuads && widest > 64) ? kWide : widest > 32 ? kMedium : kNarrow;
+    queryThreads = isa<IndexedNeighborhoodOp>(op) ? resident.forward : resident.queries;
+    keyThreads = resident.keys;
     if (!hasQuads)
       return;
     if (!op.getPlan().empty()) {
       plan = {op.getPlan()[0], makeFetchable(op.getPlan()[1])};
       return;
     }
-    Value members = op.getMembers();
-    plan = Plan::allocateFor(e, members);
-    plan.build(e, members,
-               allocate(e, Storage::Buffer, e.dims(members), e.getI32Type()));
+    plan = Plan::allocateFor(e, op.getMembers());
+    plan.build(e, op.getMembers());
   }
 
   int64_t getWidth() const override { return kRunLength; }
@@ -63,60 +78,62 @@ public:
     return Addressable::forReadingChunks(e, tokens);
   }
 
-  /// Both kernels cover all queries, and the plan picks one for each group.
+  /// A warp takes a group of queries, in the way that the plan picks.
   void forEachQuery(Value like, Body body) override {
     if (!hasQuads)
-      return forEachRow(like, body);
-    auto countRuns = [&](const Warp &warp) {
-      return e.read(plan.counts, {warp.batch, warp.first / kGroupQueries});
-    };
-    launch("runs", like, kGroupQueries, [&](const Warp &warp) {
-      Expr count = countRuns(warp);
+      return launchTeams("queries", like, queryThreads, body);
+ launch("queries", like, kGroupQueries, queryThreads, [&](const Warp &warp) {
+      Expr count = tile::uniform(
+          e.read(plan.counts, {warp.batch, warp.first / kGroupQueries}));
       e.when(count >= 0, [&] {
         Expr row = warp.first + warp.lane / QuadWorker::kLanes * 2;
-        QuadWorker worker(warp.batch, warp.head, {row, row + 1}, warp.lane,
-                          plan, count);
+        QuadWorker worker(warp, {row, row + 1}, plan, count);
         body(worker);
       });
-    });
-    launch("lists", like, kWarpThreads / teamSize, [&](const Warp &warp) {
-      e.when(countRuns(warp) < 0, [&] { runTeams(warp, body); });
+      int64_t teams = kWarpThreads / teamSize;
+      e.loop(0, select(count < 0, e.i32(kGroupQueries / teams), 0),
+             [&](Expr n) {
+               Warp part = warp;
+               part.first = warp.first + n * teams;
+               // Pinned, or LLVM would hold in registers all that depends on
+               // the lane alone.
+               part.lane = e(tile::pin(e, Value(warp.lane))[0]);
+               runTeams(part, body);
+             });
     });
   }
 
   void forEachKey(Value like, Body body) override {
     if (!hasQuads)
-      return forEachRow(like, body);
-    launch("keys", like, kRunLength, [&](const Warp &warp) {
-      QuadWorker worker(warp.batch, warp.head,
-                        {warp.first + warp.lane / QuadWorker::kLanes},
-                        warp.lane);
+ return launchTeams("keys", like, keyThreads, body);
+ launch("keys", like, kRunLength, keyThreads, [&](const Warp &warp) {
+      QuadWorker worker(warp, {warp.first + warp.lane / QuadWorker::kLanes});
       body(worker);
     });
   }
 
   void forEachRow(Value like, Body body) override {
-    launch("rows", like, kWarpThreads / teamSize,
-           [&](const Warp &warp) { runTeams(warp, body); });
+    launchTeams("rows", like, queryThreads, body);
   }
 
 private:
-  /// `first` is the warp's first row, which is not past the last.
-  struct Warp {
-    Expr batch, head, first, lane;
+  /// `first` is the warp's first row.
+  struct Warp : TeamWorker::Place {
+    Expr first;
   };
 
   void runTeams(const Warp &warp, Body body) const {
-    TeamWorker worker(warp.batch, warp.head,
-                      {warp.first + warp.lane / teamSize}, warp.lane % teamSize,
-                      teamSize);
+    TeamWorker worker(warp, {warp.first + warp.lane / teamSize}, teamSize);
     body(worker);
+  }
+
+  void launchTeams(StringRef purpose, Value like, int64_t resident, Body body) {
+    launch(purpose, like, kWarpThreads / teamSize, resident, [&](const Warp &warp) { runTeams(warp, body); });
   }
 
   /// A block has consecutive rows of one head, which mostly meet the same
   /// others, and so find them in the L1 cache.
-  void launch(StringRef purpose, Value like, int64_t warpRows,
-              function_ref<void(const Warp &)> body) {
+  void launch(StringRef purpose, Value like, int64_t warpRows, int64_t resident, function_ref<void(const Warp &)> body) {
 
     Exprs sizes = e.dims(like);
     Expr tileCount = ceilDiv(sizes[kToken], kWarps * warpRows);
@@ -127,19 +144,18 @@ private:
     Divisor heads(sizes[kHead]), tiles(tileCount);
     Expr rows = sizes[kToken].toI32();
     outlineKernel(e, purpose, blocks, kThreads, [&] {
+      keepResident(e, kThreads, resident);
       Expr thread = e(gpu::ThreadIdOp::create(e, gpu::Dimension::x)).toI32();
-      std::pair<Expr, Expr> tile =
-          tiles.divide(e(gpu::BlockIdOp::create(e, gpu::Dimension::x)).toI32());
-      std::pair<Expr, Expr> head = heads.divide(tile.first);
-      Expr first = (tile.second * kWarps + thread / kWarpThreads) * warpRows;
-      e.when(first < rows, [&] {
-        body({head.first, head.second, first, thread % kWarpThreads});
-      });
+      auto [rest, part] = tiles.divide(e(gpu::BlockIdOp::create(e, gpu::Dimension::x)).toI32());
+      auto [batch, head] = heads.divide(rest);
+      Warp warp{{batch, head, thread % kWarpThreads, zeros}, (part * kWarps + tile::uniform(thread / kWarpThreads)) * warpRows};
+      e.when(warp.first < rows, [&] { body(warp); });
     });
   }
 
   Emitter &e;
-  int64_t teamSize;
+  Value zeros;
+  int64_t teamSize, queryThreads, keyThreads;
   bool hasQuads;
   Plan plan;
 };

@@ -24,29 +24,23 @@ SmallVector<Value> QuadWorker::leftOperand(ArrayRef<Expr> values, int64_t n,
   return words;
 }
 
-Worker::Others QuadWorker::fetch(Others others, Use use) {
-  // Column c of product n is other `2 * n + c % 2` of member `c / 2`, which
-  // gives each lane the scores of its own others.
-  if (use & ToMultiply)
-    for (int64_t n = 0; n < width; n += 2) {
-      Expr offered = select(quad % 2 == 0, others.rows[n], others.rows[n + 1]);
-      Expr row = tile::fromLane(offered, quad % 2 * kLanes + quad / 2);
-      others.factors.push_back(fetchRow(others, row, member * kChunk, kChunk));
-    }
-  // Column c of product n is channel `4 * c + n`, which gives each lane its own
-  // chunk of the sums.
-  if (use & ToAccumulate)
-    for (Expr row : others.rows)
-      others.terms.push_back(
-          unpackWords(fetchRow(others, row, quad * kInner, kInner),
-                      getElementTypeOrSelf(others.tokens)));
+/// Column c of product n is other `2 * n + c % 2` of member `c / 2`, which
+/// gives each lane the results of its own others.
+Worker::Others QuadWorker::fetch(Others others) {
+  for (int64_t n = 0; n < width; n += 2) {
+    Expr offered = select(quad % 2 == 0, others.rows[n], others.rows[n + 1]);
+    Expr row = tile::fromLane(offered, quad % 2 * kLanes + quad / 2);
+    others.loaded.push_back(
+        packWords(loadChunks(others.tokens, others.head, row),
+                  getElementTypeOrSelf(others.tokens)));
+  }
   return others;
 }
 
 Exprs QuadWorker::multiply(ArrayRef<Expr> own, const Others &others) {
   Type element = getElementTypeOrSelf(others.tokens);
   Exprs products(rows.size() * width);
-  for (auto [column, words] : llvm::enumerate(others.factors)) {
+  for (auto [column, words] : llvm::enumerate(others.loaded)) {
     SmallVector<Value> sums(4, e.f32(0));
     for (int64_t n : llvm::seq(countChunks(others.tokens) * kChunk / kInner))
       tile::multiplyAdd(e, element, leftOperand(own, n, element),
@@ -57,27 +51,38 @@ Exprs QuadWorker::multiply(ArrayRef<Expr> own, const Others &others) {
   return products;
 }
 
+/// By a product with the identity, which is exact. So a row is loaded once, in
+/// whole chunks, whatever it is used for.
+SmallVector<SmallVector<Value>, 0> QuadWorker::transpose(const Others &others) {
+  Type element = getElementTypeOrSelf(others.tokens);
+  Expr diagonal = tile::roundPair(element, (quad == 2 * member).toF32(),
+                                  (quad == 2 * member + 1).toF32());
+  SmallVector<Value> identity = {diagonal, e.i32(0), e.i32(0), diagonal};
+  SmallVector<SmallVector<Value>, 0> operands(others.loaded.front().size());
+  for (ArrayRef<Expr> words : others.loaded)
+    for (size_t n = 0; n < words.size(); n += 2) {
+      SmallVector<Value> wide(4, e.f32(0));
+      tile::multiplyAdd(e, element, identity, toValues(words.slice(n, 2)),
+                        wide);
+      for (auto [half, word] : llvm::enumerate(packWords(e.all(wide), element)))
+        operands[n + half].push_back(word);
+    }
+  return operands;
+}
+
 Exprs QuadWorker::accumulate(Exprs sums, ArrayRef<Expr> weights,
                              const Others &others) {
   Type element = getElementTypeOrSelf(others.tokens);
   size_t length = sums.size() / rows.size();
-  for (size_t channel : llvm::seq(length / 2)) {
-    auto sumAt = [&](size_t n) -> Expr & {
-      return sums[n / 2 * length + channel / kInner * kChunk + n % 2 * kInner +
-                  channel % kInner];
-    };
+  for (auto [word, operands] : llvm::enumerate(transpose(others))) {
     SmallVector<Value> result(4, e.f32(0));
     for (size_t n : llvm::seq(2 * rows.size()))
-      result[n] = sumAt(n);
-    for (int64_t n : llvm::seq(width / kInner)) {
-      Exprs column =
-          llvm::map_to_vector(ArrayRef(others.terms).slice(n * kInner, kInner),
-                              [&](const Exprs &row) { return row[channel]; });
+      result[n] = sums[n / 2 * length + 2 * word + n % 2];
+    for (int64_t n : llvm::seq(width / kInner))
       tile::multiplyAdd(e, element, leftOperand(weights, n, element),
-                        toValues(packWords(column, element)), result);
-    }
+                        ArrayRef(operands).slice(2 * n, 2), result);
     for (size_t n : llvm::seq(2 * rows.size()))
-      sumAt(n) = e(result[n]);
+      sums[n / 2 * length + 2 * word + n % 2] = e(result[n]);
   }
   return sums;
 }
@@ -88,37 +93,65 @@ Expr QuadWorker::share(Expr x, function_ref<Expr(Expr, Expr)> combine) {
   return x;
 }
 
-void QuadWorker::walkMembers(Value, State state, Step step) {
-  Expr group = rows[0] / kGroupQueries, room = e.dim(plan.runs, 2).toI32();
-  // A run past the count has no keys and no queries, and neither has one past
-  // the room, whose words are read as 0.
-  repeat(ceilDiv(min(numRuns, room), kLanes), state, [&](Expr n) {
-    Expr run = n * kLanes + member;
-    auto readWords = [&](Expr first, int64_t count) {
-      Exprs words =
-          read(plan.runs, {batch, group, run, first}, count, Layout::Packed);
-      for (Expr &word : words)
-        word = select(run < room, word, -1);
-      return words;
-    };
-    Exprs keys = readWords(e.i32(0), kRunLength);
-    // The quad's queries are neighbours, so their bytes are in one word.
-    Expr bytes = readWords(kRunLength + quad / 2, 1)[0] >> quad % 2 * 16;
-    step(keys, {(bytes && 255) * kRunLength, (bytes >> 8 && 255) * kRunLength});
-  });
+void QuadWorker::repeatAhead(Expr times, State state,
+                             function_ref<Exprs(Expr)> read,
+                             function_ref<void(Expr, Exprs)> body) {
+  Exprs next = read(e.i32(0));
+  SmallVector<Exprs *> carried(state);
+  carried.push_back(&next);
+  repeat(times, carried,
+         [&](Expr n) { body(n, std::exchange(next, read(n + 1))); });
 }
 
-/// All parts of the block at once.
+void QuadWorker::walkMembers(Value, State state, Step step) {
+  Expr group = rows[0] / kGroupQueries, room = e.dim(plan.runs, 2).toI32();
+  // A lane's run: its keys, and the word that has the bytes of the quad's
+  // queries.
+  auto readRun = [&](Expr n) {
+    Expr run = min(n * kLanes + member, room - 1);
+    Expr address = addressOf(plan.runs, {batch, group, run, e.i32(0)});
+    Exprs words = loadWords(address, kRunLength);
+    words.append(loadWords(
+        address + ((kRunLength + quad / 2) * 4).to(e.getI64Type()), 1));
+    return words;
+  };
+  repeatAhead(ceilDiv(min(numRuns, room), kLanes), state, readRun,
+              [&](Expr n, Exprs words) {
+                // A run past the count has no queries. One past the room
+                // repeats the last.
+                Expr bytes = select(n * kLanes + member < room,
+                                    words.pop_back_val(), -1) >>
+                             quad % 2 * 16;
+                step(words, {(bytes && 255) * kRunLength,
+                             (bytes >> 8 && 255) * kRunLength});
+              });
+}
+
+/// All parts of the block at once. Each lane reads one entry.
 void QuadWorker::walkEntries(const Reverse &reverse, State state, Step step) {
   Expr begin = readBound(reverse, e.i32(0));
   Expr count = max(readBound(reverse, e.i32(Reverse::kParts)) - begin, 0);
-  repeat(ceilDiv(count, kLanes * width), state, [&](Expr n) {
-    Exprs places = llvm::map_to_vector(llvm::seq(width), [&](int64_t other) {
-      Expr number = (n * width + other) * kLanes + member;
-      return select(isBelow(number, count), begin + number, -1);
-    });
-    visitEntries(reverse, places, step);
-  });
+  auto readOwn = [&](Expr n) {
+    Expr number = (n * width + quad) * kLanes + member;
+    return Exprs{
+        readEntry(reverse, select(isBelow(number, count), begin + number, -1))};
+  };
+  repeatAhead(
+      ceilDiv(count, kLanes * width), state, readOwn, [&](Expr, Exprs own) {
+        // Neighbouring columns get neighbouring entries, whose rows often share
+        // a cache line.
+        Exprs entries = llvm::map_to_vector(llvm::seq(width), [&](int64_t n) {
+          auto half = [&](int64_t shift) {
+            return tile::fromLane((own[0] >> shift).toI32(),
+                                  2 * member + n / 2 * width + n % 2)
+                       .unsignedTo(e.getI64Type())
+                   << shift;
+          };
+          Expr low = half(0);
+          return low || half(32);
+        });
+        visitEntries(entries, step);
+      });
 }
 
 } // namespace mlir::attn

@@ -10,24 +10,22 @@ namespace mlir::attn {
 /// A warp owns 16 queries or 8 keys, and meets 32 others in a step. Its teams
 /// are the quads of `mma.sync`, and each lane of a quad meets 8 of the others.
 /// Products are indifferent to the order of channels and of others, so both are
-/// ordered to make every fragment a plain load: nothing passes through shared
-/// memory.
+/// ordered to make a lane's fragment one chunk of a row. Nothing passes through
+/// shared memory.
 class QuadWorker : public TeamWorker {
 public:
-  static constexpr int64_t kLanes = 4, kQuads = 8;
+  static constexpr int64_t kLanes = 4;
 
   /// `numRuns` is the group's count in `plan`. A sweep by keys needs neither.
-  QuadWorker(Expr batch, Expr head, Exprs rows, Expr lane, Plan plan = {},
-             Expr numRuns = {})
-      : TeamWorker(batch, head, std::move(rows), lane % kLanes, kLanes),
-        quad(lane / kLanes), plan(plan), numRuns(numRuns) {}
+  QuadWorker(const Place &place, Exprs rows, Plan plan = {}, Expr numRuns = {})
+      : TeamWorker(place, std::move(rows), kLanes), quad(place.lane / kLanes),
+        plan(plan), numRuns(numRuns) {}
 
-  Others fetch(Others others, Use use) override;
+  Others fetch(Others others) override;
   Exprs multiply(ArrayRef<Expr> own, const Others &others) override;
   Exprs accumulate(Exprs sums, ArrayRef<Expr> weights,
                    const Others &others) override;
 
-  int getSharers() const override { return kLanes; }
   Expr share(Expr x, function_ref<Expr(Expr, Expr)> combine) override;
 
   void walkMembers(Value members, State state, Step step) override;
@@ -38,6 +36,13 @@ private:
   /// index of the inner axis.
   SmallVector<Value> leftOperand(ArrayRef<Expr> values, int64_t n,
                                  Type element);
+
+  /// For each word of a row, the B operands whose inner axis is the others.
+  SmallVector<SmallVector<Value>, 0> transpose(const Others &others);
+
+  /// As `repeat`, with what `read` gave for each step during the one before.
+  void repeatAhead(Expr times, State state, function_ref<Exprs(Expr)> read,
+                   function_ref<void(Expr, Exprs)> body);
 
   Expr quad;
   Plan plan;

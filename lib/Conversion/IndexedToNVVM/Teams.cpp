@@ -2,18 +2,18 @@
 
 #include "Teams.h"
 #include "Words.h"
+#include "lib/Conversion/TileToNVVM/Kernel.h"
 #include "lib/Conversion/TileToNVVM/Warp.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/TypeUtilities.h"
 
 namespace mlir::attn {
 
+
+
 static int64_t countChannels(Value array) {
   return cast<ShapedType>(array.getType()).getShape().back();
-}
-
-static Exprs toF32(ArrayRef<Expr> elements) {
-  return llvm::map_to_vector(elements, [](Expr x) { return x.toF32(); });
 }
 
 int64_t TeamWorker::countChunks(Value array) const {
@@ -27,6 +27,20 @@ int64_t TeamWorker::countChunks(Value array) const {
 /// Spans of less than a word gain nothing, and elements of more are rare.
 static bool takesWords(Type element, int64_t count) {
   return count > 1 && bytesOf(element) <= 4 && count * bytesOf(element) >= 4;
+}
+
+void TeamWorker::forEachElement(
+    Value array, ArrayRef<Expr> at, int64_t count,
+    function_ref<void(int64_t, Value, Expr)> visit) {
+  Expr stride = lastStrideOf(e, array);
+  Expr address = addressOf(array, at, stride);
+  Expr left =
+      select(isInRange(array, at), e.dims(array).back().toI32() - at.back(), 0);
+  for (int64_t n : llvm::seq(count)) {
+    visit(n, tile::globalPointer(address), left > n);
+    // Pinned, or LLVM would keep a register for each multiple of the stride.
+    address = e(tile::pin(e, Value(address + stride))[0]);
+  }
 }
 
 Exprs TeamWorker::read(Value array, ArrayRef<Expr> at, int64_t count,
@@ -44,7 +58,14 @@ Exprs TeamWorker::read(Value array, ArrayRef<Expr> at, int64_t count,
         [&] { return Exprs(words, e.i32(0)); });
   };
   auto singly = [&] {
-    return packWords(Worker::read(array, at, count), element);
+    Type bits = e.getIntegerType(8 * bytesOf(element));
+    Exprs elements;
+    forEachElement(array, at, count, [&](int64_t, Value pointer, Expr exists) {
+      elements.push_back(e.choose(
+          exists, [&] { return LLVM::LoadOp::create(e, bits, pointer); },
+          [&] { return e.materialize(0, bits); }));
+    });
+    return packWords(elements, bits);
   };
   return unpackWords(
       layout == Layout::Packed
@@ -66,7 +87,12 @@ void TeamWorker::write(ArrayRef<Expr> elements, Value array, ArrayRef<Expr> at,
     return Exprs{};
   };
   auto singly = [&] {
-    Worker::write(unpackWords(words, element), array, at);
+    Exprs rounded = unpackWords(words, element);
+    forEachElement(
+        array, at, count, [&](int64_t n, Value pointer, Expr exists) {
+          e.when(exists,
+                 [&] { LLVM::StoreOp::create(e, rounded[n], pointer); });
+        });
     return Exprs{};
   };
   if (layout == Layout::Packed)
@@ -79,16 +105,6 @@ void TeamWorker::write(ArrayRef<Expr> elements, Value array, ArrayRef<Expr> at,
 // Own rows
 //===----------------------------------------------------------------------===//
 
-Exprs TeamWorker::readChunks(Value array, ArrayRef<Expr> row) {
-  Exprs channels;
-  for (int64_t chunk : llvm::seq(countChunks(array))) {
-    Exprs at(row);
-    at.push_back((member + chunk * size) * kChunk);
-    channels.append(read(array, at, kChunk));
-  }
-  return channels;
-}
-
 Exprs TeamWorker::zeros(Value like) {
   return Exprs(rows.size() * countChunks(like) * kChunk, e.f32(0));
 }
@@ -96,12 +112,15 @@ Exprs TeamWorker::zeros(Value like) {
 Exprs TeamWorker::load(Value tokens) {
   Exprs own;
   for (Expr row : rows)
-    own.append(readChunks(tokens, {batch, head, row}));
+    own.append(loadChunks(tokens, head, row));
   return own;
 }
 
 Exprs TeamWorker::loadBlank(Value blank) {
-  Exprs one = toF32(readChunks(blank, head)), own;
+  Exprs one, own;
+  for (int64_t chunk : llvm::seq(countChunks(blank)))
+    for (Expr x : read(blank, {head, (member + chunk * size) * kChunk}, kChunk))
+      one.push_back(x.toF32());
   for (size_t n = 0; n < rows.size(); ++n)
     own.append(one);
   return own;
@@ -138,58 +157,59 @@ Exprs TeamWorker::scale(Exprs own, ArrayRef<Expr> factors) {
   return own;
 }
 
+Exprs TeamWorker::add(Exprs own, ArrayRef<Expr> terms) {
+  for (auto [x, term] : llvm::zip_equal(own, terms))
+    x = x + term;
+  return own;
+}
+
 //===----------------------------------------------------------------------===//
 // The rows of a step
 //===----------------------------------------------------------------------===//
 
-Exprs TeamWorker::fetchRow(const Others &others, Expr row, Expr first,
-                           int64_t count) {
-  Value tokens = others.tokens;
-  int64_t channels = countChannels(tokens);
-  int64_t perWord = 4 / bytesOf(getElementTypeOrSelf(tokens));
-  // Rows are padded to 16 bytes and no further, so each access has its own
-  // test.
-  int64_t words = std::min<int64_t>(count / perWord, 4);
-  Expr start = addressOf(tokens, {batch, others.head, row, first});
+Exprs TeamWorker::loadChunks(Value tokens, Expr rowHead, Expr row) {
+  Type element = getElementTypeOrSelf(tokens);
+  int64_t channels = countChannels(tokens), bytes = bytesOf(element);
+  Expr start = addressOf(tokens, {batch, rowHead, row, member * kChunk});
   Expr exists = isBelow(row, e.dim(tokens, kToken).toI32());
 
+  // Rows are padded to 16 bytes and no further, so each access has its own
+  // test.
+  int64_t perAccess = tile::kChunkBytes / bytes;
   Exprs all;
-  for (int64_t chunk : llvm::seq(countChunks(tokens)))
-    for (int64_t part = 0; part < count; part += words * perWord) {
-      int64_t skipped = chunk * size * kChunk + part;
-      Expr left = channels - skipped - first;
-      bool isFull = (chunk + 1) * size * kChunk <= channels;
-      Exprs loaded = choose(
-          isFull ? exists : exists && left > 0,
-          [&] { return loadWords(start + skipped * 4 / perWord, words); },
-          [&] { return Exprs(words, e.i32(0)); });
+  for (int64_t round = 0; round < channels; round += size * kChunk)
+    for (int64_t first = round; first < round + kChunk; first += perAccess) {
+      bool isFull = round + size * kChunk <= channels;
+      Expr left = channels - first - member * kChunk;
+      // Under a predicate, ptxas would wait for one load before it starts the
+      // next.
+      Expr address = select(isFull ? exists : exists && left > 0, start,
+                            addressOf(nowhere, e.i32(0)));
+      Exprs loaded = unpackWords(
+          loadWords(address + first * bytes, tile::kChunkBytes / 4), element);
       // The padding may hold anything.
-      if (!isFull && channels % (words * perWord) != 0)
-        for (int64_t n : llvm::seq(words))
-          loaded[n] =
-              loaded[n] && select(left >= (n + 1) * perWord, e.i32(-1),
-                                  select(left > n * perWord, e.i32(0xFFFF), 0));
+      if (!isFull && channels % perAccess != 0)
+        for (int64_t n : llvm::seq(channels % perAccess, perAccess))
+          loaded[n] = select(left > n, loaded[n], 0);
       all.append(loaded);
     }
   return all;
 }
 
-Worker::Others TeamWorker::fetch(Others others, Use) {
+Worker::Others TeamWorker::fetch(Others others) {
   for (Expr row : others.rows)
-    others.terms.push_back(
-        unpackWords(fetchRow(others, row, member * kChunk, kChunk),
-                    getElementTypeOrSelf(others.tokens)));
+    others.loaded.push_back(loadChunks(others.tokens, others.head, row));
   return others;
 }
 
 Exprs TeamWorker::multiply(ArrayRef<Expr> own, const Others &others) {
   return llvm::map_to_vector(
-      others.terms, [&](const Exprs &other) { return dotOfRows(own, other); });
+      others.loaded, [&](const Exprs &other) { return dotOfRows(own, other); });
 }
 
 Exprs TeamWorker::accumulate(Exprs sums, ArrayRef<Expr> weights,
                              const Others &others) {
-  for (auto [weight, other] : llvm::zip_equal(weights, others.terms))
+  for (auto [weight, other] : llvm::zip_equal(weights, others.loaded))
     for (auto [sum, x] : llvm::zip_equal(sums, other))
       sum = fma(weight.toF32(), x.toF32(), sum);
   return sums;

@@ -13,10 +13,16 @@ class TeamWorker : public Worker {
 public:
   static constexpr int64_t kChunk = 8;
 
-  /// `member` is the lane's number in its team of `size`.
-  TeamWorker(Expr batch, Expr head, Exprs rows, Expr member, int64_t size)
-      : Worker(batch, head, std::move(rows), kRunLength), member(member),
-        size(size) {}
+  /// Where a thread is. `zeros` is a buffer of as many as the longest row has.
+  struct Place {
+    Expr batch, head, lane;
+    Value zeros;
+  };
+
+  /// A team has `size` lanes.
+  TeamWorker(const Place &place, Exprs rows, int64_t size)
+      : Worker(place.batch, place.head, std::move(rows), kRunLength),
+        member(place.lane % size), size(size), nowhere(place.zeros) {}
 
   Exprs zeros(Value like) override;
   Exprs load(Value tokens) override;
@@ -24,8 +30,9 @@ public:
   void store(ArrayRef<Expr> own, Value tokens) override;
   Exprs dot(ArrayRef<Expr> a, ArrayRef<Expr> b) override;
   Exprs scale(Exprs own, ArrayRef<Expr> factors) override;
+  Exprs add(Exprs own, ArrayRef<Expr> terms) override;
 
-  Others fetch(Others others, Use use) override;
+  Others fetch(Others others) override;
   Exprs multiply(ArrayRef<Expr> own, const Others &others) override;
   Exprs accumulate(Exprs sums, ArrayRef<Expr> weights,
                    const Others &others) override;
@@ -37,20 +44,27 @@ public:
   void write(ArrayRef<Expr> elements, Value array, ArrayRef<Expr> at,
              Layout layout = Layout::Any) override;
 
+  
+
 protected:
   /// How many chunks a lane has of a row of this array.
   int64_t countChunks(Value array) const;
 
-  /// The words of `count` channels of one other row, from `first` on, and of
-  /// as many in each later round of the team's chunks.
-  Exprs fetchRow(const Others &others, Expr row, Expr first, int64_t count);
+  /// The lane's chunks of a row, in its own type. What is out of range is 0.
+  Exprs loadChunks(Value tokens, Expr rowHead, Expr row);
 
   Expr member;
   int64_t size;
 
 private:
-  Exprs readChunks(Value array, ArrayRef<Expr> row);
   Expr dotOfRows(ArrayRef<Expr> a, ArrayRef<Expr> b);
+
+  /// `visit` takes each element's number and pointer, and whether it is in
+  /// range.
+  void forEachElement(Value array, ArrayRef<Expr> at, int64_t count,
+                      function_ref<void(int64_t, Value, Expr)> visit);
+
+  Value nowhere;
 };
 
 } // namespace mlir::attn

@@ -4,6 +4,7 @@
 #include "lib/Conversion/TileToNVVM/Mma.h"
 #include "lib/Conversion/TileToNVVM/Warp.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -25,6 +26,13 @@ Exprs packWords(ArrayRef<Expr> elements, Type element) {
       words.push_back(elements[0].to(element).as(bits));
     } else if (perWord == 2 && elements[0].getType().isF32()) {
       words.push_back(tile::roundPair(element, elements[0], elements[1]));
+    } else if (perWord == 2) {
+      // As a vector, it takes one byte permute, and not a mask and a shift.
+      Value pair = LLVM::PoisonOp::create(e, VectorType::get(2, bits));
+      for (int64_t n : {0, 1})
+        pair = LLVM::InsertElementOp::create(e, pair, elements[n].as(bits),
+                                             e.i32(n));
+      words.push_back(e(LLVM::BitcastOp::create(e, e.getI32Type(), pair)));
     } else {
       Expr &word = words.emplace_back(e.i32(0));
       for (int64_t n : llvm::seq(perWord))
@@ -45,7 +53,13 @@ Exprs unpackWords(ArrayRef<Expr> words, Type element) {
   return elements;
 }
 
-Expr addressOf(Value array, ArrayRef<Expr> at) {
+Expr lastStrideOf(Emitter &e, Value array) {
+  auto layout = memref::ExtractStridedMetadataOp::create(e, array);
+  return e(layout.getStrides().back()).to(e.getI64Type()) *
+         bytesOf(getElementTypeOrSelf(array));
+}
+
+Expr addressOf(Value array, ArrayRef<Expr> at, Expr lastStride) {
   Emitter &e = at[0].getEmitter();
   Type i64 = e.getI64Type();
   int64_t bytes = bytesOf(getElementTypeOrSelf(array));
@@ -55,7 +69,8 @@ Expr addressOf(Value array, ArrayRef<Expr> at) {
                      .to(i64);
   for (auto [index, stride] : llvm::zip(at.drop_back(), layout.getStrides()))
     address = address + index.unsignedTo(i64) * (e(stride).to(i64) * bytes);
-  return address + at.back().unsignedTo(i64) * bytes;
+  return address + at.back().unsignedTo(i64) *
+                       (lastStride.exists() ? lastStride : e.i64(bytes));
 }
 
 Expr hasAlignedSpans(Emitter &e, Value array, int64_t count) {

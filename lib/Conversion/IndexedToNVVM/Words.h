@@ -14,9 +14,12 @@ int64_t bytesOf(Type element);
 Exprs packWords(ArrayRef<Expr> elements, Type element);
 Exprs unpackWords(ArrayRef<Expr> words, Type element);
 
+/// In bytes, as an i64.
+Expr lastStrideOf(Emitter &e, Value array);
+
 /// The address of an element, as an i64. The indices are i32s that are not
-/// negative. Those of the last two axes cost least to change in a loop.
-Expr addressOf(Value array, ArrayRef<Expr> at);
+/// negative. Without `lastStride`, a row's elements lie together.
+Expr addressOf(Value array, ArrayRef<Expr> at, Expr lastStride = {});
 
 /// Whether each span of `count` elements of a row is whole, lies together and
 /// is aligned for the accesses below.

@@ -40,16 +40,12 @@ public:
         perQuery(ceilDiv(e.dim(members, kListSlot), kRunLength)),
         hashes(allocateItems()), leaders(allocateItems()) {}
 
-  void copyAndHash(Value copy) {
+  void hashRuns() {
     forEachItem([&](const Item &item) {
       Expr hash = e.i32(0);
-      Exprs keys = keysOf(item, item.number);
-      for (int64_t n : llvm::seq(kRunLength)) {
-        hash = (hash ^ keys[n]) * 0x2C1B3C6D;
+      for (Expr key : keysOf(item, item.number)) {
+        hash = (hash ^ key) * 0x2C1B3C6D;
         hash = hash ^ hash >> 15;
-        Expr slot = item.run * kRunLength + n;
-        e.when(slot < e.dim(members, kListSlot),
-               [&] { e.write(keys[n], copy, {item.batch, item.query, slot}); });
       }
       e.write(hash, hashes, placeOf(item, item.number));
     });
@@ -167,9 +163,9 @@ private:
 
 } // namespace
 
-void Plan::build(Emitter &e, Value members, Value copy) const {
+void Plan::build(Emitter &e, Value members) const {
   Planner planner(e, members);
-  planner.copyAndHash(copy);
+  planner.hashRuns();
   planner.findLeaders();
   planner.fill(*this);
 }

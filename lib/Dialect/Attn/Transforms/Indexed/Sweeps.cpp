@@ -2,6 +2,7 @@
 
 #include "attn/Dialect/Attn/Transforms/Indexed/Worker.h"
 #include "attn/Dialect/Attn/Transforms/OnlineSemantics.h"
+#include "attn/Support/Divisor.h"
 #include "attn/Support/Generic.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -29,7 +30,8 @@ class Scores {
 public:
   template <typename Op>
   Scores(Emitter &e, Op op, Crew &crew)
-      : keys(crew.makeFetchable(op.getKey())),
+      : queries(crew.makeFetchable(op.getQuery())),
+        keys(crew.makeFetchable(op.getKey())),
         values(crew.makeFetchable(op.getValue())),
         scale(op.getScale() ? e(op.getScale())
                             : getDefaultScale(e, op.getQuery())),
@@ -40,18 +42,18 @@ public:
         mask(op.getMask()) {}
 
   /// For each pair of a step; minus infinity if it is hidden.
-  Exprs of(Worker &w, ArrayRef<Expr> queries, const Worker::Others &step,
+  Exprs of(Worker &w, ArrayRef<Expr> own, const Worker::Others &step,
            ArrayRef<Expr> slots) const {
     SmallVector<Exprs, 2> biases, masks;
+ Expr maskHead = mask ? min(w.head, w.e.dim(mask, kHead).toI32() - 1) : Expr();
     for (auto [row, slot] : llvm::zip_equal(w.rows, slots)) {
       if (bias)
         biases.push_back(w.read(bias, {w.batch, w.head, row, slot}, w.width));
-      if (mask) {
-        Expr head = min(w.head, w.e.dim(mask, kHead).toI32() - 1);
-        masks.push_back(w.read(mask, {w.batch, head, row, slot}, w.width));
-      }
+      if (mask)
+        masks.push_back(
+            w.read(mask, {w.batch, maskHead, row, slot}, w.width));
     }
-    Exprs scores = w.multiply(queries, step);
+    Exprs scores = w.multiply(own, step);
     for (auto [pair, score] : llvm::enumerate(scores)) {
       size_t row = pair / w.width, n = pair % w.width;
       Expr visible = isBelow(step.rows[n], numKeys) &&
@@ -63,7 +65,10 @@ public:
     return scores;
   }
 
-  Value keys, values;
+  /// As an fma, it is rounded here, and not fused into a later difference.
+  Expr ofBlank(Expr product) const { return fma(product, scale, 0); }
+
+  Value queries, keys, values;
   /// `group` is the number of heads that share a key head.
   Expr scale, group;
 
@@ -80,52 +85,56 @@ void sweep(Emitter &e, IndexedNeighborhoodOp op, Crew &crew) {
     auto larger = [](Expr a, Expr b) { return max(a, b); };
     auto plus = [](Expr a, Expr b) { return a + b; };
     Expr keyHead = w.head / scores.group;
-    Exprs queries = w.load(op.getQuery());
+    Exprs queries = w.load(scores.queries), out = w.zeros(op.getOut());
     Exprs maxima(w.rows.size(), e.f32(-FLT_MAX)), sums(w.rows.size(), e.f32(0));
 
-    // The blank is the first key. Workers that share a row share its weight.
-    if (op.getBlankK()) {
-      maxima = w.dot(queries, w.loadBlank(op.getBlankK()));
-      for (Expr &top : maxima)
-        top = top * scores.scale;
-      sums.assign(sums.size(), e.f32(1.0 / w.getSharers()));
-    }
-    Exprs out =
-        op.getBlankV() ? w.loadBlank(op.getBlankV()) : w.zeros(op.getOut());
+    w.walkMembers(op.getMembers(), {&maxima, &sums, &out},
+                  [&](const Exprs &keys, const Exprs &slots) {
+                    auto k = w.fetch({scores.keys, keyHead, keys});
+                    auto v = w.fetch({scores.values, keyHead, keys});
+                    Exprs weights = scores.of(w, queries, k, slots), decays;
+                    for (size_t row : llvm::seq(w.rows.size())) {
+                      auto own = MutableArrayRef(weights).slice(row * w.width,
+                                                                w.width);
+                      Expr top = maxima[row];
+                      for (Expr score : own)
+                        top = max(top, score);
+                      top = w.share(top, larger);
+                      Expr decay = decays.emplace_back(weigh(maxima[row], top));
+                      maxima[row] = top;
+                      sums[row] = sums[row] * decay;
+                      for (Expr &weight : own) {
+                        weight = weigh(weight, top);
+                        sums[row] = sums[row] + weight;
+                      }
+                    }
+                    out = w.accumulate(w.scale(out, decays), weights, v);
+                  });
 
-    w.walkMembers(
-        op.getMembers(), {&maxima, &sums, &out},
-        [&](const Exprs &keys, const Exprs &slots) {
-          auto k = w.fetch({scores.keys, keyHead, keys}, Worker::ToMultiply);
-          auto v =
-              w.fetch({scores.values, keyHead, keys}, Worker::ToAccumulate);
-          Exprs weights = scores.of(w, queries, k, slots), decays;
-          for (size_t row : llvm::seq(w.rows.size())) {
-            auto own = MutableArrayRef(weights).slice(row * w.width, w.width);
-            Expr top = maxima[row];
-            for (Expr score : own)
-              top = max(top, score);
-            top = w.share(top, larger);
-            Expr decay = decays.emplace_back(weigh(maxima[row], top));
-            maxima[row] = top;
-            sums[row] = sums[row] * decay;
-            for (Expr &weight : own) {
-              weight = weigh(weight, top);
-              sums[row] = sums[row] + weight;
-            }
-          }
-          out = w.accumulate(w.scale(out, decays), weights, v);
-        });
-
-    Exprs factors;
+    // The blank comes last, so that nothing waits for q before the first step.
+    Exprs blanks, factors, blankFactors;
+    if (op.getBlankK())
+      blanks = w.dot(queries, w.loadBlank(op.getBlankK()));
     for (size_t row : llvm::seq(w.rows.size())) {
-      Expr sum = w.share(sums[row], plus);
-      factors.push_back(select(sum == 0, 0, 1 / sum));
+      Expr top = maxima[row], sum = w.share(sums[row], plus);
+      Expr decay = e.f32(1), weight = e.f32(0);
+      if (!blanks.empty()) {
+        Expr score = scores.ofBlank(blanks[row]);
+        top = max(top, score);
+        decay = weigh(maxima[row], top);
+        weight = weigh(score, top);
+        sum = fma(sum, decay, weight);
+      }
+      Expr inverse = select(sum == 0, 0, 1 / sum);
+      factors.push_back(decay * inverse);
+      blankFactors.push_back(weight * inverse);
       if (op.getLse())
-        w.write(maxima[row] + log(sum), op.getLse(),
-                {w.batch, w.head, w.rows[row]});
+        w.write(top + log(sum), op.getLse(), {w.batch, w.head, w.rows[row]});
     }
-    w.store(w.scale(out, factors), op.getOut());
+    out = w.scale(out, factors);
+    if (!blanks.empty())
+      out = w.add(out, w.scale(w.loadBlank(op.getBlankV()), blankFactors));
+    w.store(out, op.getOut());
   });
 }
 
@@ -137,8 +146,7 @@ namespace {
 class Backward {
 public:
   Backward(Emitter &e, IndexedNeighborhoodBackwardOp op, Crew &crew)
-      : e(e), op(op), crew(crew), scores(e, op, crew),
-        queries(crew.makeFetchable(op.getQuery())),
+      : e(e), op(op), crew(crew), scores(e, op, crew), queries(scores.queries),
         dout(crew.makeFetchable(op.getOutGrad())) {
     auto next = op.getOutputs().begin() + 3;
     auto take = [&](bool wanted) { return wanted ? *next++ : Value(); };
@@ -156,25 +164,24 @@ public:
   }
 
   void sweepQueries() {
+    Value out = crew.makeFetchable(op.getSaved()[0]);
     crew.forEachQuery(queries, [&](Worker &w) {
       Expr keyHead = w.head / scores.group;
       Exprs q = w.load(queries), gradient = w.load(dout);
-      Exprs means = w.dot(gradient, w.load(op.getSaved()[0])), shifts;
+      Exprs means = w.dot(gradient, w.load(out)), shifts;
       for (auto [row, mean] : llvm::zip_equal(w.rows, means)) {
         Exprs at = {w.batch, w.head, row};
         Expr lse = w.read(op.getSaved()[1], at, 1)[0];
         shifts.push_back(select(lse == -INFINITY, INFINITY, lse));
         if (op.getLseGrad())
           mean = mean - w.read(op.getLseGrad(), at, 1)[0];
-      }
-      Exprs dq = op.getBlankK() ? startWithBlank(w, q, gradient, means, shifts)
-                                : w.zeros(queries);
+}
+Exprs dq = op.getBlankK() ? visitBlank(w, q, gradient, means, shifts) : w.zeros(queries);
 
       w.walkMembers(
           op.getMembers(), &dq, [&](const Exprs &keys, const Exprs &slots) {
-            auto k = w.fetch({scores.keys, keyHead, keys}, Worker::ToDoBoth);
-            auto v =
-                w.fetch({scores.values, keyHead, keys}, Worker::ToMultiply);
+            auto k = w.fetch({scores.keys, keyHead, keys});
+            auto v = w.fetch({scores.values, keyHead, keys});
             Exprs own = scores.of(w, q, k, slots), both;
             Exprs dscores = w.multiply(gradient, v);
             for (auto [pair, dscore] : llvm::enumerate(dscores)) {
@@ -191,6 +198,7 @@ public:
                         {w.batch, w.head, row, slots[n]});
             }
           });
+      
       w.store(scaled(w, dq), op.getOutputs()[0]);
     });
   }
@@ -241,14 +249,13 @@ public:
 
 private:
   /// Returns the blank's term of dq.
-  Exprs startWithBlank(Worker &w, ArrayRef<Expr> q, ArrayRef<Expr> gradient,
-                       ArrayRef<Expr> means, ArrayRef<Expr> shifts) {
+  Exprs visitBlank(Worker &w, ArrayRef<Expr> q, ArrayRef<Expr> gradient,
+                   ArrayRef<Expr> means, ArrayRef<Expr> shifts) {
     Exprs key = w.loadBlank(op.getBlankK());
     Exprs products = w.dot(q, key);
     Exprs dscores = w.dot(gradient, w.loadBlank(op.getBlankV()));
     for (auto [n, dscore] : llvm::enumerate(dscores)) {
-      Expr weight =
-          weigh(min(products[n] * scores.scale, shifts[n]), shifts[n]);
+      Expr weight = weigh(scores.ofBlank(products[n]), shifts[n]);
       dscore = weight * (dscore - means[n]);
       if (blankPairs)
         w.write({weight, dscore}, blankPairs,
@@ -259,8 +266,8 @@ private:
 
   void addPairs(Worker &w, Value from, Expr head, const Exprs &others,
                 ArrayRef<Expr> slots, Exprs &dk, Exprs &dv) {
-    auto q = w.fetch({queries, head, others}, Worker::ToAccumulate);
-    auto gradients = w.fetch({dout, head, others}, Worker::ToAccumulate);
+    auto q = w.fetch({queries, head, others});
+    auto gradients = w.fetch({dout, head, others});
     Exprs weights, dscores;
     for (auto [query, slot] : llvm::zip_equal(others, slots)) {
       Exprs pair =
@@ -285,14 +292,14 @@ private:
     };
     Exprs sizes = e.dims(pieces);
     Expr count = sizes[kBatch] * sizes[kToken];
+    Divisor perBatch(sizes[kToken]);
     Value ways = allocate(e, Storage::Buffer,
                           {sizes[kHead], e.index(kBlankWays), sizes[kChannel]},
                           e.getF32Type());
     tabulate(e, ways, [&](ArrayRef<Expr> at) {
       return sum(ceilDiv(count - at[1], kBlankWays), [&](Expr n) {
-        Expr piece = n * kBlankWays + at[1];
-        return e.read(pieces, {piece / sizes[kToken], at[0],
-                               piece % sizes[kToken], at[2]});
+        auto [batch, piece] = perBatch.divide((n * kBlankWays + at[1]).toI32());
+        return e.read(pieces, {batch, at[0], piece, at[2]});
       });
     });
     tabulate(e, gradient, [&](ArrayRef<Expr> at) {

@@ -100,14 +100,17 @@ Expr Worker::readBound(const Reverse &reverse, Expr part) {
   return clamp(bound, 0, sizeOf(e, reverse.entries, 1));
 }
 
-void Worker::visitEntries(const Reverse &reverse, ArrayRef<Expr> places,
-                          Step step) {
+Expr Worker::readEntry(const Reverse &reverse, Expr place) {
+  return e.choose(
+      place >= 0, [&] { return e.read(reverse.entries, {batch, place}); },
+      [&] { return e.i64(-1); });
+}
+
+void Worker::visitEntries(ArrayRef<Expr> entries, Step step) {
   Expr key = rows[0] % kRunLength;
   Exprs queries, slots;
-  for (Expr place : places) {
-    auto [query, slot, part] = Reverse::Entry::unpack(e.choose(
-        place >= 0, [&] { return e.read(reverse.entries, {batch, place}); },
-        [&] { return e.i64(-1); }));
+  for (Expr entry : entries) {
+    auto [query, slot, part] = Reverse::Entry::unpack(entry);
     queries.push_back(query);
     slots.push_back(select(part == Reverse::kWholePart, slot + key,
                            select(part == key, slot, -1)));
@@ -124,13 +127,13 @@ void Worker::walkEntries(const Reverse &reverse, State state, Step step) {
   std::pair<Expr, Expr> own = rangeOf(rows[0] % kRunLength),
                         whole = rangeOf(e.i32(Reverse::kWholePart));
   repeat(ceilDiv(own.second + whole.second, width), state, [&](Expr n) {
-    Exprs places = llvm::map_to_vector(llvm::seq(width), [&](int64_t lane) {
+    Exprs entries = llvm::map_to_vector(llvm::seq(width), [&](int64_t lane) {
       Expr number = n * width + lane, rest = number - own.second;
-      return select(
-          isBelow(number, own.second), own.first + number,
-          select(isBelow(rest, whole.second), whole.first + rest, -1));
+      Expr later = select(isBelow(rest, whole.second), whole.first + rest, -1);
+      return readEntry(reverse, select(isBelow(number, own.second),
+                                       own.first + number, later));
     });
-    visitEntries(reverse, places, step);
+    visitEntries(entries, step);
   });
 }
 

@@ -45,6 +45,12 @@ public:
     return own;
   }
 
+  Exprs add(Exprs own, ArrayRef<Expr> terms) override {
+    update(own, own[kLength],
+           [&](Expr c, Expr x) { return x + e.read(terms[kBuffer], c); });
+    return own;
+  }
+
   Exprs multiply(ArrayRef<Expr> own, const Others &others) override {
     return dot(own, lengthOf(others),
                [&](Expr c) { return channelOf(others, c); });
@@ -126,7 +132,11 @@ LogicalResult decompose(IndexedNeighborhoodBackwardOp op) {
 LogicalResult decompose(PlanMembersOp op) {
   Emitter e(op);
   ValueRange outputs = op.getOutputs();
-  Plan{outputs[1], outputs[2]}.build(e, op.getMembers(), outputs[0]);
+  tabulate(e, outputs[0], [&](ArrayRef<Expr> at) {
+    Expr key = e.read(op.getMembers(), at);
+    return select(isBelow(key, kMaxLength), key, -1);
+  });
+  Plan{outputs[1], outputs[2]}.build(e, outputs[0]);
   return success();
 }
 

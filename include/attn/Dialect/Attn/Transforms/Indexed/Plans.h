@@ -18,8 +18,8 @@ struct Plan {
 
   static Plan allocateFor(Emitter &e, Value members);
 
-  /// On the host. Also fills `copy`, as `attn.plan_members` does.
-  void build(Emitter &e, Value members, Value copy) const;
+  /// On the host.
+  void build(Emitter &e, Value members) const;
 };
 
 /// The slots that name each key. Keys go in blocks of `kRunLength`. A block has

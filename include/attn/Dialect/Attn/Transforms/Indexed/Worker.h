@@ -36,31 +36,29 @@ public:
   virtual void store(ArrayRef<Expr> own, Value tokens) = 0;
   virtual Exprs dot(ArrayRef<Expr> a, ArrayRef<Expr> b) = 0;
   virtual Exprs scale(Exprs own, ArrayRef<Expr> factors) = 0;
+  virtual Exprs add(Exprs own, ArrayRef<Expr> terms) = 0;
 
   // The rows of a step.
-
-  enum Use : uint8_t { ToMultiply = 1, ToAccumulate = 2, ToDoBoth = 3 };
 
   /// A row that is out of range is zeros.
   struct Others {
     Value tokens;
     Expr head;
     Exprs rows;
-    /// What a subclass has loaded, for each use.
-    SmallVector<Exprs, 0> factors = {}, terms = {};
+    /// What a subclass has loaded.
+    SmallVector<Exprs, 0> loaded = {};
   };
 
   /// Starts any loads, so that all of a step's are in flight together.
-  virtual Others fetch(Others others, Use) { return others; }
+  virtual Others fetch(Others others) { return others; }
   /// The dot product of each own row with each other.
   virtual Exprs multiply(ArrayRef<Expr> own, const Others &others) = 0;
   /// Adds each other row to each sum, with the weight of that pair.
   virtual Exprs accumulate(Exprs sums, ArrayRef<Expr> weights,
                            const Others &others) = 0;
 
-  /// So many workers share an own row, and meet different others.
-  virtual int getSharers() const { return 1; }
-  /// Combines their values.
+  /// Workers may share an own row, and meet different others. This combines
+  /// the values of all that do.
   virtual Expr share(Expr x, function_ref<Expr(Expr, Expr)>) { return x; }
 
   // Elements.
@@ -102,8 +100,10 @@ protected:
   /// A bound of the own key's block.
   Expr readBound(const Reverse &reverse, Expr part);
 
-  /// One step of `walkEntries`. A place that is negative has no entry.
-  void visitEntries(const Reverse &reverse, ArrayRef<Expr> places, Step step);
+  /// At a negative place is an entry that has no query.
+  Expr readEntry(const Reverse &reverse, Expr place);
+  /// One step of `walkEntries`.
+  void visitEntries(ArrayRef<Expr> entries, Step step);
 };
 
 /// On the host: what runs workers. Each call may build `body` more than once.
@@ -114,7 +114,7 @@ public:
   virtual ~Crew() = default;
 
   virtual int64_t getWidth() const = 0;
-  /// `tokens` or a copy, in a form that `Worker::fetch` takes.
+  /// `tokens` or a copy, in a form that a worker can load and fetch.
   virtual Value makeFetchable(Value tokens) { return tokens; }
 
   /// Each has a worker for every row of `like`. Those of the first may walk
