@@ -2,8 +2,7 @@
 
 // RUN: %check_everywhere
 
-// GPU-DAG: attend_runs
-// GPU-DAG: attend_lists
+// GPU-DAG: attend_queries
 // GPU-DAG: attend_backward_keys
 
 !members = tensor<2x37x20xi32>

@@ -37,15 +37,15 @@ static constexpr int64_t kWarps = 4, kThreads = kWarps * kWarpThreads;
 
 namespace {
 
-/// The threads that each sweep keeps on a multiprocessor: 512, 384 and 256 leave
-/// each 128, 168 and 255 registers.
+/// The threads that each sweep keeps on a multiprocessor: 512, 384 and 256
+/// leave each 128, 168 and 255 registers.
 struct Residency {
   int64_t forward, queries, keys;
 };
 
 /// A step holds two arrays' rows. Of each, a lane has 32 words in a team, or 64
-/// in f32, and in a quad 16 for every 32 channels. Beside them are 8 sums for each
-/// own row and chunk, and in backward as many channels of dout.
+/// in f32, and in a quad 16 for every 32 channels. Beside them are 8 sums for
+/// each own row and chunk, and in backward as many channels of dout.
 constexpr Residency kNarrow = {512, 384, 512}, kMedium = {384, 256, 384},
                     kWide = {256, 256, 256};
 
@@ -54,13 +54,18 @@ public:
   template <typename Op>
   GpuCrew(Emitter &e, Op op)
       : e(e), zeros(allocateZeros(e, e.index(kMaxHeadSize), e.getF32Type())) {
-    int64_t widest = std::max(getHeadSize(op.getQuery()), getHeadSize(op.getValue()));
+    int64_t widest =
+        std::max(getHeadSize(op.getQuery()), getHeadSize(op.getValue()));
     bool isF32 = getElementTypeOrSelf(op.getQuery()).isF32();
-    // With two lanes or more, a warp's teams are no more than a group's queries.
-    teamSize = std::max<int64_t>(2, llvm::PowerOf2Ceil(llvm::divideCeil(widest, TeamWorker::kChunk)));
+    // With two lanes or more, a warp has no more teams than a group has rows.
+    teamSize = std::max<int64_t>(
+        2, llvm::PowerOf2Ceil(llvm::divideCeil(widest, TeamWorker::kChunk)));
     hasQuads = !isF32 && widest <= kMaxQuadHeadSize;
-    Residency resident = isF32 || (hasQuads && widest > 64) ? kWide : widest > 32 ? kMedium : kNarrow;
-    queryThreads = isa<IndexedNeighborhoodOp>(op) ? resident.forward : resident.queries;
+    Residency resident = isF32 || (hasQuads && widest > 64) ? kWide
+                         : widest > 32                      ? kMedium
+                                                            : kNarrow;
+    queryThreads =
+        isa<IndexedNeighborhoodOp>(op) ? resident.forward : resident.queries;
     keyThreads = resident.keys;
     if (!hasQuads)
       return;
@@ -82,7 +87,7 @@ public:
   void forEachQuery(Value like, Body body) override {
     if (!hasQuads)
       return launchTeams("queries", like, queryThreads, body);
- launch("queries", like, kGroupQueries, queryThreads, [&](const Warp &warp) {
+    launch("queries", like, kGroupQueries, queryThreads, [&](const Warp &warp) {
       Expr count = tile::uniform(
           e.read(plan.counts, {warp.batch, warp.first / kGroupQueries}));
       e.when(count >= 0, [&] {
@@ -91,22 +96,21 @@ public:
         body(worker);
       });
       int64_t teams = kWarpThreads / teamSize;
-      e.loop(0, select(count < 0, e.i32(kGroupQueries / teams), 0),
-             [&](Expr n) {
-               Warp part = warp;
-               part.first = warp.first + n * teams;
-               // Pinned, or LLVM would hold in registers all that depends on
-               // the lane alone.
-               part.lane = e(tile::pin(e, Value(warp.lane))[0]);
-               runTeams(part, body);
-             });
+      Expr rounds = select(count < 0, e.i32(kGroupQueries / teams), 0);
+      e.loop(0, rounds, [&](Expr n) {
+        Warp part = warp;
+        part.first = warp.first + n * teams;
+        // Pinned, or LLVM would keep all that depends on the lane in registers.
+        part.lane = e(tile::pin(e, Value(warp.lane))[0]);
+        runTeams(part, body);
+      });
     });
   }
 
   void forEachKey(Value like, Body body) override {
     if (!hasQuads)
- return launchTeams("keys", like, keyThreads, body);
- launch("keys", like, kRunLength, keyThreads, [&](const Warp &warp) {
+      return launchTeams("keys", like, keyThreads, body);
+    launch("keys", like, kRunLength, keyThreads, [&](const Warp &warp) {
       QuadWorker worker(warp, {warp.first + warp.lane / QuadWorker::kLanes});
       body(worker);
     });
@@ -128,13 +132,14 @@ private:
   }
 
   void launchTeams(StringRef purpose, Value like, int64_t resident, Body body) {
-    launch(purpose, like, kWarpThreads / teamSize, resident, [&](const Warp &warp) { runTeams(warp, body); });
+    launch(purpose, like, kWarpThreads / teamSize, resident,
+           [&](const Warp &warp) { runTeams(warp, body); });
   }
 
   /// A block has consecutive rows of one head, which mostly meet the same
   /// others, and so find them in the L1 cache.
-  void launch(StringRef purpose, Value like, int64_t warpRows, int64_t resident, function_ref<void(const Warp &)> body) {
-
+  void launch(StringRef purpose, Value like, int64_t warpRows, int64_t resident,
+              function_ref<void(const Warp &)> body) {
     Exprs sizes = e.dims(like);
     Expr tileCount = ceilDiv(sizes[kToken], kWarps * warpRows);
     Expr blocks = sizes[kBatch] * sizes[kHead] * tileCount;
@@ -146,9 +151,11 @@ private:
     outlineKernel(e, purpose, blocks, kThreads, [&] {
       keepResident(e, kThreads, resident);
       Expr thread = e(gpu::ThreadIdOp::create(e, gpu::Dimension::x)).toI32();
-      auto [rest, part] = tiles.divide(e(gpu::BlockIdOp::create(e, gpu::Dimension::x)).toI32());
+      auto [rest, part] =
+          tiles.divide(e(gpu::BlockIdOp::create(e, gpu::Dimension::x)).toI32());
       auto [batch, head] = heads.divide(rest);
-      Warp warp{{batch, head, thread % kWarpThreads, zeros}, (part * kWarps + tile::uniform(thread / kWarpThreads)) * warpRows};
+      Expr number = part * kWarps + tile::uniform(thread / kWarpThreads);
+      Warp warp{{batch, head, thread % kWarpThreads, zeros}, number * warpRows};
       e.when(warp.first < rows, [&] { body(warp); });
     });
   }

@@ -10,8 +10,6 @@
 
 namespace mlir::attn {
 
-
-
 static int64_t countChannels(Value array) {
   return cast<ShapedType>(array.getType()).getShape().back();
 }

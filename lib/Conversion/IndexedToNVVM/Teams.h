@@ -44,8 +44,6 @@ public:
   void write(ArrayRef<Expr> elements, Value array, ArrayRef<Expr> at,
              Layout layout = Layout::Any) override;
 
-  
-
 protected:
   /// How many chunks a lane has of a row of this array.
   int64_t countChunks(Value array) const;

@@ -41,28 +41,38 @@ public:
         numSlots(e.dim(op.getMembers(), kListSlot).toI32()), bias(op.getBias()),
         mask(op.getMask()) {}
 
-  /// For each pair of a step; minus infinity if it is hidden.
-  Exprs of(Worker &w, ArrayRef<Expr> own, const Worker::Others &step,
-           ArrayRef<Expr> slots) const {
+  struct Step {
+    Worker::Others k, v;
+    /// For each pair; minus infinity if it is hidden.
+    Exprs scores;
+  };
+
+  Step of(Worker &w, ArrayRef<Expr> own, const Exprs &members,
+          ArrayRef<Expr> slots) const {
+    Expr keyHead = w.head / group;
+    Worker::Others k = w.fetch({keys, keyHead, members});
+    Worker::Others v = w.fetch({values, keyHead, members});
+
     SmallVector<Exprs, 2> biases, masks;
- Expr maskHead = mask ? min(w.head, w.e.dim(mask, kHead).toI32() - 1) : Expr();
+    Expr maskHead =
+        mask ? min(w.head, w.e.dim(mask, kHead).toI32() - 1) : Expr();
     for (auto [row, slot] : llvm::zip_equal(w.rows, slots)) {
       if (bias)
         biases.push_back(w.read(bias, {w.batch, w.head, row, slot}, w.width));
       if (mask)
-        masks.push_back(
-            w.read(mask, {w.batch, maskHead, row, slot}, w.width));
+        masks.push_back(w.read(mask, {w.batch, maskHead, row, slot}, w.width));
     }
-    Exprs scores = w.multiply(own, step);
+
+    Exprs scores = w.multiply(own, k);
     for (auto [pair, score] : llvm::enumerate(scores)) {
       size_t row = pair / w.width, n = pair % w.width;
-      Expr visible = isBelow(step.rows[n], numKeys) &&
+      Expr visible = isBelow(members[n], numKeys) &&
                      (mask ? masks[row][n] : slots[row] < numSlots);
       Expr scaled =
           bias ? fma(score, scale, biases[row][n].toF32()) : score * scale;
       score = select(visible, scaled, -INFINITY);
     }
-    return scores;
+    return {k, v, scores};
   }
 
   /// As an fma, it is rounded here, and not fused into a later difference.
@@ -84,32 +94,29 @@ void sweep(Emitter &e, IndexedNeighborhoodOp op, Crew &crew) {
   crew.forEachQuery(op.getQuery(), [&](Worker &w) {
     auto larger = [](Expr a, Expr b) { return max(a, b); };
     auto plus = [](Expr a, Expr b) { return a + b; };
-    Expr keyHead = w.head / scores.group;
     Exprs queries = w.load(scores.queries), out = w.zeros(op.getOut());
     Exprs maxima(w.rows.size(), e.f32(-FLT_MAX)), sums(w.rows.size(), e.f32(0));
 
-    w.walkMembers(op.getMembers(), {&maxima, &sums, &out},
-                  [&](const Exprs &keys, const Exprs &slots) {
-                    auto k = w.fetch({scores.keys, keyHead, keys});
-                    auto v = w.fetch({scores.values, keyHead, keys});
-                    Exprs weights = scores.of(w, queries, k, slots), decays;
-                    for (size_t row : llvm::seq(w.rows.size())) {
-                      auto own = MutableArrayRef(weights).slice(row * w.width,
-                                                                w.width);
-                      Expr top = maxima[row];
-                      for (Expr score : own)
-                        top = max(top, score);
-                      top = w.share(top, larger);
-                      Expr decay = decays.emplace_back(weigh(maxima[row], top));
-                      maxima[row] = top;
-                      sums[row] = sums[row] * decay;
-                      for (Expr &weight : own) {
-                        weight = weigh(weight, top);
-                        sums[row] = sums[row] + weight;
-                      }
-                    }
-                    out = w.accumulate(w.scale(out, decays), weights, v);
-                  });
+    auto step = [&](const Exprs &keys, const Exprs &slots) {
+      auto [k, v, weights] = scores.of(w, queries, keys, slots);
+      Exprs decays;
+      for (size_t row : llvm::seq(w.rows.size())) {
+        auto own = MutableArrayRef(weights).slice(row * w.width, w.width);
+        Expr top = maxima[row];
+        for (Expr score : own)
+          top = max(top, score);
+        top = w.share(top, larger);
+        Expr decay = decays.emplace_back(weigh(maxima[row], top));
+        maxima[row] = top;
+        sums[row] = sums[row] * decay;
+        for (Expr &weight : own) {
+          weight = weigh(weight, top);
+          sums[row] = sums[row] + weight;
+        }
+      }
+      out = w.accumulate(w.scale(out, decays), weights, v);
+    };
+    w.walkMembers(op.getMembers(), {&maxima, &sums, &out}, step);
 
     // The blank comes last, so that nothing waits for q before the first step.
     Exprs blanks, factors, blankFactors;
@@ -166,7 +173,6 @@ public:
   void sweepQueries() {
     Value out = crew.makeFetchable(op.getSaved()[0]);
     crew.forEachQuery(queries, [&](Worker &w) {
-      Expr keyHead = w.head / scores.group;
       Exprs q = w.load(queries), gradient = w.load(dout);
       Exprs means = w.dot(gradient, w.load(out)), shifts;
       for (auto [row, mean] : llvm::zip_equal(w.rows, means)) {
@@ -175,30 +181,28 @@ public:
         shifts.push_back(select(lse == -INFINITY, INFINITY, lse));
         if (op.getLseGrad())
           mean = mean - w.read(op.getLseGrad(), at, 1)[0];
-}
-Exprs dq = op.getBlankK() ? visitBlank(w, q, gradient, means, shifts) : w.zeros(queries);
+      }
+      Exprs dq = op.getBlankK() ? visitBlank(w, q, gradient, means, shifts)
+                                : w.zeros(queries);
 
-      w.walkMembers(
-          op.getMembers(), &dq, [&](const Exprs &keys, const Exprs &slots) {
-            auto k = w.fetch({scores.keys, keyHead, keys});
-            auto v = w.fetch({scores.values, keyHead, keys});
-            Exprs own = scores.of(w, q, k, slots), both;
-            Exprs dscores = w.multiply(gradient, v);
-            for (auto [pair, dscore] : llvm::enumerate(dscores)) {
-              Expr weight = weigh(own[pair], shifts[pair / w.width]);
-              dscore = weight * (dscore - means[pair / w.width]);
-              both.append({weight, dscore});
-            }
-            dq = w.accumulate(dq, dscores, k);
-            for (auto [n, row] : llvm::enumerate(w.rows)) {
-              w.write(ArrayRef(both).slice(2 * n * w.width, 2 * w.width), pairs,
-                      {w.batch, w.head, row, 2 * slots[n]}, Layout::Packed);
-              if (dbias)
-                w.write(ArrayRef(dscores).slice(n * w.width, w.width), dbias,
-                        {w.batch, w.head, row, slots[n]});
-            }
-          });
-      
+      auto step = [&](const Exprs &keys, const Exprs &slots) {
+        auto [k, v, own] = scores.of(w, q, keys, slots);
+        Exprs dscores = w.multiply(gradient, v), both;
+        for (auto [pair, dscore] : llvm::enumerate(dscores)) {
+          Expr weight = weigh(own[pair], shifts[pair / w.width]);
+          dscore = weight * (dscore - means[pair / w.width]);
+          both.append({weight, dscore});
+        }
+        dq = w.accumulate(dq, dscores, k);
+        for (auto [n, row] : llvm::enumerate(w.rows)) {
+          w.write(ArrayRef(both).slice(2 * n * w.width, 2 * w.width), pairs,
+                  {w.batch, w.head, row, 2 * slots[n]}, Layout::Packed);
+          if (dbias)
+            w.write(ArrayRef(dscores).slice(n * w.width, w.width), dbias,
+                    {w.batch, w.head, row, slots[n]});
+        }
+      };
+      w.walkMembers(op.getMembers(), &dq, step);
       w.store(scaled(w, dq), op.getOutputs()[0]);
     });
   }
