@@ -134,12 +134,12 @@ def atomic(kind):
 
 
 class Frame:
-    def __init__(self, frame, source, folder):
+    def __init__(self, frame, source, folder, target="sm_90a"):
         folder.mkdir(parents=True, exist_ok=True)
         self.frame = frame.read_text()
-        self.kernel = Kernel(source, "sm_90a", folder)
+        self.kernel = Kernel(source, target, folder)
         self.folder = folder
-        lower = ["attn-opt", source, "--attn-lower=target=sm_90a", "--dump-pass-pipeline"]
+        lower = ["attn-opt", source, f"--attn-lower=target={target}", "--dump-pass-pipeline"]
         pipeline = build_step(*lower).stderr
         self.for_gpu = "builtin.module(" + pipeline[pipeline.index("expand-strided") :].strip()
 
