@@ -105,6 +105,8 @@ void Block::run() {
     fault(describe(), ": deadlock:", describeWaits());
   if (barriers.hasLoadInFlight())
     fault(describe(), ": race: it exits while a TMA load has yet to land");
+  if (tensorCore.hasCommitInFlight())
+    fault(describe(), ": race: it exits while a commit has yet to arrive");
   if (Place place = tensorMemory.findUnfreed())
     fault(describe(), ": TMEM is not freed: it exits with the columns of ",
           place);

@@ -112,3 +112,8 @@ bool TensorCore::landAwaitedCommit(size_t draw) {
   }
   return false;
 }
+
+bool TensorCore::hasCommitInFlight() const {
+  return std::any_of(queues.begin(), queues.end(),
+                     [](const Queue &queue) { return !queue.commits.empty(); });
+}

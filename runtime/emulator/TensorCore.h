@@ -38,6 +38,7 @@ public:
   /// Lands one warp's products as far as the first commit that a thread waits
   /// for, if there is any.
   bool landAwaitedCommit(size_t draw);
+  bool hasCommitInFlight() const;
 
 private:
   struct Commit {

@@ -24,7 +24,7 @@ class Fault:
         return text
 
 
-# On Hopper, the producer's code comes first, and then the consumers'.
+# On Hopper and Blackwell, the producer's code comes first, and then the consumers'.
 CONSUMERS = r"nvvm\.setmaxregister +increase"
 MBARRIER_WAIT = r"nvvm\.mbarrier\.try_wait\.parity.*"
 
@@ -70,6 +70,31 @@ FAULTS = {
         r"(memref\.store %(\w+), %\w+\[.*)(%\w+)\]",
         r"%step\2 = arith.constant 1 : index\n %next\2 = arith.addi \3, %step\2 : index\n"
         r"\1%next\2]",
+    ),
+    "no-commit-wait": Fault(MBARRIER_WAIT, after=CONSUMERS, before=r"nvvm\.tcgen05\.ld"),
+    "no-load-wait": Fault(r"nvvm\.tcgen05\.wait <load>"),
+    "no-tmem-store-wait": Fault(r"nvvm\.tcgen05\.wait <store>"),
+    "no-rescale-wait": Fault(
+        r"nvvm\.tcgen05\.wait <load>", after=r"nvvm\.vote\.sync", before=r"nvvm\.tcgen05\.st"
+    ),
+    "no-commit": Fault(r"nvvm\.tcgen05\.commit.*"),
+    "no-fence-before": Fault(r"nvvm\.tcgen05\.fence <before>"),
+    "no-fence-after": Fault(r"nvvm\.tcgen05\.fence <after>"),
+    # A lane is in the upper half of an address, and a warp has 32.
+    "other-lanes": Fault(
+        r"%(\w+) = nvvm\.tcgen05\.ld (%\w+)",
+        rf"%next\1 = llvm.getelementptr \2[{32 << 16}] : (!llvm.ptr<6>) -> !llvm.ptr<6>, i8\n"
+        r"%\1 = nvvm.tcgen05.ld %next\1",
+    ),
+    "no-dealloc": Fault(r"nvvm\.tcgen05\.dealloc.*"),
+    "half-the-columns": Fault(
+        r"(nvvm\.tcgen05\.alloc %\w+), %\w+", r"%half = arith.constant 256 : i32\n \1, %half"
+    ),
+    # Bit 16 of an instruction descriptor transposes B.
+    "untransposed-b": Fault(
+        r"(nvvm\.tcgen05\.mma %\w+, %\w+, %(\w+)), (%\w+)",
+        rf"%keep\2 = arith.constant {~(1 << 16)} : i32\n"
+        r"%plain\2 = arith.andi \3, %keep\2 : i32\n \1, %plain\2",
     ),
     "no-copy-wait": Fault(r"nvvm\.cp\.async\.wait\.group.*"),
     "no-block-barrier": Fault(r"nvvm\.barrier0"),

@@ -238,6 +238,7 @@ FAULTS = [
     (COMMIT, "", "deadlock:\n.*\n.* lacks 1 of 1 arrivals"),
     (COMMIT, r"\g<0>\n\g<0>", "commit .* race: one arrival too many"),
     (COMMIT, r"}\nscf.if %neighbour {\n\g<0>", "commit .* race: .* its own thread's products"),
+    (COMMIT, rf"\g<0>\nnvvm.tcgen05.commit {FULL} : !llvm.ptr<3>", "exits while a commit"),
     (".*fence<before>", "", "mma .* missing tcgen05.fence: .* no before_thread_sync"),
     ("(.*wait<store>)\n(.*)", r"\2\n\1", "mma .* missing tcgen05.fence: .* no before_thread_sync"),
     (".*// taken", "", "mma .* missing tcgen05.fence: .* no after_thread_sync"),
