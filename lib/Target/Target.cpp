@@ -70,7 +70,7 @@ static constexpr Schedule kBlackwellPlain[] = {
 static constexpr Schedule kBlackwellScore[] = {
   { 64, 2, 256,  96, 2, 4, true}, // 192 KiB, 320 cells
   {128, 2, 256,  96, 1, 2, true}, // 192 KiB, 448 cells
-  kBlackwellPlain[2],
+  {192, 2, 256,  64, 1, 2, true}, // 224 KiB, 512 cells
   kBlackwellPlain[3],
 };
 static constexpr Schedule kBlackwellTable[] = {
@@ -79,8 +79,8 @@ static constexpr Schedule kBlackwellTable[] = {
   kBlackwellPlain[3],
 };
 static constexpr Schedule kBlackwellReads[] = {
-  {128, 1, 128,  32, 1, 4, true}, // 112 KiB, 176 cells
-  {256, 1, 128,  32, 1, 4, true}, // 208 KiB, 304 cells
+  kBlackwellTable[1],
+  kBlackwellTable[2],
 };
 
 // One stage each of k and v has one of them always in flight, and leaves room for

@@ -38,6 +38,20 @@ gpu.module @kernels {
     gpu.return
   }
 
+  // Tensor memory counts in cells, of which two weights take one, and overlaid slots
+  // count once. Only the barriers are in shared memory.
+  // CHECK-LABEL: @tensor_memory(
+  // CHECK-SAME: tile.shared_bytes = 96
+  // CHECK-NEXT: tile.ring slots 0 barriers 0
+  // CHECK-NEXT: tile.ring overlaid slots 128 barriers 32
+  // CHECK-NEXT: tile.ring slots 256 barriers 64
+  gpu.func @tensor_memory() kernel attributes {tile.warpgroups = 2} {
+    %weights = tile.ring : !tile.ring<2 x !tile.tmem<128x128xbf16>>
+    %scores = tile.ring overlaid : !tile.ring<2 x !tile.tmem<128x128xf32>>
+    %output = tile.ring : !tile.ring<2 x !tile.tmem<128x128xf32>>
+    gpu.return
+  }
+
   // CHECK-LABEL: @not_a_tile_program() kernel {
   gpu.func @not_a_tile_program() kernel {
     gpu.return
@@ -50,6 +64,17 @@ gpu.module @kernels {
   // expected-error @below {{needs 65568 bytes of shared memory, but a block has 65536}}
   gpu.func @no_room_for_barriers() kernel attributes {tile.warpgroups = 2} {
     %full = tile.ring : !tile.ring<2 x !tile.shared<128x128xf16>>
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @kernels {
+  // expected-error @below {{needs 528 cells in each row of tensor memory, which has 512}}
+  gpu.func @no_room_for_scores() kernel attributes {tile.warpgroups = 2} {
+    %output = tile.ring : !tile.ring<2 x !tile.tmem<128x256xf32>>
+    %scores = tile.ring overlaid : !tile.ring<2 x !tile.tmem<128x16xf32>>
     gpu.return
   }
 }

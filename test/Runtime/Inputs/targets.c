@@ -28,8 +28,11 @@ int main(int argc, char **argv) {
   printf("\n");
   launchOn(module, CPU);
   for (int i = 0; i < attnDeviceCount(); ++i) {
-    printf("cuda:%d runs sm_89: %d, sm_90a: %d\n", i,
-           attnDeviceRuns(GPU(i), "sm_89"), attnDeviceRuns(GPU(i), "sm_90a"));
+    const char *usual = "none";
+    attnErrorDestroy(attnDeviceTarget(GPU(i), &usual));
+    printf("cuda:%d runs sm_89: %d, sm_90a: %d, by default %s\n", i,
+           attnDeviceRuns(GPU(i), "sm_89"), attnDeviceRuns(GPU(i), "sm_90a"),
+           usual);
     launchOn(module, GPU(i));
   }
   attnModuleDestroy(module);

@@ -3,6 +3,7 @@
 // REQUIRES: ptxas
 // RUN: %fits %s sm_90a 64xbf16 128xbf16 192xbf16 256xbf16
 // RUN: %fits %s sm_89 64xbf16 128xbf16 256xbf16
+// RUN: %fits %s sm_100a 64xbf16 128xbf16 256xbf16
 
 !t = tensor<?x?x?x128xbf16>
 func.func @causal(%q: !t, %k: !t, %v: !t, %scale: f32) -> !t {

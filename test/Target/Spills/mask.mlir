@@ -3,6 +3,7 @@
 // REQUIRES: ptxas
 // RUN: %fits %s sm_90a 128xbf16 256xf16
 // RUN: %fits %s sm_89 128xbf16 256xf16
+// RUN: %fits %s sm_100a 128xbf16
 
 !t = tensor<?x?x?x128xbf16>
 !mask = tensor<?x?x?x?xi1>

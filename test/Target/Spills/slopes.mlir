@@ -3,6 +3,7 @@
 // REQUIRES: ptxas
 // RUN: %fits %s sm_90a 64xf16 128xbf16 192xbf16 256xbf16
 // RUN: %fits %s sm_89 64xf16 128xbf16 256xbf16
+// RUN: %fits %s sm_100a 64xf16 128xbf16 192xbf16
 
 !t = tensor<?x?x?x128xbf16>
 !perHead = tensor<?xf32>

@@ -51,8 +51,10 @@ struct LowerIssue : BlackwellPattern<IssueOp> {
         ended.push_back(slot.empty);
       }
       e.when(isElected(e), [&] {
-        multiply(op, group, left, e(operands.getB().front()),
-                 slotOf(op.getRing()).data);
+        // LLVM would compute every descriptor of a tile that outlives the loop
+        // before it, and an issuer has few registers.
+        multiply(op, group, e.all(pin(e, toValues(left))),
+                 e(operands.getB().front()), slotOf(op.getRing()).data);
         llvm::for_each(ended, commit);
       });
     }

@@ -69,8 +69,7 @@ static SmallVector<Value> load(Expr address, int64_t columns) {
     for (int64_t n : llvm::seq(cast<VectorType>(run.getType()).getDimSize(0)))
       registers.push_back(e(LLVM::ExtractElementOp::create(e, run, e.i32(n)))
                               .as(e.getF32Type()));
-  // LLVM would otherwise move their readers above the wait.
-  return pin(e, registers);
+  return registers;
 }
 
 static void store(Expr address, ValueRange registers) {
