@@ -38,12 +38,14 @@ attn_library(AttnConversion
   NVVMToEmulator/Threads.cpp
   NVVMToEmulator/WarpMatrices.cpp
   TileToNVVM/Ampere/Ampere.cpp
+  TileToNVVM/Ampere/Copies.cpp
   TileToNVVM/Ampere/Products.cpp
   TileToNVVM/Ampere/Rings.cpp
   TileToNVVM/Blackwell/Blackwell.cpp
   TileToNVVM/Blackwell/Products.cpp
   TileToNVVM/Blackwell/Transfers.cpp
   TileToNVVM/Fragments.cpp
+  TileToNVVM/Hopper/Copies.cpp
   TileToNVVM/Hopper/Hopper.cpp
   TileToNVVM/Hopper/Products.cpp
   TileToNVVM/Hopper/Rings.cpp

@@ -1,5 +1,6 @@
 attn_library(AttnDialect
   Attn/IR/AttnDialect.cpp
+  Attn/IR/DecodeOps.cpp
   Attn/IR/DeformableOps.cpp
   Attn/IR/DenseOps.cpp
   Attn/IR/GatherOps.cpp
@@ -10,6 +11,7 @@ attn_library(AttnDialect
   Attn/IR/OnlineOps.cpp
   Attn/IR/ShapeRules.cpp
   Attn/IR/SkipListOps.cpp
+  Attn/IR/Stored.cpp
   Attn/IR/Verifiers.cpp
   LINK MLIRArithDialect MLIRBufferizationDialect MLIRDestinationStyleOpInterface
        MLIRTilingInterface)
@@ -19,6 +21,7 @@ attn_library(AttnTransforms
   Attn/Transforms/Backward/Reads.cpp
   Attn/Transforms/Backward/Rules.cpp
   Attn/Transforms/Backward/Sums.cpp
+  Attn/Transforms/Blocks.cpp
   Attn/Transforms/BufferizableOpInterfaceImpl.cpp
   Attn/Transforms/Bufferize.cpp
   Attn/Transforms/CheckShapes.cpp
@@ -38,10 +41,14 @@ attn_library(AttnTransforms
   Attn/Transforms/Plain/Gather.cpp
   Attn/Transforms/Plain/Indexed.cpp
   Attn/Transforms/Plain/Lanes.cpp
+  Attn/Transforms/Plain/Merge.cpp
   Attn/Transforms/Plain/Nearest.cpp
   Attn/Transforms/Sample.cpp
+  Attn/Transforms/Sequences.cpp
+  Attn/Transforms/SplitKeys.cpp
   Attn/Transforms/Tile.cpp
   Attn/Transforms/TilingInterfaceImpl.cpp
+  Attn/Transforms/Variants/Decode.cpp
   Attn/Transforms/Variants/Deformable.cpp
   Attn/Transforms/Variants/Dense.cpp
   Attn/Transforms/Variants/Gumbel.cpp

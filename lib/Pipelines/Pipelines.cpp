@@ -15,6 +15,10 @@
 
 namespace mlir::attn {
 
+/// What split keys are to fill. They are fixed, so that a module gives the same
+/// bits on every machine that runs it.
+static constexpr int64_t kMultiprocessors = 132, kCores = 16;
+
 static void addCleanUp(OpPassManager &passes) {
   passes.addPass(createCanonicalizerPass());
   passes.addPass(createCSEPass());
@@ -32,6 +36,8 @@ void buildLowerPipeline(OpPassManager &passes, const LowerOptions &options) {
   passes.addPass(createCheckShapesPass());
   passes.addPass(createGeneralizePass());
   passes.addPass(createBufferizePass());
+  passes.addPass(
+      createSplitKeysPass({target.isGpu() ? kMultiprocessors : kCores}));
   if (target.isGpu()) {
     passes.addPass(createConvertAttnToTilePass({name}));
     passes.addPass(createConvertGatherToNVVMPass({name}));

@@ -8,6 +8,9 @@
 
 namespace mlir::attn {
 
+/// The most partial results that one thread combines.
+static constexpr int64_t kMostWays = 16;
+
 Indexed Indexed::leading(Value array) {
   unsigned rank = cast<ShapedType>(array.getType()).getRank();
   return {array, llvm::to_vector<4>(llvm::seq(rank))};
@@ -131,6 +134,9 @@ Value reduceLastAxis(Emitter &e, Value like, int64_t ways,
                           withLast(at.drop_back(), n * ways + at.back()));
                     });
       });
+  if (ways > kMostWays)
+    return reduceLastAxis(e, parts, kMostWays, combine,
+                          [&](ArrayRef<Expr> at) { return e.read(parts, at); });
   return tabulate(
       e, allocate(e, storage, rows, e.getF32Type()), [&](ArrayRef<Expr> at) {
         return over(e.index(ways),

@@ -146,6 +146,22 @@ static constexpr Schedule kAmpereQueries[] = {
   {256, 1,  64,  32, 1, 1}, // 96 KiB, 160 registers
 };
 
+// A split is bound by memory, and keeps 128 KiB on its way to a multiprocessor.
+// Above 128 channels, two warpgroups divide the columns. Past 256, a kernel
+// takes 256 of the values, unless they are in the keys.
+static constexpr Schedule kHopperSplit[] = {
+  { 64, 1,  64,  64, 1, 4}, //  72 KiB,  96 registers
+  {128, 1,  64,  64, 1, 2}, //  80 KiB, 128 registers
+  {256, 2,  64,  64, 1, 2}, // 177 KiB,  96 registers
+  {576, 2,  64,  32, 1, 2}, // 185 KiB,  76 registers
+};
+static constexpr Schedule kAmpereSplit[] = {
+  {128, 1,  64,  64, 1, 2}, // 80 KiB, 128 registers
+  {256, 1,  64,  64, 1, 1}, // 96 KiB, 192 registers
+  {576, 1,  64,  16, 1, 1}, // 98 KiB, 140 registers
+};
+static constexpr Schedule kHopperWide = {576, 2, 64, 64, 1, 2}; // 225 KiB, 152 registers
+
 // A small window leaves a block few steps, so several blocks must share a
 // multiprocessor to hide each other's first loads. Reads take more registers.
 struct SmallSchedule {
@@ -165,12 +181,14 @@ static constexpr Target kTargets[] = {
   {"sm_89", Generation::Ampere, "sm_80", "+ptx70", 99 * 1024, 1, 16,
    {{{kAmperePlain, kAmperePlain, kAmpereScore, kAmpereScore, kAmperePlain, kAmpereReads},
      {kAmpereKeys, kAmpereKeys, kAmpereKeys, kAmpereKeys, kAmpereKeys, kAmpereKeys},
-     {kAmpereQueries, kAmpereQueries, kAmpereQueries, kAmpereQueries, kAmpereQueries, kAmpereQueries}}}},
+     {kAmpereQueries, kAmpereQueries, kAmpereQueries, kAmpereQueries, kAmpereQueries, kAmpereQueries},
+     {kAmpereSplit, kAmpereSplit, kAmpereSplit, kAmpereSplit, kAmpereSplit, kAmpereSplit}}}},
   // The lowering keeps 8 bytes, for a barrier of its own.
   {"sm_90a", Generation::Hopper, "sm_90a", "+ptx86", 227 * 1024 - 8, 1, 16,
    {{{kHopperPlain, kHopperMask, kHopperScore, kHopperScore, kHopperTable, kHopperReads},
      {kHopperKeys, kHopperKeys, kHopperKeys, kHopperKeysLong, kHopperKeys, kHopperKeysLong},
-     {kHopperQueries, kHopperQueries, kHopperQueriesScore, kHopperQueriesScore, kHopperQueriesTable, kHopperQueriesTable}}}},
+     {kHopperQueries, kHopperQueries, kHopperQueriesScore, kHopperQueriesScore, kHopperQueriesTable, kHopperQueriesTable},
+     {kHopperSplit, kHopperSplit, kHopperSplit, kHopperSplit, kHopperSplit, kHopperSplit}}}},
   // It keeps 16 more, for the address of tensor memory and a barrier that frees it.
   {"sm_100a", Generation::Blackwell, "sm_100a", "+ptx86", 227 * 1024 - 24, 1, 16,
    {{{kBlackwellPlain, kBlackwellPlain, kBlackwellScore, kBlackwellScore, kBlackwellTable, kBlackwellReads}}}},
@@ -185,6 +203,18 @@ Schedule Target::getSchedule(Walk walk, int64_t headSize, Demand demand) const {
       return row;
   }
   return lookUpTarget("sm_89")->getSchedule(walk, headSize, demand);
+}
+
+std::optional<Schedule> getWideSchedule(const Target &target,
+                                        int64_t valueSize) {
+  // A product has at most 256 columns.
+  if (target.generation != Generation::Hopper ||
+      valueSize > 256 * kHopperWide.warpgroups)
+    return std::nullopt;
+  Schedule schedule = kHopperWide;
+  schedule.generation = target.generation;
+  schedule.values = Schedule::Values::InKeys;
+  return schedule;
 }
 
 std::optional<Schedule> getSmallSchedule(Walk walk, int64_t headSize,

@@ -42,6 +42,14 @@ struct Schedule {
   int64_t residentBlocks = 1;
   /// Every target can take the way of Ampere.
   Generation generation = Generation::Ampere;
+  /// In a split: how the tiles of values come.
+  enum class Values : uint8_t {
+    Rows,
+    /// With keys for columns.
+    Transposed,
+    /// They are the leading columns of k's tiles.
+    InKeys,
+  } values = Values::Rows;
 };
 
 /// How many persistent blocks share a multiprocessor. Two warpgroups must
@@ -58,6 +66,8 @@ enum class Walk : uint8_t {
   KeySweep,
   /// In backward, queries; the keys.
   QuerySweep,
+  /// A few queries; a split of the keys, which have an address.
+  Split,
 };
 
 /// What an op's regions ask of a schedule.
@@ -85,7 +95,7 @@ struct Target {
   /// The block sizes of attn-decompose, for what takes no tensor core.
   int64_t plainQueries, plainKeys;
   /// For each Walk and Demand, by rising head size.
-  std::array<std::array<ArrayRef<Schedule>, 6>, 3> schedules;
+  std::array<std::array<ArrayRef<Schedule>, 6>, 4> schedules;
 
   bool isGpu() const { return generation != Generation::Cpu; }
   /// How many f32s one atomic addition takes.
@@ -95,6 +105,11 @@ struct Target {
   /// That of sm_89, where this target has none.
   Schedule getSchedule(Walk walk, int64_t headSize, Demand demand) const;
 };
+
+/// For a split whose values are in its wide keys. Two warpgroups divide their
+/// columns, and share the weights. Only Hopper has one.
+std::optional<Schedule> getWideSchedule(const Target &target,
+                                        int64_t valueSize);
 
 /// For a window so small that a target's own tiles would lie mostly outside it.
 /// Wide heads have none.

@@ -70,7 +70,7 @@ private:
       tile::StoreOp::create(
           e, convert(e, bits, element), operands.out,
           ValueRange{queries.batch, queries.head, queries.first, first},
-          /*through=*/Value());
+          /*count=*/Value(), /*through=*/Value());
     });
   }
 

@@ -8,6 +8,7 @@
 
 #include "attn/Support/Generic.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 namespace mlir::attn {
 
@@ -17,34 +18,79 @@ static Tokens forReading(Emitter &e, OnlineOpInterface op, Value tokens) {
 
 static void launchByQueries(Emitter &e, OnlineOpInterface op,
                             const Target &target, const Tiling &schedule,
-                            StringRef purpose,
+                            Walk walk, StringRef purpose,
                             function_ref<void(const QueryItem &)> program) {
-  WorkOrder order(e, op, schedule, Walk::Forward,
-                  Lattice(e, op, schedule.boxes.queries));
+  WorkOrder order(e, op, schedule, walk,
+                  Blocks(e, op, kQueries, schedule.queries,
+                         Lattice(e, op, schedule.boxes.queries)));
   launchItems(e, target, schedule, purpose, order,
               [&](const QueryBlock &queries) {
                 program({schedule, queries, order.keyHeadOf(queries)});
               });
 }
 
+static Value sliceChannels(Emitter &e, Value tokens, int64_t first,
+                           int64_t count) {
+  if (count == getHeadSize(tokens))
+    return tokens;
+  OpFoldResult zero = e.getIndexAttr(0), one = e.getIndexAttr(1);
+  SmallVector<OpFoldResult> sizes =
+      memref::getMixedSizes(e, e.getLoc(), tokens);
+  sizes.back() = e.getIndexAttr(count);
+  return memref::SubViewOp::create(
+      e, tokens,
+      ArrayRef<OpFoldResult>{zero, zero, zero, e.getIndexAttr(first)}, sizes,
+      ArrayRef{one, one, one, one});
+}
+
+static Tokens prepareValues(Emitter &e, OnlineOp op, Value v,
+                            Schedule::Values how) {
+  if (op.getArgmax() || how == Schedule::Values::InKeys)
+    return {};
+  if (how == Schedule::Values::Transposed)
+    v = memref::TransposeOp::create(
+        e, v,
+        AffineMapAttr::get(AffineMap::getPermutationMap(
+            ArrayRef<unsigned>{kBatch, kHead, kChannel, kToken},
+            e.getContext())));
+  return forReading(e, op, v);
+}
+
 LogicalResult launchKernels(OnlineOp op, const Target &target) {
-  FailureOr<Tiling> schedule = chooseSchedule(op, target, Walk::Forward);
+  if (op.getSplits())
+    return op.emitOpError("must have its keys split to become a kernel");
+  Walk walk = op.getAddress().empty() ? Walk::Forward : Walk::Split;
+  FailureOr<Tiling> schedule = chooseSchedule(op, target, walk);
   if (failed(schedule))
     return failure();
   Emitter e(op);
   bool argmax = op.getArgmax();
-  Addressable out = Addressable::forWriting(e, op.getOut());
-  Operands operands{op,
-                    forReading(e, op, op.getQuery()),
-                    forReading(e, op, op.getKey()),
-                    argmax ? Tokens() : forReading(e, op, op.getValue()),
-                    Tokens(e, op, out),
-                    SoftmaxScale(e, op, !argmax && op.getScore().empty())};
-  launchByQueries(e, op, target, *schedule, "online",
-                  [&](const QueryItem &item) {
-                    (argmax ? emitArgmax : emitSoftmax)(e, operands, item);
-                  });
-  out.writeBack(e);
+  Tokens q = forReading(e, op, op.getQuery()),
+         k = forReading(e, op, op.getKey());
+  SoftmaxScale scale(e, op, !argmax && op.getScore().empty());
+
+  // Values that one warpgroup cannot hold take several kernels.
+  int64_t channels = getHeadSize(op.getValue());
+  int64_t most =
+      schedule->values == Schedule::Values::InKeys ? channels : kMaxHeadSize;
+  for (int64_t first = 0; first < channels; first += most) {
+    int64_t count = std::min(most, channels - first);
+    Addressable out =
+        Addressable::forWriting(e, sliceChannels(e, op.getOut(), first, count));
+    Operands operands{
+        op,
+        q,
+        k,
+        prepareValues(e, op, sliceChannels(e, op.getValue(), first, count),
+                      schedule->values),
+        Tokens(e, op, out),
+        scale};
+    launchByQueries(e, op, target, *schedule, walk, "online",
+                    [&](const QueryItem &item) {
+                      (argmax ? emitArgmax : emitSoftmax)(e, operands, item);
+                    });
+    out.writeBack(e);
+  }
   return success();
 }
 
@@ -64,27 +110,27 @@ public:
                  SoftmaxScale(e, op,
                               !op.getArgmax() && op.getScore().empty() &&
                                   op.getWeight().empty())},
+        visitors(e, op, byKeys.queries, byKeys.keys, byKeys.boxes),
         rule(e, op, reads,
-             {byKeys.queries, shape.partials, /*approximate=*/true,
-              operands.scale.folded, byKeys.boxes.queries}) {}
+             {&visitors.getQueries(), shape.partials, /*approximate=*/true,
+              operands.scale.folded}) {}
 
   void launch() {
     if (op.getArgmax())
-      launchByQueries(e, op, target, byQueries, "statistics",
+      launchByQueries(e, op, target, byQueries, Walk::QuerySweep, "statistics",
                       [&](const QueryItem &item) {
                         emitStatistics(e, operands, item, rule);
                       });
-    Visitors visitors(e, op, byKeys.queries, byKeys.keys, byKeys.boxes);
     Value dqSums = fused ? allocateSums() : Value();
-    sweepByKeys(visitors, dqSums);
+    sweepByKeys(dqSums);
     rule.endSweep(Sweep::First);
 
     Addressable dq = Addressable::forWriting(e, op.getQueryGrad());
     Tokens dqTokens(e, op, dq);
     if (fused)
-      collect(dqSums, visitors.getBoxes().getQueries(), dqTokens);
+      collect(dqSums, dqTokens);
     else
-      launchByQueries(e, op, target, byQueries, "dq",
+      launchByQueries(e, op, target, byQueries, Walk::QuerySweep, "dq",
                       [&](const QueryItem &item) {
                         emitQueryGradient(e, operands, item, rule, dqTokens);
                       });
@@ -101,16 +147,13 @@ private:
     return allocateZeros(e, sizes, e.getF32Type());
   }
 
-  void sweepByKeys(const Visitors &visitors, Value dqSums) {
-    WorkOrder order(e, op, byKeys, Walk::KeySweep,
-                    visitors.getBoxes().getKeys());
+  void sweepByKeys(Value dqSums) {
+    WorkOrder order(e, op, byKeys, Walk::KeySweep, visitors.getKeys());
     auto sweep = [&](StringRef purpose, const KeySweepResults &results) {
       launchItems(e, target, byKeys, purpose, order,
                   [&](const QueryBlock &keys) {
                     emitKeySweep(e, operands, byKeys, shape, rule,
-                                 QueryWalk(visitors, {keys.batch, keys.head,
-                                                      keys.first, keys.box}),
-                                 results);
+                                 QueryWalk(visitors, keys), results);
                   });
     };
     Addressable dk = Addressable::forWriting(e, op.getKeyGrad());
@@ -133,16 +176,14 @@ private:
     dv.writeBack(e);
   }
 
-  void collect(Value dqSums, const Lattice &boxes, const Tokens &dq) {
-    WorkOrder order(e, op, byKeys, Walk::QuerySweep, boxes);
+  void collect(Value dqSums, const Tokens &dq) {
+    const Blocks &blocks = visitors.getQueries();
+    WorkOrder order(e, op, byKeys, Walk::QuerySweep, blocks);
     launchBlocks(e, byKeys, "collect", order, [&](const QueryBlock &queries) {
-      Expr block = boxes.exists() ? boxes.numberOf(queries.box)
-                                  : queries.first / byKeys.queries;
       Value sums = tile::CollectOp::create(
           e, shape.queryGradient, dqSums,
-          ValueRange{queries.batch, queries.head, block});
-      dq.store(scaleBy(e, sums, rule.getFactor()),
-               {queries.batch, queries.head, queries.first, queries.box});
+          ValueRange{queries.batch, queries.head, blocks.numberOf(queries)});
+      dq.store(scaleBy(e, sums, rule.getFactor()), Place::of(queries));
     });
   }
 
@@ -154,6 +195,7 @@ private:
   bool fused;
   KeySweepShape shape;
   Operands operands;
+  Visitors visitors;
   BackwardRule rule;
 };
 

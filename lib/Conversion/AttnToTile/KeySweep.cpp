@@ -14,9 +14,6 @@ namespace mlir::attn {
 using tile::RegsType;
 using tile::Split;
 
-/// The rows of one warpgroup's product, and the columns of a panel.
-static constexpr int64_t kGroupSide = 64;
-
 KeySweepShape::KeySweepShape(OnlineOpInterface op, const Schedule &schedule,
                              bool givesQueries) {
   int64_t side = kGroupSide * schedule.warpgroups;
@@ -54,11 +51,13 @@ public:
         walk(walk), results(results), shape(shape) {}
 
   void emit() {
-    const KeyOwner &own = walk.getKeys();
-    Place keys{own.batch, own.keyHead, own.first, own.box}, source = keys;
+    const QueryBlock &own = walk.getKeys();
+    Place keys = Place::of(own), source = keys;
     // Keys that nothing visits may hold NaN, and are read as zeros.
     source.first =
         select(walk.getNumSteps() > 0, own.first, own.first + kMaxLength);
+    for (KeyRun &run : source.runs)
+      run.count = select(walk.getNumSteps() > 0, run.count, 0);
     source.box = own.box.onlyIf(walk.getNumSteps() > 0);
     auto loadKeys = [&](const Tokens &tokens, RegsType like) {
       return tokens.load(source, schedule.keys, like.getColumns(),
@@ -85,9 +84,8 @@ private:
 
   Value loadQueries(const Tokens &tokens, const QueryBlock &queries,
                     RegsType like) {
-    return tokens.load(
-        {queries.batch, queries.head, queries.first, queries.box},
-        schedule.queries, like.getColumns(), schedule.queryStages);
+    return tokens.load(Place::of(queries), schedule.queries, like.getColumns(),
+                       schedule.queryStages);
   }
 
   /// The block's place in the statistics and in the sums of dq. A step that
@@ -105,22 +103,12 @@ private:
     return tile::LoadOp::create(e,
                                 tile::SharedType::get(e.getContext(), sizes[0],
                                                       sizes[1], e.getF32Type()),
-                                all, at, schedule.queryStages);
-  }
-
-  Value share(Value pairs) {
-    return tile::ShareOp::create(
-        e, tile::getSharedType(cast<RegsType>(pairs.getType())), pairs,
-        /*through=*/Value());
+                                all, at, /*counts=*/ValueRange(),
+                                /*across=*/false, schedule.queryStages);
   }
 
   Value round(Value pairs) {
     return convert(e, pairs, getElementTypeOrSelf(operands.q));
-  }
-
-  /// A product takes its first operand from registers only if rows are split.
-  Value asOperand(Value pairs) {
-    return shape.pairs.getSplit() == Split::Rows ? pairs : share(pairs);
   }
 
   void sumReads(PairTile &pairs, Value products, ValueRange terms) {
@@ -138,7 +126,8 @@ private:
   Exprs advance(const QueryBlock &queries, Expr dk, Expr dv) {
     KeyWalk regions(e, operands.op, queries, schedule.keys,
                     walk.getKeys().box.getSides());
-    PairTile pairs(operands, regions, walk.getKeys().getBlock(),
+    PairTile pairs(operands, regions,
+                   {walk.getKeys().first, {}, {}, {}, walk.getKeys().box},
                    /*transposed=*/true);
     Value q = loadQueries(operands.q, queries, shape.keyGradient);
     Value products = dotRows(e, shape.pairs, k, q);
@@ -151,7 +140,7 @@ private:
     PairTile::Gradients gradients = pairs.differentiate(
         rule, products, dots, statistics, [&](Value weights) {
           if (schedule.valuesFirst && std::exchange(owesValues, false))
-            dv = multiplyAdd(e, asOperand(round(weights)), dout, dv);
+            dv = multiplyAdd(e, asOperand(e, round(weights)), dout, dv);
         });
     Value weights = owesValues ? round(gradients.weights) : Value();
     Value ofProducts =
@@ -159,10 +148,10 @@ private:
     if (results.dk.exists())
       sumReads(pairs, products, gradients.reads);
     if (owesValues)
-      dv = multiplyAdd(e, asOperand(weights), dout, dv);
+      dv = multiplyAdd(e, asOperand(e, weights), dout, dv);
     if (!results.dk.exists())
       return {dk, dv};
-    ofProducts = asOperand(ofProducts);
+    ofProducts = asOperand(e, ofProducts);
     if (!results.dqSums)
       return {multiplyAdd(e, ofProducts, q, dk), dv};
 
@@ -171,7 +160,7 @@ private:
     if (!overlaps)
       dk = multiplyAdd(e, ofProducts, q, dk);
     Value shared =
-        isa<RegsType>(ofProducts.getType()) ? share(ofProducts) : ofProducts;
+        isa<RegsType>(ofProducts.getType()) ? share(e, ofProducts) : ofProducts;
     Value dq = tile::MatmulOp::create(e, shape.queryGradient, shared, k,
                                       /*accumulator=*/Value(),
                                       /*transpose_a=*/true);

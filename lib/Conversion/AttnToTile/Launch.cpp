@@ -48,11 +48,14 @@ void launchItems(Emitter &e, const Target &target, const Schedule &schedule,
                                 tile::kAlikeAttr, e.getUnitAttr());
                           program(block);
                         });
-  Value counter =
-      order.isUneven() ? allocateZeros(e, {}, e.getI32Type()) : Value();
+  Value counter = order.isUneven() && !order.isBrief()
+                      ? allocateZeros(e, {}, e.getI32Type())
+                      : Value();
   Expr count = order.getCount().toI32();
-  Expr blocks = min(order.getCount(),
-                    e(tile::MultiprocessorsOp::create(e, e.getIndexType())) *
+  Expr blocks = order.getCount();
+  if (!order.isBrief())
+    blocks =
+        min(blocks, e(tile::MultiprocessorsOp::create(e, e.getIndexType())) *
                         getResidentBlocks(schedule.warpgroups));
   launch(e, schedule, purpose, blocks, [&] {
     OpBuilder::InsertionGuard guard(e);

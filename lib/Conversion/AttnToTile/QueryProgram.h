@@ -19,22 +19,36 @@ public:
 
 protected:
   tile::RegsType rowsOf(int64_t columns) const {
-    return tile::RegsType::get(e.getContext(), schedule.queries, columns,
-                               e.getF32Type(), tile::Split::Rows);
+    return tile::RegsType::get(
+        e.getContext(), schedule.queries, columns, e.getF32Type(),
+        sharesRows() ? tile::Split::Columns : tile::Split::Rows);
   }
 
-  Place ofQueries() const {
-    return {queries.batch, queries.head, queries.first, queries.box};
+  /// Whether there are too few queries for each warpgroup to have its own.
+  bool sharesRows() const {
+    return schedule.queries < schedule.warpgroups * kGroupSide;
   }
 
-  Value loadQueries(const Tokens &tokens) {
-    return tokens.load(ofQueries(), schedule.queries, channelsOf(tokens),
+  Place ofQueries() const { return Place::of(queries); }
+  Place ofKeys(const KeyBlock &keys) const {
+    return {queries.batch, keyHead, keys.first, keys.box, keys.runs};
+  }
+
+  /// The tile has at least `columns`.
+  Value loadQueries(const Tokens &tokens, int64_t columns = 0) {
+    Place at = ofQueries();
+    if (repeatsQueries(operands.op))
+      at.batch = at.batch % e.dim(tokens, kBatch).toI32();
+    return tokens.load(at, schedule.queries,
+                       std::max(channelsOf(tokens), columns),
                        schedule.queryStages);
   }
 
-  Value loadKeys(const Tokens &tokens, const KeyBlock &keys) {
-    return tokens.load({queries.batch, keyHead, keys.first, keys.box},
-                       schedule.keys, channelsOf(tokens), schedule.keyStages);
+  Value loadKeys(const Tokens &tokens, const KeyBlock &keys,
+                 int64_t columns = 0) {
+    return tokens.load(ofKeys(keys), schedule.keys,
+                       std::max(channelsOf(tokens), columns),
+                       schedule.keyStages);
   }
 
   /// For a map whose rows are queries, and one whose columns are keys as well.

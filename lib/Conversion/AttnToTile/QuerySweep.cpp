@@ -82,7 +82,9 @@ private:
   Pair queryOf(Element x) const {
     return {queries.batch,
             queries.head,
-            queries.box.tokenOf(min(x.row, queries.last)),
+            queries.box.tokenOf(queries.sequence.exists()
+                                    ? clamp(x.row, 0, max(queries.last, 0))
+                                    : min(x.row, queries.last)),
             {}};
   }
 

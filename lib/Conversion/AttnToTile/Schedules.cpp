@@ -120,6 +120,33 @@ static Tiling chooseForGrid(OnlineOpInterface op, const Schedule &usual,
   return other.boxes.cost * handicap < large.boxes.cost ? other : large;
 }
 
+static bool hasValuesInKeys(OnlineOp op) {
+  auto slice = op.getValue().getDefiningOp<memref::SubViewOp>();
+  return op.getValue() == op.getKey() ||
+         (slice && slice.getSource() == op.getKey() && slice.hasZeroOffset() &&
+          slice.hasUnitStride());
+}
+
+static Schedule adaptToValues(OnlineOp op, const Target &target, Demand demand,
+                              Schedule schedule) {
+  int64_t headSize =
+      std::max(getHeadSize(op.getKey()), getHeadSize(op.getValue()));
+  // TMA cannot stop at a count of columns. A wide head has no room for whole
+  // panels of keys, and its values are copied.
+  if (op.getTransposedV() && headSize <= kMaxHeadSize) {
+    schedule =
+        lookUpTarget("sm_89")->getSchedule(Walk::Split, headSize, demand);
+    schedule.values = Schedule::Values::Transposed;
+  } else if (hasValuesInKeys(op) && headSize <= kMaxHeadSize) {
+    schedule.keyStages *= 2;
+    schedule.values = Schedule::Values::InKeys;
+  } else if (hasValuesInKeys(op)) {
+    schedule =
+        getWideSchedule(target, getHeadSize(op.getValue())).value_or(schedule);
+  }
+  return schedule;
+}
+
 FailureOr<Tiling> chooseSchedule(OnlineOpInterface op, const Target &target,
                                  Walk walk) {
   int64_t readers = llvm::count_if(
@@ -134,7 +161,7 @@ FailureOr<Tiling> chooseSchedule(OnlineOpInterface op, const Target &target,
   Schedule schedule = (isDilated ? *lookUpTarget("sm_89") : target)
                           .getSchedule(walk, headSize, demand);
   // A schedule has registers for one tensor's elements beside the scores.
-  if (readers > 1 && walk != Walk::KeySweep)
+  if (readers > 1 && walk != Walk::KeySweep && walk != Walk::Split)
     schedule.keys /= 2;
   // An argmax loads no tiles of v, so k has their room. Its steps differ too
   // much in length for warpgroups to wait for each other.
@@ -142,6 +169,8 @@ FailureOr<Tiling> chooseSchedule(OnlineOpInterface op, const Target &target,
     schedule.keyStages *= 2;
     schedule.takeTurns = false;
   }
+  if (walk == Walk::Split)
+    schedule = adaptToValues(cast<OnlineOp>(op), target, demand, schedule);
   Tiling tiling{schedule, {}};
   if (!op.getGrid().empty())
     tiling = chooseForGrid(op, schedule,

@@ -39,10 +39,16 @@ public:
   Softmax(Emitter &e, const Operands &operands, const QueryItem &item)
       : QueryProgram(e, operands, item), op(cast<OnlineOp>(operands.op)),
         folded(scale.folded),
-        headroom(element.isF16() && !op.getWeight().empty() ? 0 : kHeadroom) {}
+        headroom(element.isF16() && !op.getWeight().empty() ? 0 : kHeadroom),
+        partials(kPartialSums * (sharesRows() ? schedule.warpgroups : 1)),
+        channels(channelsOf(operands.out, sharesRows()
+                                              ? schedule.warpgroups * kGroupSide
+                                              : kChannelStep)),
+        keyChannels(schedule.values == Schedule::Values::InKeys ? channels
+                                                                : 0) {}
 
   void emit() {
-    Value q = loadQueries(operands.q);
+    Value q = loadQueries(operands.q, keyChannels);
     finish(
         forEachKeyBlock(initialState(), [&](const KeyBlock &keys, Exprs state) {
           return advance(q, keys, std::move(state));
@@ -80,20 +86,18 @@ private:
       auto [maximum, sum] = walk.initialMaxAndSum(x.row);
       return Exprs{shiftOfScore(maximum), sum, maximum, e.f32(-INFINITY)};
     });
-    Value sums =
-        mapAll(e, rowsOf(kPartialSums), initial[1], {}, [&](Element x) {
-          return Exprs{select(x.column == 0, x[0], 0)};
-        })[0];
-    Value output = tile::ZerosOp::create(e, rowsOf(channelsOf(operands.v)));
+    Value sums = mapAll(e, rowsOf(partials), initial[1], {}, [&](Element x) {
+      return Exprs{select(x.column == 0, x[0], 0)};
+    })[0];
+    Value output = tile::ZerosOp::create(e, rowsOf(channels));
     Exprs state = e.all({output, initial[0], sums});
     if (op.getVotes())
       state.append({e(initial[2]), e(initial[3])});
     return state;
   }
 
-  Value scoresOf(Value q, const KeyBlock &keys) {
-    Value scores =
-        dotRows(e, rowsOf(schedule.keys), q, loadKeys(operands.k, keys));
+  Value scoresOf(Value q, Value k, const KeyBlock &keys) {
+    Value scores = dotRows(e, rowsOf(schedule.keys), q, k);
     if (!folded)
       scores = map(e, scores, byPair(keys), [&](Element x) {
         return walk.score(x[0] * scale.scale,
@@ -128,7 +132,8 @@ private:
   }
 
   Exprs advance(Value q, const KeyBlock &keys, Exprs state) {
-    Value scores = scoresOf(q, keys);
+    Value k = loadKeys(operands.k, keys, keyChannels),
+          scores = scoresOf(q, k, keys);
     Value blockMax = reduce(e, Combiner::Max, scores, 1);
     ValueRange rows =
         mapAll(e, rowsOf(1), {blockMax, state[kRowShift]}, {}, [&](Element x) {
@@ -145,18 +150,49 @@ private:
 
     Value weights = weightsOf(scores, finiteShift);
     state[kSum] = e(map(
-        e,
-        {state[kSum], decay, reduce(e, Combiner::Add, weights, kPartialSums)},
+        e, {state[kSum], decay, reduce(e, Combiner::Add, weights, partials)},
         [](Element x) { return fma(x[0], x[1], x[2]); }));
     if (!op.getWeight().empty())
       weights = map(e, weights, byPair(keys), [&](Element x) {
         return x[0] * walk.weight(walk.pairOf(keys, x.row, x.column));
       });
-    weights = convert(e, weights, element);
+    SmallVector<Value, 2> terms = round(weights);
     Value output = adjustRows(e, Combiner::Mul, state[kOutput], decay);
-    state[kOutput] =
-        multiplyAdd(e, weights, loadKeys(operands.v, keys), output);
+    Value v = valuesOf(keys, k);
+    for (Value term : terms)
+      output = tile::MatmulOp::create(
+          e, output.getType(), term, v, output, /*transpose_a=*/false,
+          schedule.values == Schedule::Values::Transposed);
+    state[kOutput] = e(output);
     return state;
+  }
+
+  /// Where the result is f32, a few queries leave the tensor cores time for a
+  /// second product, with what bf16 cannot hold of the weights.
+  SmallVector<Value, 2> round(Value weights) {
+    auto toOperand = [&](Value x) {
+      return asOperand(e, convert(e, x, element));
+    };
+    if (!element.isBF16() || !getElementTypeOrSelf(operands.out).isF32() ||
+        std::max(getHeadSize(op.getKey()), getHeadSize(op.getValue())) >
+            kMaxHeadSize)
+      return {toOperand(weights)};
+    ValueRange halves =
+        mapAll(e, rowsOf(schedule.keys), weights, {}, [&](Element x) {
+          Expr high =
+              (x[0].as(e.getI32Type()) && -(1 << 16)).as(e.getF32Type());
+          return Exprs{high, x[0] - high};
+        });
+    return {toOperand(halves[0]), toOperand(halves[1])};
+  }
+
+  Value valuesOf(const KeyBlock &keys, Value k) {
+    if (schedule.values == Schedule::Values::Transposed)
+      return operands.v.loadTransposed(ofKeys(keys), channels, schedule.keys,
+                                       schedule.keyStages);
+    return schedule.values == Schedule::Values::InKeys
+               ? k
+               : loadKeys(operands.v, keys, channels);
   }
 
   void finish(const Exprs &state) {
@@ -179,6 +215,8 @@ private:
   OnlineOp op;
   bool folded;
   double headroom;
+  /// The columns of the sums and of the output, and the fewest of q and k.
+  int64_t partials, channels, keyChannels;
 };
 
 } // namespace

@@ -75,7 +75,8 @@ inline void forEach(Emitter &e, ValueRange inputs, Corner corner,
 inline Value reduce(Emitter &e, tile::Combiner combiner, Value input,
                     int64_t columns) {
   auto type = cast<tile::RegsType>(input.getType());
-  return tile::ReduceOp::create(e, type.withColumns(columns), combiner, input);
+  return tile::ReduceOp::create(e, type.withColumns(columns), combiner, input,
+                                /*through=*/Value());
 }
 
 inline Value adjustRows(Emitter &e, tile::Combiner combiner, Value input,
@@ -92,6 +93,9 @@ inline Value convert(Emitter &e, Value input, Type element) {
 /// A product steps through its inner axis by this much.
 inline constexpr int64_t kChannelStep = 16;
 
+/// The rows of one warpgroup's product, and the columns of a panel.
+inline constexpr int64_t kGroupSide = 64;
+
 /// The width at which a sum needs no exchange between threads.
 inline constexpr int64_t kPartialSums = 8;
 
@@ -107,6 +111,19 @@ inline Value dotRows(Emitter &e, tile::RegsType result, Value a, Value b) {
 
 inline Expr multiplyAdd(Emitter &e, Value a, Value b, Value sums) {
   return e(tile::MatmulOp::create(e, sums.getType(), a, b, sums));
+}
+
+inline Value share(Emitter &e, Value tile) {
+  return tile::ShareOp::create(
+      e, tile::getSharedType(cast<tile::RegsType>(tile.getType())), tile,
+      /*through=*/Value());
+}
+
+/// A product takes its first operand from registers only if rows are split.
+inline Value asOperand(Emitter &e, Value tile) {
+  return cast<tile::RegsType>(tile.getType()).getSplit() == tile::Split::Rows
+             ? tile
+             : share(e, tile);
 }
 
 inline Value scaleBy(Emitter &e, Value input, Expr factor) {

@@ -45,11 +45,29 @@ Tokens::Tokens(Emitter &e, OnlineOpInterface op, Value addressable)
                                            viewSizes, viewStrides);
 }
 
+Place Place::of(const QueryBlock &block) {
+  Place place{block.batch, block.head, block.first, block.box};
+  if (block.sequence.exists())
+    place.runs.push_back(
+        {block.batch, block.first, block.last - block.first + 1});
+  return place;
+}
+
+static SmallVector<Value> countsOf(const Place &at) {
+  return llvm::map_to_vector(
+      at.runs, [](const KeyRun &run) -> Value { return run.count; });
+}
+
 SmallVector<Value> Tokens::indicesOf(const Place &at) const {
   Expr zero = at.batch.getEmitter().i32(0);
+  SmallVector<Value> indices;
+  for (const KeyRun &run : at.runs)
+    indices.append({run.batch, at.head, run.row, zero});
+  if (!at.runs.empty())
+    return indices;
   if (!at.box.exists())
     return {at.batch, at.head, at.first, zero};
-  SmallVector<Value> indices{at.batch * perBatch + at.head * perHead};
+  indices.push_back(at.batch * perBatch + at.head * perHead);
   for (const Span &span : at.box.axes)
     indices.push_back(span.inWhole(span.first));
   indices.push_back(zero);
@@ -61,15 +79,31 @@ Value Tokens::load(const Place &at, int64_t rows, int64_t columns,
   Emitter &e = at.batch.getEmitter();
   auto type = tile::SharedType::get(e.getContext(), rows, columns,
                                     getElementTypeOrSelf(array));
-  return tile::LoadOp::create(e, type, view, indicesOf(at), stages,
-                              at.box.getSides(), at.box.getDilations());
+  return tile::LoadOp::create(e, type, view, indicesOf(at), countsOf(at),
+                              /*across=*/false, stages, at.box.getSides(),
+                              at.box.getDilations());
+}
+
+Value Tokens::loadTransposed(const Place &at, int64_t rows, int64_t columns,
+                             int64_t stages) const {
+  Emitter &e = at.batch.getEmitter();
+  SmallVector<Value> indices;
+  for (const KeyRun &run : at.runs)
+    indices.append({run.batch, at.head, e.i32(0), run.row});
+  auto type = tile::SharedType::get(e.getContext(), rows, columns,
+                                    getElementTypeOrSelf(array));
+  return tile::LoadOp::create(e, type, view, indices, countsOf(at),
+                              /*across=*/true, stages);
 }
 
 void Tokens::store(Value value, const Place &at, bool staged) const {
   Emitter &e = at.batch.getEmitter();
-  tile::StoreOp::create(e, convert(e, value, getElementTypeOrSelf(array)), view,
-                        indicesOf(at), /*through=*/Value(), staged,
-                        at.box.getSides(), at.box.getDilations());
+  if (Type element = getElementTypeOrSelf(array); !element.isF32())
+    value = convert(e, value, element);
+  tile::StoreOp::create(e, value, view, indicesOf(at),
+                        at.runs.empty() ? Value() : at.runs.front().count,
+                        /*through=*/Value(), staged, at.box.getSides(),
+                        at.box.getDilations());
 }
 
 } // namespace mlir::attn

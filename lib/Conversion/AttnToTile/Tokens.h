@@ -4,14 +4,18 @@
 #define ATTN_CONVERSION_ATTNTOTILE_TOKENS_H
 
 #include "TileEmitter.h"
-#include "attn/Dialect/Attn/Transforms/Grid/Box.h"
+#include "attn/Dialect/Attn/Transforms/OnlineSemantics.h"
 
 namespace mlir::attn {
 
 /// The first of some consecutive tokens, or a box of them.
 struct Place {
+  static Place of(const QueryBlock &block);
+
   Expr batch, head, first;
   Box box = {};
+  /// If there are any, they take the place of `batch` and `first`.
+  SmallVector<KeyRun, 1> runs = {};
 };
 
 /// An array `[B,H,L,D]` in a form that tile.load and tile.store take.
@@ -26,6 +30,9 @@ public:
 
   Value load(const Place &at, int64_t rows, int64_t columns,
              int64_t stages) const;
+  /// Of an array `[B,H,D,L]`: a tile whose columns are the tokens.
+  Value loadTransposed(const Place &at, int64_t rows, int64_t columns,
+                       int64_t stages) const;
   /// Rounds `value` first.
   void store(Value value, const Place &at, bool staged = false) const;
 

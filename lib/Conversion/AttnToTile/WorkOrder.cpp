@@ -10,17 +10,15 @@ namespace mlir::attn {
 static constexpr int64_t kMaxItems = int64_t{1} << 30;
 
 WorkOrder::WorkOrder(Emitter &e, OnlineOpInterface op, const Schedule &schedule,
-                     Walk walk, Lattice boxes)
-    : byKeys(walk == Walk::KeySweep),
-      uneven(!op.getVisit().empty() || op.getTable()),
-      rows(byKeys ? schedule.keys : schedule.queries),
-      lattice(std::move(boxes)) {
-  Exprs q = e.dims(op.getQuery()), k = e.dims(op.getKey()),
-        own = byKeys ? k : q;
+                     Walk walk, Blocks ofHead)
+    : byKeys(walk == Walk::KeySweep), brief(walk == Walk::Split),
+      uneven(!op.getVisit().empty() || op.getTable() ||
+             !op.getOffsets().empty()),
+      blocks(std::move(ofHead)) {
+  Exprs q = e.dims(getRows(op)), k = e.dims(op.getKey()), own = byKeys ? k : q;
   Expr groupSize = getOrigin(e, op).group;
   Expr headCount = own[kBatch] * own[kHead];
-  Expr tileCount =
-      lattice.exists() ? lattice.getCount() : ceilDiv(own[kToken], rows);
+  Expr tileCount = blocks.getCount();
   count = headCount * tileCount;
   if (byKeys)
     count = select(q[kHead] * q[kToken] == 0, 0, count);
@@ -28,13 +26,10 @@ WorkOrder::WorkOrder(Emitter &e, OnlineOpInterface op, const Schedule &schedule,
       e, count <= kMaxItems,
       byKeys ? "attention takes at most 2^30 tiles of keys in one call"
              : "attention takes at most 2^30 tiles of queries in one call");
-  numTokens = own[kToken].toI32();
   tiles = Divisor(tileCount);
   heads = Divisor(own[kHead]);
   group = Divisor(groupSize);
-  if (op.getTable() && !byKeys)
-    tableRows = op.getTileShape().queries;
-  if (op.getVisit().empty() || op.getTable() || lattice.exists())
+  if (op.getVisit().empty() || op.getTable() || !op.getGrid().empty() || brief)
     return;
 
   // A sweep by keys streams q, dout and the f32 sums of dq.
@@ -65,13 +60,7 @@ QueryBlock WorkOrder::at(Expr item) const {
                   : tiles.value - 1 - select(isFirst, firstStep, step);
   }
   auto [batch, head] = heads.divide(flatHead);
-  if (lattice.exists())
-    return QueryBlock::ofBox(batch, head, lattice.at(tile));
-  Expr first = tile * rows;
-  QueryBlock block{batch, head, first, min(first + rows, numTokens) - 1, {}};
-  if (tableRows)
-    block.tableRow = {batch, head, first / *tableRows};
-  return block;
+  return blocks.at(batch, head, tile);
 }
 
 } // namespace mlir::attn

@@ -3,7 +3,7 @@
 #ifndef ATTN_CONVERSION_ATTNTOTILE_WORKORDER_H
 #define ATTN_CONVERSION_ATTNTOTILE_WORKORDER_H
 
-#include "attn/Dialect/Attn/Transforms/OnlineSemantics.h"
+#include "attn/Dialect/Attn/Transforms/Blocks.h"
 #include "attn/Support/Divisor.h"
 #include "attn/Target/Target.h"
 
@@ -18,15 +18,17 @@ namespace mlir::attn {
 /// first go first.
 class WorkOrder {
 public:
-  /// On the host. It asserts that the items can be counted. On a grid, the
-  /// tiles are the `boxes`.
+  /// On the host. It asserts that the items can be counted.
   WorkOrder(Emitter &e, OnlineOpInterface op, const Schedule &schedule,
-            Walk walk, Lattice boxes);
+            Walk walk, Blocks ofHead);
 
   /// An index.
   Expr getCount() const { return count; }
   /// Whether the items differ in cost.
   bool isUneven() const { return uneven; }
+
+  /// Whether the kernel is so short that to clear a counter first would show.
+  bool isBrief() const { return brief; }
 
   /// In the kernel.
   QueryBlock at(Expr item) const;
@@ -35,12 +37,9 @@ public:
   }
 
 private:
-  bool byKeys, uneven;
-  int64_t rows;
-  Lattice lattice;
-  /// The queries in a row of the table, if there is one.
-  std::optional<int64_t> tableRows;
-  Expr count, numTokens, lastHead;
+  bool byKeys, brief, uneven;
+  Blocks blocks;
+  Expr count, lastHead;
   Divisor tiles, heads, group;
   /// The first section takes the heads that are left over, so that the last is
   /// full.

@@ -3,6 +3,7 @@
 #include "attn/Conversion/Passes.h"
 #include "attn/Support/Divisor.h"
 #include "attn/Support/Outline.h"
+#include "attn/Support/Walk.h"
 #include "attn/Target/Target.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -19,10 +20,11 @@ namespace mlir::attn {
 #define GEN_PASS_DEF_CONVERTLOOPSTOTASKSPASS
 #include "attn/Conversion/Passes.h.inc"
 
-/// A step of a linalg op is one element. A step of an scf.forall is a long
-/// loop, and there may be few, so small blocks spread them over more
-/// multiprocessors.
-static constexpr int64_t kElementThreads = 256, kTileThreads = 32;
+/// A step of a linalg op is one element. A step of an scf.forall with scratch
+/// memory is a long loop, and there may be few, so small blocks spread them
+/// over more multiprocessors.
+static constexpr int64_t kElementThreads = 256, kLoopThreads = 128,
+                         kTileThreads = 32;
 
 /// More blocks of one element a thread would take longer to start than to run.
 static constexpr int64_t kElementBlocks = 8192;
@@ -167,7 +169,9 @@ static LogicalResult outline(Operation *op, const Target &target) {
   FlatLoop flat(e, *loop);
   size_t depth = flat.getDepth();
   if (target.isGpu()) {
-    int64_t threads = elementwise ? kElementThreads : kTileThreads;
+    int64_t threads = elementwise ? kElementThreads
+                      : collect<memref::AllocaOp>(*loop).empty() ? kLoopThreads
+                                                                 : kTileThreads;
     Expr count = flat.count(depth);
     Expr blocks =
         min(ceilDiv(count, threads), elementwise ? kElementBlocks : INT32_MAX);

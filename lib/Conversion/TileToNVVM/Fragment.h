@@ -23,7 +23,8 @@ class Fragment {
 public:
   Fragment(const Kernel &kernel, RegsType type)
       : kernel(kernel), byColumns(type.getSplit() == Split::Columns),
-        columns(type.getColumns() / (byColumns ? kernel.warpgroups : 1)),
+        columns(llvm::divideCeilSigned(type.getColumns(),
+                                       byColumns ? kernel.warpgroups : 1)),
         bands(type.getRows() /
               ((byColumns ? kWarpsPerGroup : kernel.getWarps()) * kBandRows)),
         packed(type.isPacked()) {}

@@ -69,7 +69,36 @@ struct LowerReduce : KernelPattern<ReduceOp> {
     for (int64_t bits : {1, 2})
       for (Expr &row : rows)
         row = combine(how, row, exchange(row, bits));
+    if (op.getThrough())
+      joinWarpgroups(e, op, rows);
     return {toValues(rows)};
+  }
+
+  void joinWarpgroups(Emitter &e, ReduceOp op,
+                      MutableArrayRef<Expr> rows) const {
+    Fragment fragment(kernel, op.getType());
+    Expr lane = kernel.pinnedLane(e);
+    Expr slot = kernel.slotAddress(
+        op.getThrough(), kernel.advance(e, op.getThrough(), /*filling=*/true));
+    auto placeOf = [&](Expr group, size_t n) {
+      Offset row = fragment.row(lane, group * op.getType().getRows(),
+                                static_cast<int64_t>(n));
+      return sharedPointer(slot + 4 * (row.base + row.constant));
+    };
+    Expr own = e(kernel.warp) / kWarpsPerGroup;
+    e.when(lane % 4 == 0, [&] {
+      for (auto [n, row] : llvm::enumerate(rows))
+        LLVM::StoreOp::create(e, row, placeOf(own, n));
+    });
+    reconverge(e);
+    kernel.synchronize(e);
+    // All combine in the same order, and so agree.
+    for (auto [n, row] : llvm::enumerate(rows))
+      for (int64_t group : llvm::seq(kernel.warpgroups)) {
+        Expr x = e(
+            LLVM::LoadOp::create(e, e.getF32Type(), placeOf(e.i32(group), n)));
+        row = group == 0 ? x : combine(op.getCombiner(), row, x);
+      }
   }
 };
 

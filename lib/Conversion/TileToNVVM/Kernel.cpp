@@ -34,6 +34,8 @@ void Kernel::begin() {
   surround(e);
 }
 
+void Kernel::synchronize(Emitter &e) const { NVVM::Barrier0Op::create(e); }
+
 Expr Kernel::pinnedLane(Emitter &e) const {
   return e(pin(e, thread)[0]) % kWarpThreads;
 }

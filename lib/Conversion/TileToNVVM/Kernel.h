@@ -38,6 +38,9 @@ public:
   virtual void populate(RewritePatternSet &patterns,
                         const TypeConverter &converter) = 0;
 
+  /// Waits for all warps that compute.
+  virtual void synchronize(Emitter &e) const;
+
   /// Gives a launch the arguments that the lowering added.
   virtual void extend(gpu::LaunchFuncOp launch) const {}
 

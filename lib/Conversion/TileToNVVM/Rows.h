@@ -11,13 +11,13 @@ namespace mlir::attn::tile {
 class Rows {
 public:
   template <typename Op>
-  Rows(Op op, int64_t count)
+  Rows(Op op, int64_t count, size_t runs = 1)
       : sides(op.getBox()), steps(op.getStep()), isBox(!sides.empty()) {
     if (!isBox) {
       sides = {count};
       steps = {1};
     }
-    firstAxis = op.getIndices().size() - 1 - sides.size();
+    firstAxis = op.getIndices().size() / runs - 1 - sides.size();
   }
 
   /// Those of the memref.

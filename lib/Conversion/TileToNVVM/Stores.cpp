@@ -35,16 +35,32 @@ struct LowerStore : KernelPattern<StoreOp> {
     int64_t lastAxis = op.getTarget().getType().getRank() - 1;
     int64_t chunks = fragment.getColumns() / kChunkColumns;
     Expr lane = kernel.pinnedLane(e);
+    bool isPacked = op.getValue().getType().isPacked();
 
     for (int64_t row : llvm::seq(2 * fragment.getBands())) {
       int64_t firstElement = row / 2 * fragment.perBand() + row % 2 * 2;
       Offset place = fragment.row(lane, e.i32(0), firstElement);
       Exprs at = rows.indicesOf(place.base + place.constant, op.getIndices());
-      at.back() =
-          at.back() + fragment.firstColumnOfGroup(e) + lane % 4 * kChunkColumns;
+      at.back() = at.back() + fragment.firstColumnOfGroup(e) +
+                  lane % 4 * (isPacked ? kChunkColumns : 2);
+      Expr isReal = rows.isInside(target, at);
+      if (op.getCount())
+        isReal = isReal && place.base + place.constant < op.getCount();
       Expr address = globalAddress(e, target, at);
       Expr columnsLeft = e.dim(target, lastAxis).toI32() - at.back();
 
+      // Pairs of 32 bits fill whole sectors as they are.
+      if (!isPacked) {
+        e.when(isReal, [&] {
+          for (int64_t chunk : llvm::seq(chunks))
+            e.when(columnsLeft > chunk * kChunkColumns, [&] {
+              storeVector(
+                  e, globalPointer(address + chunk * 2 * kChunkBytes),
+                  operands.getValue().slice(firstElement + 4 * chunk, 2));
+            });
+        });
+        continue;
+      }
       for (int64_t first = 0; first < chunks; first += 4) {
         Exprs pairs;
         for (int64_t chunk : llvm::seq(first, first + 4))
@@ -54,8 +70,7 @@ struct LowerStore : KernelPattern<StoreOp> {
                   : e.i32(0));
         transposeAmongLanes(lane, pairs);
         e.when(lane % 4 < chunks - first &&
-                   columnsLeft > first * kChunkColumns &&
-                   rows.isInside(target, at),
+                   columnsLeft > first * kChunkColumns && isReal,
                [&] {
                  storeVector(e, globalPointer(address + first * kChunkBytes),
                              toValues(pairs));

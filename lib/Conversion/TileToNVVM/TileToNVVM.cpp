@@ -35,10 +35,11 @@ static bool hasLayout(Type type, const Kernel &kernel) {
   if (!regs)
     return true;
   int64_t across = regs.getSplit() == Split::Columns ? kernel.warpgroups : 1;
-  return regs.getRows() <= kLargestSide && regs.getColumns() <= kLargestSide &&
+  return regs.getRows() <= kLargestSide &&
+         regs.getColumns() <= across * kLargestSide &&
          regs.getRows() % (kernel.getWarps() / across * kBandRows) == 0 &&
          (regs.getColumns() % (across * (regs.isPacked() ? 16 : 8)) == 0 ||
-          (!regs.isPacked() && across == 1 && regs.getColumns() == 1));
+          (!regs.isPacked() && regs.getColumns() == 1));
 }
 
 /// Whether `memory` holds whole f32 tiles of `type` in its last two axes.
@@ -53,8 +54,7 @@ static bool isSupported(Operation *op, const Kernel &kernel) {
     auto argument = dyn_cast<BlockArgument>(memory);
     return argument &&
            isa<gpu::GPUFuncOp>(argument.getOwner()->getParentOp()) &&
-           memory.getType().getRank() <= 5 &&
-           memory.getType().getElementTypeBitWidth() == 16;
+           memory.getType().getRank() <= 5;
   };
   for (Value operand : op->getOperands())
     if (isa<RingType>(operand.getType()) && !operand.getDefiningOp<RingOp>())
@@ -65,11 +65,14 @@ static bool isSupported(Operation *op, const Kernel &kernel) {
         SharedType type = fill.getTileType();
         return type.hasPanels()
                    ? isCopyable(fill.getSource())
-                   : fill.getBox().empty() &&
+                   : fill.getBox().empty() && fill.getCounts().empty() &&
                          holdsWhole(fill.getSource().getType(), type);
       })
       .Case([&](StoreOp store) {
-        return !store.getStaged() && isCopyable(store.getTarget());
+        RegsType type = store.getValue().getType();
+        return !store.getStaged() && isCopyable(store.getTarget()) &&
+               (type.isPacked() ||
+                (!store.getThrough() && type.getColumns() > 1));
       })
       .Case([](AccumulateOp add) {
         return !add.getStaged() &&
@@ -82,7 +85,8 @@ static bool isSupported(Operation *op, const Kernel &kernel) {
         return share.getThrough() && share.getType().hasPanels();
       })
       .Case([&](ReduceOp reduce) {
-        return Fragment(kernel, reduce.getType()).getColumns() <= 8;
+        return Fragment(kernel, reduce.getType()).getColumns() <= 8 &&
+               reduce.crossesWarpgroups() == (reduce.getThrough() != nullptr);
       })
       .Default(!isa<ItemsOp, LoadOp, MultiprocessorsOp>(op));
 }

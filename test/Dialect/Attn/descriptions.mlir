@@ -3,6 +3,7 @@
 // RUN: %python %S/../Inputs/examples.py %attn_include/attn/Dialect/Attn/IR/*Ops.td %s \
 // RUN:   | attn-opt --split-input-file | FileCheck %s
 
+// CHECK-DAG: attn.decode ins
 // CHECK-DAG: attn.deformable ins
 // CHECK-DAG: attn.deformable_backward ins
 // CHECK-DAG: attn.deformable_points ins
@@ -27,6 +28,8 @@
 // CHECK-DAG: attn.reverse_members ins
 // CHECK-DAG: attn.skip_list ins
 // CHECK-DAG: attn.skip_list_backward ins
+// CHECK-DAG: attn.varlen ins
+// CHECK-DAG: attn.varlen_backward ins
 
 !tokens = tensor<?x?x?x128xbf16>
 !rows = tensor<?x?x?xf32>
@@ -49,6 +52,7 @@ func.func @frame(%q: !tokens, %k: !tokens, %v: !tokens, %first: !tokens, %second
                  %locations: !pairs, %weights: !samples, %c3: index, %c6: index,
                  %queryPos: !positions, %keyPos: !positions, %offsets: !pairs,
                  %logits: !samples, %tau: tensor<f32>, %table: !table, %emptyTable: !table,
+                 %lengths: tensor<?xi32>, %starts: tensor<?xi32>,
                  %height: index, %width: index, %members: !members, %counts: !counts,
                  %runs: !runs, %bounds: !bounds, %entries: !entries) {
   // <example>

@@ -16,7 +16,7 @@ func.func @missing_lse(%x: !x, %l: !l) {
 !l = tensor<3xf32>
 func.func @no_parts(%x: !x, %l: !l) {
   // expected-error @below {{needs at least one part, and an lse for each, but has 0 parts and 0 lses}}
-  %0 = "attn.merge"(%x) <{operandSegmentSizes = array<i32: 0, 0, 1>}> : (!x) -> !x
+  %0 = "attn.merge"(%x) <{operandSegmentSizes = array<i32: 0, 0, 1>}> ({}) : (!x) -> !x
   return
 }
 

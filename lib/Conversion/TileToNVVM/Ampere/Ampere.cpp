@@ -16,6 +16,9 @@ public:
       return llvm::none_of(op->getOperandTypes(), llvm::IsaPred<RingType>);
     if (auto fill = dyn_cast<FillOp>(op)) {
       SharedType type = fill.getTileType();
+      if ((fill.getAcross() && type.getNumPanels() > 1) ||
+          (fill.getCounts().size() > 1 && warpgroups > 1))
+        return false;
       return type.hasPanels() ? type.getRows() % (getThreads() / 8) == 0 &&
                                     (fill.getBox().empty() ||
                                      llvm::isPowerOf2_64(warpgroups))

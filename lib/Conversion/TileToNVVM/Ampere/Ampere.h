@@ -11,6 +11,9 @@
 
 namespace mlir::attn::tile::ampere {
 
+/// Starts this thread's copies into the tile at `address`.
+void copyIn(const Kernel &kernel, FillOp op, Expr address);
+
 void populateProductPatterns(RewritePatternSet &patterns,
                              const TypeConverter &converter, Kernel &kernel);
 void populateRingPatterns(RewritePatternSet &patterns,

@@ -6,83 +6,26 @@
 //===----------------------------------------------------------------------===//
 
 #include "../Fragment.h"
-#include "../Rows.h"
 #include "../Warp.h"
 #include "Ampere.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::attn::tile::ampere {
 namespace {
 
-/// Eight threads copy one row of a panel, or fewer if the tile is narrow. The
-/// tile is one group of copies.
 struct LowerFill : KernelPattern<FillOp> {
   using KernelPattern::KernelPattern;
 
   bool takes(FillOp op) const override { return op.getTileType().hasPanels(); }
 
   Lowered lower(Emitter &e, FillOp op, Adaptor) const override {
-    constexpr int64_t kChunksPerRow = SharedType::kRowBytes / kChunkBytes;
-    SharedType type = op.getTileType();
-    Value source = op.getSource();
-    Rows all(op, type.getRows());
-    int64_t threadsPerRow =
-        std::min(kChunksPerRow, static_cast<int64_t>(llvm::PowerOf2Ceil(
-                                    type.getColumns() / kChunkColumns)));
-    int64_t rowsAtOnce = kernel.getThreads() / threadsPerRow;
-    Expr slot = kernel.slotAddress(
-        op.getRing(), kernel.advance(e, op.getRing(), /*filling=*/true));
-    // Unpinned, each address is computed before the loop and held in a
-    // register.
-    Expr thread = e(pin(e, kernel.thread)[0]);
-    Expr row = thread / threadsPerRow, chunk = thread % threadsPerRow;
-
-    Exprs at = all.indicesOf(row, op.getIndices());
-    at.back() = at.back() + chunk * kChunkColumns;
-    Expr columnsLeft = e.dims(source).back().toI32() - at.back();
-    Expr address = globalAddress(e, source, at);
-    Exprs strides =
-        e.all(memref::ExtractStridedMetadataOp::create(e, source).getStrides());
-
-    for (int64_t rows = 0; rows < type.getRows(); rows += rowsAtOnce) {
-      auto copy = [&] {
-        for (int64_t panel : llvm::seq(type.getNumPanels())) {
-          // What is not read of the 16 bytes is filled with zeros.
-          Expr bytes = 2 * clamp(columnsLeft - panel * type.getPanelColumns(),
-                                 0, kChunkColumns);
-          NVVM::CpAsyncOp::create(
-              e,
-              sharedPointer(slot + swizzledOffset(type, row, chunk, rows,
-                                                  panel * kChunksPerRow)),
-              globalPointer(address + panel * SharedType::kRowBytes),
-              kChunkBytes, NVVM::LoadCacheModifierKind::CG,
-              select(all.isInside(source, at, rows), bytes, 0));
-        }
-      };
-      if (rows + rowsAtOnce > type.getRows()) {
-        e.when(row < type.getRows() - rows, copy);
-        reconverge(e);
-        break;
-      }
-      copy();
-      Expr step = e.index(0);
-      for (size_t axis : all.getAxes())
-        step =
-            step + strides[axis] * (2 * (all.offsetOf(rows + rowsAtOnce, axis) -
-                                         all.offsetOf(rows, axis)));
-      // Unpinned, each row's offset is kept in two registers through the loop.
-      address = pinIndex(address + step);
-    }
+    copyIn(kernel, op,
+           kernel.slotAddress(op.getRing(), kernel.advance(e, op.getRing(),
+                                                           /*filling=*/true)));
     NVVM::CpAsyncCommitGroupOp::create(e);
     return {};
-  }
-
-  static Expr pinIndex(Expr index) {
-    Emitter &e = index.getEmitter();
-    return e(pin(e, Value(index.to(e.getI64Type())))[0]).toIndex();
   }
 };
 

@@ -57,18 +57,18 @@ static bool splitsAlongPanels(Operation *op, const Kernel &kernel) {
          (share && kPanelColumns % columns == 0);
 }
 
-static bool skipsRows(Operation *op) {
+static bool isBeyondTma(Operation *op) {
   auto skips = [](int64_t step) { return step != 1; };
   auto fill = dyn_cast<FillOp>(op);
   auto store = dyn_cast<StoreOp>(op);
-  return (fill && llvm::any_of(fill.getStep(), skips)) ||
+  return (fill && (fill.getAcross() || llvm::any_of(fill.getStep(), skips))) ||
          (store && store.getThrough() && llvm::any_of(store.getStep(), skips));
 }
 
 bool HopperKernel::fitsRoles(Operation *op) const {
   return isa<RingOp, RolesOp>(op) ||
          (op->getParentOfType<RolesOp>() && !isa<BarrierOp, MatmulOp>(op) &&
-          splitsAlongPanels(op, *this) && !skipsRows(op));
+          splitsAlongPanels(op, *this) && !isBeyondTma(op));
 }
 
 bool HopperKernel::supports(Operation *op) const {
@@ -84,10 +84,12 @@ bool HopperKernel::supports(Operation *op) const {
 std::pair<int, int> HopperKernel::getRegisters() const {
   constexpr std::pair<int, int> kRegisters[] = {
       {24, 232}, {24, 240}, {32, 160}};
-  return kRegisters[warpgroups - 1];
+  constexpr std::pair<int, int> kWithRuns[] = {{40, 216}, {40, 232}, {56, 152}};
+  return (hasRuns ? kWithRuns : kRegisters)[warpgroups - 1];
 }
 
 void HopperKernel::surround(Emitter &e) {
+  function.walk([&](FillOp fill) { hasRuns |= fill.getCounts().size() > 1; });
   idleBarrier = e(shared) + sharedBytes;
   sharedBytes += kBarrierBytes;
   e.when(e(thread) == 0, [&] {
@@ -109,6 +111,12 @@ void HopperKernel::surround(Emitter &e) {
 // is the taken one. Only for an mbarrier does it move the slow way aside.
 void HopperKernel::endBlock(Emitter &e) const {
   waitFor(e(idleBarrier), e.i32(1));
+}
+
+void HopperKernel::synchronize(Emitter &e) const {
+  NVVM::BarrierOp::create(
+      e, Type(), e.i32(kShareBarrier), e.i32(warpgroups * kWarpgroupThreads),
+      /*reductionOp=*/nullptr, /*reductionPredicate=*/Value());
 }
 
 void HopperKernel::populate(RewritePatternSet &patterns,

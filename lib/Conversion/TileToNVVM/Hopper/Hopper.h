@@ -26,6 +26,7 @@ public:
   void surround(Emitter &e) override;
   void populate(RewritePatternSet &patterns,
                 const TypeConverter &converter) override;
+  void synchronize(Emitter &e) const override;
   void extend(gpu::LaunchFuncOp launch) const override;
 
   /// The argument for a tensor map of `memory`, which is an argument too, in
@@ -51,6 +52,8 @@ private:
   llvm::MapVector<std::pair<unsigned, Attribute>, Value> tensorMaps;
   /// A barrier at which nothing arrives.
   Value idleBarrier;
+  /// Whether the producer holds the places of several runs of rows.
+  bool hasRuns = false;
 };
 
 template <typename Op>
@@ -66,11 +69,6 @@ void waitFor(Expr barrier, Expr parity);
 /// Orders this thread's own accesses to shared memory before those of later
 /// copies and products.
 void fenceProxy(Emitter &e);
-
-/// Calls `copy` with the address and the coordinates, innermost first, of each
-/// panel of a tile.
-void forEachPanel(SharedType type, Expr address, ArrayRef<Expr> corner,
-                  function_ref<void(Value, ValueRange)> copy);
 
 void initializeBarrier(Expr barrier, int64_t arrivals);
 

@@ -6,9 +6,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Rows.h"
 #include "../Warp.h"
-#include "Hopper.h"
+#include "Copies.h"
 
 #include "attn/Dialect/Ptx/IR/Ptx.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -41,15 +40,6 @@ static void release(Emitter &e, const Kernel &kernel, Value empty) {
   ptx::ArriveIfOp::create(e, e(kernel.lane) == 0, empty);
 }
 
-void forEachPanel(SharedType type, Expr address, ArrayRef<Expr> corner,
-                  function_ref<void(Value, ValueRange)> copy) {
-  for (int64_t panel : llvm::seq(type.getNumPanels())) {
-    SmallVector<Value> coordinates(corner.rbegin(), corner.rend());
-    coordinates.front() = corner.back() + panel * type.getPanelColumns();
-    copy(sharedPointer(address + panel * type.getPanelBytes()), coordinates);
-  }
-}
-
 namespace {
 
 struct LowerFill : HopperPattern<FillOp> {
@@ -68,17 +58,7 @@ struct LowerFill : HopperPattern<FillOp> {
                               slot.full, type.getBytes());
       return {};
     }
-    Value map = kernel.getTensorMap(op.getSource(),
-                                    Rows(op, type.getRows()).getSides());
-    forEachPanel(type, slot.data, e.all(op.getIndices()),
-                 [&](Value panel, ValueRange at) {
-                   NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
-                       e, panel, map, at, full, /*im2colOffsets=*/ValueRange(),
-                       /*multicastMask=*/Value(),
-                       /*l2CacheHint=*/Value(), NVVM::TMALoadMode::TILE,
-                       /*isCTAOnly=*/true, /*group=*/nullptr,
-                       /*predicate=*/Value());
-                 });
+    copyIn(kernel, op, slot.data, slot.full);
     return {};
   }
 };

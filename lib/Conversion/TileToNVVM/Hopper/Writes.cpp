@@ -5,10 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Rows.h"
 #include "../Sums.h"
 #include "../Warp.h"
-#include "Hopper.h"
+#include "Copies.h"
 
 #include "attn/Dialect/Ptx/IR/Ptx.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -68,16 +67,8 @@ struct LowerStore : HopperPattern<StoreOp> {
       writeRows(lane, type, rows + band * kBandRows * SharedType::kRowBytes,
                 e.i32(0), operands.getValue().slice(band * perBand, perBand));
 
-    Rows all(op, type.getRows());
-    Value map = kernel.getTensorMap(
-        op.getTarget(), all.getSidesOfFirst(fragment.getBands() * kBandRows));
-    Exprs corner = all.indicesOf(firstRow, op.getIndices());
     copyOut(e, [&] {
-      forEachPanel(type, rows, corner, [&](Value panel, ValueRange at) {
-        NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
-            e, map, panel, at, /*l2CacheHint=*/Value(),
-            NVVM::TMAStoreMode::TILE, /*predicate=*/Value());
-      });
+      copyRowsOut(kernel, op, firstRow, fragment.getBands() * kBandRows, rows);
     });
     return {};
   }
@@ -121,10 +112,7 @@ struct LowerShare : HopperPattern<ShareOp> {
               slot + panel + fragment.firstRowOfWarp(e) * SharedType::kRowBytes,
               chunk, operands.getValue());
     fenceProxy(e);
-    NVVM::BarrierOp::create(e, Type(), e.i32(kShareBarrier),
-                            e.i32(kernel.warpgroups * kWarpgroupThreads),
-                            /*reductionOp=*/nullptr,
-                            /*reductionPredicate=*/Value());
+    kernel.synchronize(e);
     return {{slot, e.i32(0)}};
   }
 };

@@ -56,12 +56,12 @@ void AttnDialect::initialize() {
   addInterfaces<Inliner>();
   declarePromisedInterface<TilingInterface, OnlineOp>();
   declarePromisedInterfaces<
-      bufferization::BufferizableOpInterface, DeformableOp,
+      bufferization::BufferizableOpInterface, DecodeOp, DeformableOp,
       DeformableBackwardOp, DeformablePointsOp, DeformablePointsBackwardOp,
       DenseOp, DenseBackwardOp, GatherOp, GatherBackwardOp, GumbelOp,
       GumbelBackwardOp, GumbelNoiseOp, MergeOp, MergeBackwardOp, NeighborhoodOp,
       NeighborhoodBackwardOp, Nearest4Op, OnlineOp, OnlineBackwardOp,
-      SkipListOp, SkipListBackwardOp>();
+      SkipListOp, SkipListBackwardOp, VarlenOp, VarlenBackwardOp>();
 }
 
 } // namespace mlir::attn

@@ -7,10 +7,12 @@
 namespace mlir::attn {
 
 /// The inputs whose gradients are asked for, which may be absent.
-static SmallVector<NamedArray, 3> getLearned(DenseBackwardOp op) {
+template <typename Op>
+static SmallVector<NamedArray, 3> getLearned(Op op) {
   SmallVector<NamedArray, 3> learned;
-  if (op.getBiasGrad())
-    learned.push_back({"bias", op.getBias()});
+  if constexpr (!kIsPacked<Op>)
+    if (op.getBiasGrad())
+      learned.push_back({"bias", op.getBias()});
   if (op.getSlopesGrad())
     learned.push_back({"slopes", op.getSlopes()});
   if (op.getSinkGrad())
@@ -18,12 +20,21 @@ static SmallVector<NamedArray, 3> getLearned(DenseBackwardOp op) {
   return learned;
 }
 
-static Attention getArrays(DenseOp op) {
-  return Attention::forward(op, Statistic::Lse);
+template <typename Op>
+static Attention getArrays(Op op) {
+  if constexpr (llvm::is_one_of<Op, DenseOp, VarlenOp>::value)
+    return Attention::forward(op, Statistic::Lse);
+  else
+    return Attention::backward(op, Statistic::Lse, getLearned(op));
 }
 
-static Attention getArrays(DenseBackwardOp op) {
-  return Attention::backward(op, Statistic::Lse, getLearned(op));
+static void onePerSequence(ShapeRules &rules, const NamedArray &array,
+                           Value query, Value offsets) {
+  if (!array.value || rankOf(array.value) == 1)
+    return onePerHead(rules, array, query);
+  rules.countsTiles(array[0], {"offsets", offsets, 0}, 1, -1,
+                    array.name + " must have a row for each sequence");
+  rules.same(array[1], {"q", query, kHead}, kAxisNames[kHead]);
 }
 
 template <typename Op>
@@ -35,16 +46,23 @@ static ShapeRules denseRules(Op op) {
     rules.equal(k[kToken], q[kToken],
                 "causal, a window and slopes need align unless q and k have "
                 "the same length");
-  for (const NamedArray &pairs :
-       {NamedArray{"bias", op.getBias()}, NamedArray{"mask", op.getMask()}}) {
-    if (!pairs.value)
-      continue;
-    for (TokenAxis axis : {kBatch, kHead, kToken})
-      rules.broadcasts(pairs[axis], q[axis], kAxisNames[axis]);
-    rules.broadcasts(pairs[3], k[kToken], kAxisNames[kToken]);
+  NamedArray perHead[] = {{"slopes", op.getSlopes()}, {"sink", op.getSink()}};
+  if constexpr (kIsPacked<Op>) {
+    offsetRules(rules, op.getOffsets(), q.value);
+    for (const NamedArray &array : perHead)
+      onePerSequence(rules, array, q.value, op.getOffsets().front());
+  } else {
+    for (const NamedArray &pairs :
+         {NamedArray{"bias", op.getBias()}, NamedArray{"mask", op.getMask()}}) {
+      if (!pairs.value)
+        continue;
+      for (TokenAxis axis : {kBatch, kHead, kToken})
+        rules.broadcasts(pairs[axis], q[axis], kAxisNames[axis]);
+      rules.broadcasts(pairs[3], k[kToken], kAxisNames[kToken]);
+    }
+    for (const NamedArray &array : perHead)
+      onePerHead(rules, array, q.value);
   }
-  onePerHead(rules, {"slopes", op.getSlopes()}, q.value);
-  onePerHead(rules, {"sink", op.getSink()}, q.value);
   return rules;
 }
 
@@ -55,7 +73,10 @@ static LogicalResult verifyDense(Op op) {
       failed(verifyNeeds(op, "dropout", drops, "seed", seeded)) ||
       failed(verifyNeeds(op, "seed", seeded, "dropout", drops)))
     return failure();
-  if (op.getBias()) {
+  if constexpr (kIsPacked<Op>) {
+    if (failed(verifyOffsets(op, op.getOffsets())))
+      return failure();
+  } else if (op.getBias()) {
     Type bias = getElementTypeOrSelf(op.getBias());
     if (!bias.isF32() && bias != getElementTypeOrSelf(op.getQuery()))
       return op.emitOpError("bias must be f32 or of q's type, but is ") << bias;
@@ -63,19 +84,26 @@ static LogicalResult verifyDense(Op op) {
   return op.getShapeRules().verify(op);
 }
 
+template <typename Op>
+static LogicalResult verifyBackward(Op op) {
+  for (const NamedArray &input : getLearned(op))
+    if (!input.value)
+      return op.emitOpError(input.name + "_grad needs " + input.name);
+  return verifyDense(op);
+}
+
 Value DenseOp::getLse() { return optionalValue(getOutputs(), 1); }
-
 ShapeRules DenseOp::getShapeRules() { return denseRules(*this); }
-
 LogicalResult DenseOp::verify() { return verifyDense(*this); }
 
 ShapeRules DenseBackwardOp::getShapeRules() { return denseRules(*this); }
+LogicalResult DenseBackwardOp::verify() { return verifyBackward(*this); }
 
-LogicalResult DenseBackwardOp::verify() {
-  for (const NamedArray &input : getLearned(*this))
-    if (!input.value)
-      return emitOpError(input.name + "_grad needs " + input.name);
-  return verifyDense(*this);
-}
+Value VarlenOp::getLse() { return optionalValue(getOutputs(), 1); }
+ShapeRules VarlenOp::getShapeRules() { return denseRules(*this); }
+LogicalResult VarlenOp::verify() { return verifyDense(*this); }
+
+ShapeRules VarlenBackwardOp::getShapeRules() { return denseRules(*this); }
+LogicalResult VarlenBackwardOp::verify() { return verifyBackward(*this); }
 
 } // namespace mlir::attn

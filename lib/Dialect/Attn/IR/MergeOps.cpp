@@ -76,14 +76,72 @@ static LogicalResult verifyParts(Op op) {
   return verifyArray(op, merged.lse, rank - 1, f32);
 }
 
-Value MergeOp::getLse() { return optionalValue(getOutputs(), 1); }
+static SmallVector<Stored, 2> getStored(MergeOp op) {
+  if (op.getStores())
+    return getStored(op.getOutput(), op.getStores(), op.getOutputs());
+  Type element =
+      op.getOutputs().empty() ? Type() : getElementTypeOrSelf(op.getOut());
+  return {{"out",
+           isa_and_present<BFloat16Type, Float16Type>(element)
+               ? element
+               : Float32Type::get(op.getContext()),
+           1}};
+}
 
-ShapeRules MergeOp::getShapeRules() { return mergeRules(*this); }
+static ShapeRules stackedRules(MergeOp op) {
+  ShapeRules rules;
+  Result stack = getParts(op).front();
+  SmallVector<Axis, 3> rows{stack.out[1], stack.out[2], stack.out[3]};
+  sameSizes(rules, stack.lse, stack.out);
+  storedRules(rules, getStored(op), op.getOutputs(), rows, stack.out[4]);
+  if (NamedArray lse = getMerged(op).lse; lse.value)
+    for (TokenAxis axis : {kBatch, kHead, kToken})
+      rules.same(lse[axis], rows[axis], kAxisNames[axis]);
+  return rules;
+}
+
+static LogicalResult verifyStacked(MergeOp op) {
+  if (op.getParts().size() != 1 || op.getLses().size() != 1)
+    return op.emitOpError("stacked takes one part and one lse, but has ")
+           << op.getParts().size() << " and " << op.getLses().size();
+  SmallVector<Stored, 2> stored = getStored(op);
+  Result stack = getParts(op).front();
+  Type f32 = Float32Type::get(op.getContext());
+  return failure(
+      failed(verifyOutputs(
+          op,
+          llvm::map_to_vector(stored, [](const Stored &x) { return x.name; }),
+          "lse")) ||
+      failed(verifyArray(op, stack.out, 5, f32)) ||
+      failed(verifyArray(op, stack.lse, 4, f32)) ||
+      failed(verifyArray(op, getMerged(op).lse, 3, f32)) ||
+      failed(op.getStores()
+                 ? verifyStored(op, stored, op.getOutputs(), stack.out[4],
+                                getOutputWidth(op.getOutput()))
+                 : verifyArray(op, getMerged(op).out, 4,
+                               stored.front().element)) ||
+      failed(verifyOutputRegion(op, op.getOutput(), op.getStores(),
+                                op.getOutputs())));
+}
+
+Value MergeOp::getLse() {
+  return optionalValue(getOutputs(), getStores() ? getStores()->size() : 1);
+}
+
+ShapeRules MergeOp::getShapeRules() {
+  return getStacked() ? stackedRules(*this) : mergeRules(*this);
+}
 
 LogicalResult MergeOp::verify() {
-  return failure(failed(verifyOutputs(*this, {"out"}, "lse")) ||
-                 failed(verifyParts(*this)) ||
-                 failed(getShapeRules().verify(*this)));
+  if (failed(verifyNeeds(*this, "output", !getOutput().empty(), "stacked",
+                         getStacked())) ||
+      failed(verifyStores(*this, getOutput(), getStores(), getOutputs())))
+    return failure();
+  if (getStacked() ? failed(verifyStacked(*this))
+                   : failed(verifyOutputs(*this, {"out"}, "lse")) ||
+                         failed(verifyParts(*this)))
+    return failure();
+  return getShapeRules().verify(*this);
 }
 
 ShapeRules MergeBackwardOp::getShapeRules() {

@@ -20,6 +20,8 @@ static void optionRules(ShapeRules &rules, OnlineOpInterface op, bool whole) {
   if (!op.getGrid().empty())
     rules.same({"k", op.getKey(), kToken}, {"q", op.getQuery(), kToken},
                kAxisNames[kToken]);
+  if (!op.getOffsets().empty())
+    offsetRules(rules, op.getOffsets(), op.getQuery());
   NamedArray table{"table", op.getTable()};
   TileShape tile = op.getTileShape();
   if (table.value)
@@ -32,9 +34,6 @@ static LogicalResult verifyGridOptions(OnlineOpInterface op) {
   if (op.getGrid().empty())
     return verifyNeeds(op, "dilation", op.getDilation().has_value(), "a grid",
                        false);
-  if (op.getTable() || op.getArgmax())
-    return op.emitOpError("a grid takes no ")
-           << (op.getTable() ? "table" : "argmax");
   // The host evaluates it, too.
   if (containsOp(op.getVisit(), [](Operation *inner) {
         return llvm::any_of(inner->getOperandTypes(),
@@ -44,12 +43,29 @@ static LogicalResult verifyGridOptions(OnlineOpInterface op) {
   return verifyGrid(op, op.getGrid().size(), op.getDilation());
 }
 
+static LogicalResult verifyOneForm(OnlineOpInterface op) {
+  auto forward = dyn_cast<OnlineOp>(*op);
+  SmallVector<StringRef> forms;
+  if (!op.getGrid().empty())
+    forms.push_back("a grid");
+  if (!op.getOffsets().empty())
+    forms.push_back("offsets");
+  if (forward && (forward.getSplits() || !forward.getAddress().empty()))
+    forms.push_back(forward.getSplits() ? "splits" : "address");
+  if (op.getTable() || op.getArgmax())
+    forms.push_back(op.getTable() ? "table" : "argmax");
+  if (forms.size() > 1)
+    return op.emitOpError(forms[0] + " takes no " + forms[1]);
+  return op.getOffsets().empty() ? success()
+                                 : verifyOffsets(op, op.getOffsets());
+}
+
 static LogicalResult verifyOptions(OnlineOpInterface op,
                                    std::optional<ArrayAttr> tile) {
   if (op.getArgmax() && !(op.getWeight().empty() && op.getInitial().empty()))
     return op.emitOpError("argmax takes no ")
            << (op.getWeight().empty() ? "initial" : "weight");
-  return failure(failed(verifyGridOptions(op)) ||
+  return failure(failed(verifyOneForm(op)) || failed(verifyGridOptions(op)) ||
                  failed(verifyTile(op, tile)) ||
                  failed(verifyNeeds(op, "tile", tile.has_value(), "a table",
                                     op.getTable() != nullptr)));
@@ -76,10 +92,42 @@ static LogicalResult verifySharedRegions(OnlineOpInterface op) {
 
 static Attention getArrays(OnlineOp op) {
   SmallVector<std::string, 1> others(op.getVote().empty() ? 0 : 1, "votes");
-  return Attention::forward(op, getStatistic(op), others);
+  Attention arrays = Attention::forward(op, getStatistic(op), others);
+  bool isAddressed = !op.getAddress().empty();
+  if (isAddressed)
+    arrays.freeKeys();
+  if (isAddressed && !op.getSplits())
+    arrays.allowParts();
+  if (op.getSplits() || (isAddressed && !op.getOutputs().empty() &&
+                         getElementTypeOrSelf(op.getOut()).isF32()))
+    arrays.allowWideHeads();
+  if (op.getStores())
+    arrays.replaceOut(
+        getStored(op.getOutput(), op.getStores(), op.getOutputs()),
+        getOutputWidth(op.getOutput()));
+  return arrays;
+}
+
+static LogicalResult verifySplitOptions(OnlineOp op) {
+  bool address = !op.getAddress().empty(), keys = op.getKeys() != nullptr,
+       splits = op.getSplits() != nullptr;
+  if (splits && !op.getOrigin().empty())
+    return op.emitOpError("splits takes no origin");
+  return failure(
+      failed(verifyNeeds(op, "address", address, "keys", keys)) ||
+      failed(verifyNeeds(op, "keys", keys, "address", address)) ||
+      failed(verifyNeeds(op, "paged", op.getPaged(), "address", address)) ||
+      failed(verifyNeeds(op, "transposed_v", op.getTransposedV(), "address",
+                         address)) ||
+      failed(verifyNeeds(op, "output", !op.getOutput().empty(), "splits",
+                         splits)) ||
+      failed(
+          verifyStores(op, op.getOutput(), op.getStores(), op.getOutputs())));
 }
 
 Value OnlineOp::getLse() {
+  if (getStores())
+    return optionalValue(getOutputs(), getStores()->size());
   return getArgmax() ? Value()
                      : optionalValue(getOutputs(), getVote().empty() ? 1 : 2);
 }
@@ -107,7 +155,7 @@ LogicalResult OnlineOp::verify() {
   bool votes = !getVote().empty();
   if (votes && getArgmax())
     return emitOpError("argmax takes no vote");
-  if (failed(getArrays(*this).verify()) ||
+  if (failed(verifySplitOptions(*this)) || failed(getArrays(*this).verify()) ||
       failed(verifyArray(*this, {"votes", getVotes()}, 4,
                          IntegerType::get(getContext(), 8))) ||
       failed(verifyNeeds(*this, "vote", votes, "a table",
@@ -130,6 +178,10 @@ LogicalResult OnlineOp::verifyRegions() {
       failed(verifySharedRegions(*this)) ||
       failed(verifyRegion(*this, "bound", getBound(), {f32, i32, i32, i32, i32},
                           {f32})) ||
+      failed(verifyRegion(*this, "address", getAddress(), {i32, i32},
+                          {i32, i32, i32})) ||
+      failed(
+          verifyOutputRegion(*this, getOutput(), getStores(), getOutputs())) ||
       failed(verifyRegion(*this, "vote", getVote(), {f32, f32}, {i1})));
 }
 

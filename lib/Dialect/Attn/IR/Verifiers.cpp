@@ -69,6 +69,19 @@ LogicalResult verifyGrid(Operation *op, size_t axes,
   return verifyPerAxis(op, "dilation", dilation, axes);
 }
 
+LogicalResult verifyOffsets(Operation *op, ValueRange offsets) {
+  return verifyCount(op, "offsets", offsets,
+                     {"those of the queries", "those of the keys"});
+}
+
+void offsetRules(ShapeRules &rules, ValueRange offsets, Value query) {
+  NamedArray ofQueries{"the queries' offsets", offsets[0]};
+  rules.exactly({"q", query, kBatch}, 1,
+                "packed sequences have a batch size of 1");
+  rules.within(ofQueries[0], 1, kMaxLength, "size");
+  sameSizes(rules, {"the keys' offsets", offsets[1]}, ofQueries);
+}
+
 LogicalResult verifyNeeds(Operation *op, StringRef what, bool given,
                           StringRef needed, bool present) {
   if (given && !present)
@@ -162,11 +175,17 @@ void rowPerQueryTile(ShapeRules &rules, const NamedArray &array, Value query,
 // Attention
 //===----------------------------------------------------------------------===//
 
+bool Attention::givesParts() const {
+  return mayWiden && getElementTypeOrSelf(outputs.front()).isF32();
+}
+
 std::string Attention::getStatisticName() const {
   return kind == Statistic::Lse ? "lse" : "the index";
 }
 
 SmallVector<NamedArray, 2> Attention::getOuts() const {
+  if (!stored.empty())
+    return {};
   if (!isBackward())
     return {{"out", outputs.front()}};
   return {{"out", kind == Statistic::Lse ? saved.front() : Value()},
@@ -176,13 +195,16 @@ SmallVector<NamedArray, 2> Attention::getOuts() const {
 SmallVector<NamedArray, 2> Attention::getStatistics() const {
   std::string name = getStatisticName();
   if (!isBackward())
-    return {{name, optionalValue(outputs, 1 + others.size())}};
+    return {{name, optionalValue(outputs, std::max<size_t>(stored.size(), 1) +
+                                              others.size())}};
   return {{name, saved.back()}, {gradientName(name), optionalValue(grads, 1)}};
 }
 
 LogicalResult Attention::verifyCounts() const {
   if (!isBackward()) {
-    SmallVector<std::string> names = {"out"};
+    SmallVector<std::string> names(stored.empty() ? 1 : 0, "out");
+    for (const Stored &array : stored)
+      names.push_back(array.name);
     llvm::append_range(names, others);
     return verifyOutputs(op, names, getStatisticName());
   }
@@ -200,10 +222,15 @@ LogicalResult Attention::verify() const {
     return failure();
   SmallVector<NamedArray, 4> tokens = {k, v};
   llvm::append_range(tokens, getOuts());
-  for (const NamedArray &array : tokens)
-    if (failed(verifyArray(op, array, 4, getElementTypeOrSelf(q.value))))
-      return failure();
   Builder b(q.value.getContext());
+  Type type = getElementTypeOrSelf(q.value);
+  for (const NamedArray &array : tokens)
+    if (failed(verifyArray(
+            op, array, 4,
+            givesParts() && &array == &tokens.back() ? b.getF32Type() : type)))
+      return failure();
+  if (failed(verifyStored(op, stored, outputs, v[kChannel], width)))
+    return failure();
   Type element = kind == Statistic::Lse ? Type(b.getF32Type()) : b.getI32Type();
   for (const NamedArray &array : getStatistics())
     if (failed(verifyArray(op, array, 3, element)))
@@ -214,22 +241,42 @@ LogicalResult Attention::verify() const {
 ShapeRules Attention::getShapeRules(bool whole) const {
   ShapeRules rules;
   for (const NamedArray &array : {q, v})
-    rules.within(array[kChannel], 1, kMaxHeadSize, kAxisNames[kChannel]);
+    rules.within(array[kChannel], 1, widest, kAxisNames[kChannel]);
   for (TokenAxis axis : {kBatch, kHead, kToken})
     rules.within(q[axis], 0, kMaxLength, kAxisNames[axis]);
   rules.within(k[kToken], 0, kMaxLength, kAxisNames[kToken]);
-  for (TokenAxis axis : {kBatch, kChannel})
-    rules.same(k[axis], q[axis], kAxisNames[axis]);
+  if (sharesBatch)
+    rules.same(k[kBatch], q[kBatch], kAxisNames[kBatch]);
+  else
+    rules.within(k[kBatch], 0, kMaxLength, kAxisNames[kBatch]);
+  rules.same(k[kChannel], q[kChannel], kAxisNames[kChannel]);
+  storedRules(rules, stored, outputs, {q[kBatch], q[kHead], q[kToken]},
+              v[kChannel]);
   if (whole)
     rules.divides(k[kHead], q[kHead], "the heads of k must divide those of q");
   sameLeadingAxes(rules, v, k, 3);
+  auto hasRowsOfQ = [&](const NamedArray &array) {
+    if (!givesParts())
+      return sameLeadingAxes(rules, array, q, 3);
+    for (TokenAxis axis : {kHead, kToken})
+      if (array.value)
+        rules.same(array[axis], q[axis], kAxisNames[axis]);
+  };
+  if (givesParts()) {
+    NamedArray out = getOuts().front();
+    rules.within(out[kBatch], 0, kMaxLength, kAxisNames[kBatch]);
+    if (whole)
+      rules.divides(q[kBatch], out[kBatch],
+                    "the batch size of q must divide that of out");
+    sameLeadingAxes(rules, getStatistics().front(), out, 1);
+  }
   for (const NamedArray &out : getOuts()) {
-    sameLeadingAxes(rules, out, q, 3);
+    hasRowsOfQ(out);
     if (out.value)
       rules.same(out[kChannel], v[kChannel], kAxisNames[kChannel]);
   }
   for (const NamedArray &statistic : getStatistics())
-    sameLeadingAxes(rules, statistic, q, 3);
+    hasRowsOfQ(statistic);
   if (isBackward())
     gradientRules(rules, inputs, outputs);
   return rules;

@@ -86,6 +86,38 @@ void rowPerQueryTile(ShapeRules &rules, const NamedArray &array, Value query,
 ShapeRules gatherRules(Value values, const NamedArray &out,
                        ArrayRef<NamedArray> samples);
 
+/// An array that takes the place of out, with a value for every `channels`.
+struct Stored {
+  std::string name;
+  Type element;
+  int64_t channels;
+};
+
+/// Those that an `output` region fills. `verifyStores` must have passed.
+SmallVector<Stored, 2> getStored(Region &output,
+                                 std::optional<ArrayRef<int64_t>> stores,
+                                 ValueRange outputs);
+LogicalResult verifyStores(Operation *op, Region &output,
+                           std::optional<ArrayRef<int64_t>> stores,
+                           ValueRange outputs);
+LogicalResult verifyOutputRegion(Operation *op, Region &output,
+                                 std::optional<ArrayRef<int64_t>> stores,
+                                 ValueRange outputs);
+
+/// The arrays are the first of `outputs`, and `channels` is taken `width` at a
+/// time.
+LogicalResult verifyStored(Operation *op, ArrayRef<Stored> stored,
+                           ValueRange outputs, const Axis &channels,
+                           int64_t width);
+
+/// `rows` are the batch, the heads and the queries.
+void storedRules(ShapeRules &rules, ArrayRef<Stored> stored, ValueRange outputs,
+                 ArrayRef<Axis> rows, const Axis &channels);
+
+/// What packed sequences need.
+LogicalResult verifyOffsets(Operation *op, ValueRange offsets);
+void offsetRules(ShapeRules &rules, ValueRange offsets, Value query);
+
 /// What a reduction over keys gives beside out.
 enum class Statistic : uint8_t { Lse, Index };
 
@@ -113,6 +145,16 @@ public:
     return result;
   }
 
+  void allowWideHeads() { widest = kMaxWideHeadSize; }
+  /// Out may be f32, and then may repeat q's batch.
+  void allowParts() { mayWiden = true; }
+  /// k and v need not have q's batch.
+  void freeKeys() { sharesBatch = false; }
+  void replaceOut(ArrayRef<Stored> arrays, int64_t channelsAtOnce) {
+    stored.assign(arrays);
+    width = channelsAtOnce;
+  }
+
   /// Checks the counts, ranks and types.
   LogicalResult verify() const;
 
@@ -126,6 +168,7 @@ private:
         v{"v", op.getValue()}, outputs(op.getOutputs()) {}
 
   bool isBackward() const { return !inputs.empty(); }
+  bool givesParts() const;
   std::string getStatisticName() const;
   LogicalResult verifyCounts() const;
   /// Out and its gradient, and the statistic and its gradient. Some are absent.
@@ -138,6 +181,9 @@ private:
   ValueRange outputs, saved, grads;
   SmallVector<std::string, 1> others;
   SmallVector<NamedArray, 0> inputs;
+  SmallVector<Stored, 0> stored;
+  int64_t widest = kMaxHeadSize, width = 1;
+  bool mayWiden = false, sharesBatch = true;
 };
 
 } // namespace mlir::attn

@@ -54,13 +54,14 @@ void attachTo(MLIRContext &context) {
 
 void registerBufferizableOpInterfaceExternalModels(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, AttnDialect *) {
-    attachTo<DeformableOp, DeformableBackwardOp, DeformablePointsOp,
+    attachTo<DecodeOp, DeformableOp, DeformableBackwardOp, DeformablePointsOp,
              DeformablePointsBackwardOp, DenseOp, DenseBackwardOp, GatherOp,
              GatherBackwardOp, GumbelOp, GumbelBackwardOp, GumbelNoiseOp,
              IndexedNeighborhoodOp, IndexedNeighborhoodBackwardOp, MergeOp,
              MergeBackwardOp, NeighborhoodOp, NeighborhoodBackwardOp,
              Nearest4Op, OnlineOp, OnlineBackwardOp, PlanMembersOp,
-             ReverseMembersOp, SkipListOp, SkipListBackwardOp>(*context);
+             ReverseMembersOp, SkipListOp, SkipListBackwardOp, VarlenOp,
+             VarlenBackwardOp>(*context);
   });
 }
 

@@ -115,6 +115,22 @@ static void checkWindow(Emitter &e, Op op) {
   }
 }
 
+static void checkDecode(Emitter &e, DecodeOp op) {
+  if (Value splits = op.getSplits())
+    require(op, e(splits) >= 1 && e(splits) <= kMaxSplits,
+            "splits must be from 1 to " + Twine(kMaxSplits));
+  if (Value scale = op.getNvfp4(); scale && scale.getType().isF32())
+    require(op, e(scale) > 0 && e(scale) < INFINITY,
+            "nvfp4 must be positive and finite");
+  if (!op.getPages())
+    return;
+  Expr page = e.dim(op.getKey(), kToken);
+  require(op, page > 0 && page % kRunKeys == 0,
+          "the page size must be a positive multiple of " + Twine(kRunKeys));
+  require(op, page * e.dim(op.getPages(), 1) <= kMaxLength,
+          "a row of pages must hold at most 2^29 keys");
+}
+
 /// Backward numbers the taps of a head in 32 bits.
 static void checkTaps(Emitter &e, Operation *op, Value samples, int64_t taps) {
   require(op,
@@ -139,7 +155,7 @@ static void checkScalars(Emitter &e, Operation *any) {
   TypeSwitch<Operation *>(any)
       .Case<NeighborhoodOp, NeighborhoodBackwardOp>(
           [&](auto op) { checkWindow(e, op); })
-      .Case<DenseOp, DenseBackwardOp>([&](auto op) {
+      .Case<DenseOp, DenseBackwardOp, VarlenOp, VarlenBackwardOp>([&](auto op) {
         if (Value share = op.getDropout())
           require(op, e(share) >= 0 && e(share) <= 1,
                   "dropout must be from 0 to 1");
@@ -172,7 +188,14 @@ static void checkScalars(Emitter &e, Operation *any) {
       .Case([&](ReverseMembersOp op) {
         checkSlots(e, op, op.getMembers(), op.getOutputs());
       })
+      .Case([&](DecodeOp op) { checkDecode(e, op); })
       .Case([&](OnlineOp op) {
+        if (Value keys = op.getKeys())
+          require(op, isBelow(e(keys), kMaxLength + 1),
+                  "keys must be from 0 to 2^29");
+        if (Value splits = op.getSplits())
+          require(op, isBelow(e(splits), kMaxSplits + 1),
+                  "splits must be from 0 to " + Twine(kMaxSplits));
         if (!op.getOrigin().empty())
           checkOrigin(e, op);
       });

@@ -6,6 +6,7 @@
 #include "attn/Support/Walk.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -82,7 +83,10 @@ struct Decompose : impl::DecomposePassBase<Decompose> {
     if (failed(generalizeVariants(getOperation())))
       return signalPassFailure();
     Operation *root = getOperation();
-    if (failed(decomposeAll<OnlineOp>(root, queries, keys)) ||
+    llvm::for_each(collect<OnlineOp>(root), bridgeToBuffers<OnlineOp>);
+    if (failed(splitKeys(root, /*multiprocessors=*/1)) ||
+        failed(decomposeAll<OnlineOp>(root, queries, keys)) ||
+        failed(decomposeAll<MergeOp>(root)) ||
         failed(decomposeAll<OnlineBackwardOp>(root, queries, keys)) ||
         failed(decomposeAll<GatherOp>(root)) ||
         failed(decomposeAll<GatherBackwardOp>(root)) ||

@@ -62,6 +62,14 @@ struct BackwardBuilder {
         op.getSink(), op.getDropout(), op.getSeed(), bias, slopes, sink);
   }
 
+  Operation *build(VarlenOp op) {
+    bool slopes = learn(op.getSlopes()), sink = learn(op.getSink());
+    return create<VarlenBackwardOp>(
+        op, op.getOffsets(), op.getCausal(), op.getAlignAttr(), op.getLeft(),
+        op.getRight(), op.getSoftcap(), op.getSlopes(), op.getSink(),
+        op.getDropout(), op.getSeed(), slopes, sink);
+  }
+
   Operation *build(GumbelOp op) {
     return create<GumbelBackwardOp>(op, op.getCausal(), op.getAlignAttr(),
                                     op.getSlopes(), op.getNoise(), op.getSeed(),
@@ -112,9 +120,9 @@ struct BackwardBuilder {
     };
     SmallVector<Value> wrt = llvm::filter_to_vector(learned, isRead);
     inputs = wrt;
-    auto backward = create<OnlineBackwardOp>(op, op.getArgmax(), op.getTable(),
-                                             op.getTileAttr(), op.getGrid(),
-                                             op.getDilationAttr(), tau, wrt);
+    auto backward = create<OnlineBackwardOp>(
+        op, op.getArgmax(), op.getTable(), op.getTileAttr(), op.getGrid(),
+        op.getDilationAttr(), op.getOffsets(), tau, wrt);
     backward.getVisit().takeBody(op.getVisit());
     backward.getScore().takeBody(op.getScore());
     backward.getMask().takeBody(op.getMask());
@@ -148,6 +156,16 @@ private:
 
 } // namespace
 
+static bool isForInference(Operation *op) {
+  return TypeSwitch<Operation *, bool>(op)
+      .Case([](DecodeOp) { return true; })
+      .Case([](MergeOp merge) { return merge.getStacked(); })
+      .Case([](OnlineOp online) {
+        return online.getSplits() || !online.getAddress().empty();
+      })
+      .Default(false);
+}
+
 /// The op whose results `function` returns.
 static FailureOr<Operation *> findAttention(func::FuncOp function) {
   if (!function.isPublic() || !function.getBody().hasOneBlock())
@@ -159,8 +177,11 @@ static FailureOr<Operation *> findAttention(func::FuncOp function) {
     return op->emitOpError("is not differentiated by this pass; write its "
                            "gradients with ")
            << op->getName().getStringRef() << "_backward";
+  if (op && isForInference(op))
+    return op->emitOpError(
+        "is for inference in this form, and has no backward");
   if (!isa_and_present<DenseOp, GumbelOp, IndexedNeighborhoodOp, MergeOp,
-                       NeighborhoodOp, OnlineOp, SkipListOp>(op))
+                       NeighborhoodOp, OnlineOp, SkipListOp, VarlenOp>(op))
     return function.emitError("a differentiable function must return the "
                               "results of a forward attention op");
   for (auto [n, result] : llvm::enumerate(results))
@@ -255,7 +276,7 @@ static LogicalResult reverse(func::FuncOp function, Operation *op,
   Operation *backward =
       TypeSwitch<Operation *, Operation *>(op)
           .Case<DenseOp, GumbelOp, IndexedNeighborhoodOp, MergeOp,
-                NeighborhoodOp, OnlineOp, SkipListOp>(
+                NeighborhoodOp, OnlineOp, SkipListOp, VarlenOp>(
               [&](auto forward) { return builder.build(forward); });
 
   SmallVector<Value> results;

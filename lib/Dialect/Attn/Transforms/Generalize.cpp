@@ -16,6 +16,10 @@ namespace mlir::attn {
 
 template <typename Op>
 static LogicalResult replace(Op op) {
+  // That form is left to attn-decompose.
+  if constexpr (std::is_same_v<Op, MergeOp>)
+    if (op.getStacked())
+      return success();
   if (!op.hasPureTensorSemantics())
     return op.emitOpError(
         "must be generalised on tensors, before bufferization");
@@ -28,11 +32,12 @@ static LogicalResult replace(Op op) {
 LogicalResult generalizeVariants(Operation *root) {
   WalkResult walk = root->walk([](Operation *any) -> WalkResult {
     return TypeSwitch<Operation *, LogicalResult>(any)
-        .Case<DeformableOp, DeformableBackwardOp, DeformablePointsOp,
+        .Case<DecodeOp, DeformableOp, DeformableBackwardOp, DeformablePointsOp,
               DeformablePointsBackwardOp, DenseOp, DenseBackwardOp, GumbelOp,
               GumbelBackwardOp, GumbelNoiseOp, MergeOp, MergeBackwardOp,
               NeighborhoodOp, NeighborhoodBackwardOp, SkipListOp,
-              SkipListBackwardOp>([](auto op) { return replace(op); })
+              SkipListBackwardOp, VarlenOp, VarlenBackwardOp>(
+            [](auto op) { return replace(op); })
         .Default(success());
   });
   return failure(walk.wasInterrupted());

@@ -31,6 +31,14 @@ Expr getScale(Emitter &e, OnlineOpInterface op) {
   return getDefaultScale(e, op.getQuery());
 }
 
+void fillRegion(Emitter &e, Region &region, TypeRange arguments,
+                function_ref<Exprs(ArrayRef<Expr>)> body) {
+  OpBuilder::InsertionGuard guard(e);
+  SmallVector<Location> locations(arguments.size(), e.getLoc());
+  Block *block = e.createBlock(&region, {}, arguments, locations);
+  YieldOp::create(e, toValues(body(e.all(block->getArguments()))));
+}
+
 static void clampIndices(Operation *read, Value array,
                          MutableOperandRange indices) {
   Emitter e(read);
@@ -94,7 +102,11 @@ Pair Pair::fromArguments(ArrayRef<Expr> arguments) {
 
 Exprs Pair::getArguments(ArrayRef<Expr> leading) const {
   Exprs all(leading);
-  all.append({batch, head, query, key});
+  if (sequence.exists())
+    all.append({sequence.number, head, query - sequence.starts[kQueries],
+                key - sequence.starts[kKeys]});
+  else
+    all.append({batch, head, query, key});
   all.append(queryPlace);
   all.append(keyPlace);
   return all;
@@ -126,8 +138,26 @@ KeyWalk::KeyWalk(Emitter &e, OnlineOpInterface op, QueryBlock block,
     numSteps = boxes.getNumSteps();
     return;
   }
-  sight = look(op, {queries.batch, queries.head, queries.first, queries.last},
-               numKeys);
+  auto forward = dyn_cast<OnlineOp>(*op);
+  bool isAddressed = forward && !forward.getAddress().empty();
+  if (isAddressed) {
+    numKeys = e(forward.getKeys()).toI32();
+    paged = forward.getPaged();
+    if (!paged) {
+      storage = locate(e.i32(0), numKeys);
+      numKeys = storage->count;
+    }
+  }
+  if (queries.sequence.exists())
+    lookInSequence();
+  else
+    sight = look(op, {queries.batch, queries.head, queries.first, queries.last},
+                 numKeys);
+  if (isAddressed) {
+    sight.begin =
+        select(sight.begin < sight.end, sight.begin && -kRunKeys, sight.begin);
+    nowhere = ceilDiv(numKeys, kRunKeys) * kRunKeys;
+  }
   if (op.getTable()) {
     Expr capacity = e.dim(op.getTable(), 3).toI32() - 1;
     numSteps = clamp(readTable(e.i32(0)), 0, capacity) * blocksPerTile;
@@ -143,6 +173,72 @@ KeyWalk::KeyWalk(Emitter &e, OnlineOpInterface op, QueryBlock block,
   begin = select(numSteps > 0, sight.begin, nowhere);
 }
 
+void KeyWalk::lookInSequence() {
+  const Sequence &own = queries.sequence;
+  Expr start = own.starts[kKeys];
+  Expr sees = isBelow(own.number, countSequences(e, op).toI32()) &&
+              queries.first <= queries.last;
+  Expr length = select(sees, own.ends[kKeys] - start, 0);
+  sight = look(op,
+               {own.number, queries.head, queries.first - own.starts[kQueries],
+                queries.last - own.starts[kQueries]},
+               length);
+  for (Expr *bound :
+       {&sight.begin, &sight.end, &sight.clearBegin, &sight.clearEnd})
+    *bound = *bound + start;
+  nowhere = numKeys = start + length;
+  storage = {queries.batch, e.i32(0), numKeys};
+}
+
+KeyRun KeyWalk::locate(Expr key, Expr most) {
+  auto forward = cast<OnlineOp>(*op);
+  Exprs at = inlineRegion(e, forward.getAddress(), {queries.batch, key});
+  Expr rows = e.dim(op.getKey(), kToken).toI32();
+  // Keys that lie next to each other are copied 16 bytes at a time.
+  Expr row = forward.getTransposedV() ? at[1] && -8 : at[1];
+  Expr inside =
+      isBelow(at[0], e.dim(op.getKey(), kBatch).toI32()) && isBelow(row, rows);
+  return {select(inside, at[0], 0), select(inside, row, 0),
+          select(inside, max(min(at[2], min(most, rows - row)), 0), 0)};
+}
+
+SmallVector<KeyRun, 1> KeyWalk::runsFrom(Expr first) {
+  SmallVector<KeyRun, 1> runs;
+  if (storage)
+    runs.push_back({storage->batch, storage->row + first, numKeys - first});
+  for (int64_t n = 0; paged && n < blockKeys; n += kRunKeys)
+    runs.push_back(locate(first + n, min(numKeys - first - n, kRunKeys)));
+  return runs;
+}
+
+Expr KeyWalk::getLastOf(const KeyBlock &block) const {
+  if (paged)
+    return block.first + (blockKeys - kRunKeys - 1) + block.runs.back().count;
+  return min(block.first + blockKeys, numKeys) - 1;
+}
+
+Expr KeyWalk::isReal(const KeyBlock &block, Expr key) const {
+  if (!paged)
+    return key < numKeys && block.box.isReal(key);
+  Expr real = e.i1(false), first = block.first;
+  for (const KeyRun &run : block.runs) {
+    real = real || isBelow(key - first, run.count);
+    first = first + kRunKeys;
+  }
+  return real;
+}
+
+Expr KeyWalk::isRagged(const KeyBlock &block) const {
+  if (block.box.exists())
+    return block.box.isRagged();
+  if (!paged)
+    return block.first + blockKeys > numKeys;
+  Expr ragged = e.i1(false);
+  for (const KeyRun &run : block.runs)
+    ragged = ragged || run.count < kRunKeys;
+  return ragged;
+}
+
 Expr KeyWalk::readTable(Expr column) {
   Exprs at = queries.tableRow;
   at.push_back(column);
@@ -156,8 +252,10 @@ KeyBlock KeyWalk::at(Expr step) {
   // rest. So argmax walks down from the diagonal, and then up.
   if (diagonal.exists())
     step = select(step <= diagonal, diagonal - step, step);
-  if (!op.getTable())
-    return {begin + step * blockKeys, {}, {}, {}};
+  if (!op.getTable()) {
+    Expr first = begin + step * blockKeys;
+    return {first, {}, {}, {}, {}, runsFrom(first)};
+  }
   int64_t tileKeys = op.getTileShape().keys;
   // The one step of an empty walk reads the count, and no tile is in range.
   Expr taken = numSteps > 0, part = step % blocksPerTile;
@@ -174,7 +272,7 @@ Expr KeyWalk::needsMask(const KeyBlock &block, size_t part) const {
 
 Expr KeyWalk::needsMask(const KeyBlock &block) const {
   // The clear range ends with the last key, but may start before the first.
-  Expr needs = e.i1(false);
+  Expr needs = paged ? isRagged(block) : e.i1(false);
   for (const Span &span : block.box.axes)
     needs = needs || span.first < 0;
   for (size_t part : llvm::seq(getNumMasks()))
@@ -215,9 +313,9 @@ Expr KeyWalk::weight(const Pair &pair) {
 std::pair<Expr, Expr> KeyWalk::initialMaxAndSum(Expr query) {
   if (op.getInitial().empty())
     return {e.f32(-INFINITY), e.f32(0)};
+  Exprs arguments = pairOf({}, query, query).getArguments();
   Exprs state =
-      inlineRegion(e, op.getInitial(),
-                   {queries.batch, queries.head, queries.box.tokenOf(query)});
+      inlineRegion(e, op.getInitial(), ArrayRef(arguments).take_front(3));
   return {state[0], state[1]};
 }
 

@@ -1,6 +1,6 @@
 //===- Tile.cpp - Tiling over queries -------------------------------------===//
 
-#include "attn/Dialect/Attn/IR/Attn.h"
+#include "attn/Dialect/Attn/Transforms/OnlineSemantics.h"
 #include "attn/Dialect/Attn/Transforms/Passes.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -41,8 +41,9 @@ struct Tile : impl::TilePassBase<Tile> {
 
   void runOnOperation() override {
     getOperation()->walk([&](OnlineOp op) {
-      // A box of queries is no slice, so attn-decompose finds those itself.
-      if (op.getGrid().empty() && failed(tileQueries(op, queries)))
+      // attn-decompose finds other blocks itself, since they are no slices.
+      if (hasRegularBlocks(op) && !op.getSplits() &&
+          failed(tileQueries(op, queries)))
         signalPassFailure();
     });
   }

@@ -1,7 +1,7 @@
 //===- TilingInterfaceImpl.cpp - Tiling attn.online -----------------------===//
 //
 // The loops are batch, head and query, all parallel. Keys stay whole, and so
-// does a grid.
+// do a grid and packed sequences.
 //
 //===----------------------------------------------------------------------===//
 
@@ -20,7 +20,7 @@ namespace mlir::attn {
 namespace {
 
 int64_t countLoops(Operation *op) {
-  return cast<OnlineOp>(op).getGrid().empty() ? 3 : 2;
+  return hasRegularBlocks(cast<OnlineOp>(op)) ? 3 : 2;
 }
 
 /// One tile of the loops, and the part of each operand that it touches.
@@ -57,7 +57,9 @@ public:
         &operand == &op.getKeyMutable() || &operand == &op.getValueMutable();
     bool isPerTile = (op.getTable() && &operand == &op.getTableMutable()[0]) ||
                      (op.getVotes() && &operand == &op.getOutputsMutable()[1]);
-    ranges[kBatch] = exactly(kBatch);
+    if (isKeys ? op.getAddress().empty()
+               : &operand != &op.getQueryMutable() || !repeatsQueries(op))
+      ranges[kBatch] = exactly(kBatch);
     ranges[kHead] =
         isKeys ? covering(kHead, origin.head, origin.group) : exactly(kHead);
     if (isPerTile)
@@ -110,7 +112,7 @@ struct OnlineTiling : TilingInterface::ExternalModel<OnlineTiling, OnlineOp> {
   }
 
   SmallVector<Range> getIterationDomain(Operation *op, OpBuilder &b) const {
-    Value q = cast<OnlineOp>(op).getQuery();
+    Value q = getRows(cast<OnlineOp>(op));
     SmallVector<Range> domain;
     for (int64_t axis : llvm::seq(countLoops(op)))
       domain.push_back({b.getIndexAttr(0),
@@ -124,12 +126,15 @@ struct OnlineTiling : TilingInterface::ExternalModel<OnlineTiling, OnlineOp> {
                          ArrayRef<OpFoldResult> offsets,
                          ArrayRef<OpFoldResult> sizes) const {
     auto whole = cast<OnlineOp>(op);
+    if (whole.getSplits())
+      return whole.emitOpError("must have its keys split before it is tiled");
     Slicer slicer(b, whole, offsets, sizes);
     SmallVector<Value> origin = slicer.tileOrigin();
     SmallVector<Operation *> slices;
     SmallVector<Value> operands = op->getOperands();
     for (OpOperand &operand : op->getOpOperands()) {
-      if (!isa<ShapedType>(operand.get().getType()))
+      if (!isa<ShapedType>(operand.get().getType()) ||
+          llvm::is_contained(whole.getOffsets(), operand.get()))
         continue;
       slices.push_back(slicer.slice(operand));
       operands[operand.getOperandNumber()] = slices.back()->getResult(0);

@@ -43,8 +43,18 @@ static LogicalResult verifyBox(Operation *op, ArrayRef<int64_t> box,
 }
 
 template <typename Op>
-static LogicalResult verifyAccess(Op op, Type tile, MemRefType memory) {
+static LogicalResult verifyAccess(Op op, Type tile, MemRefType memory,
+                                  size_t runs, bool across = false) {
   ValueRange indices = op.getIndices();
+  Matrix matrix(tile, across);
+  if (runs > 0 && (!op.getBox().empty() ||
+                   matrix.rows % static_cast<int64_t>(16 * runs) != 0 ||
+                   indices.size() % runs != 0))
+    return op->emitOpError(
+        "needs runs of a multiple of 16, indices for each, and no box");
+  if (across && runs == 0)
+    return op->emitOpError("needs counts for runs across the columns");
+  indices = indices.take_front(indices.size() / std::max<size_t>(runs, 1));
   if (memory.getRank() < 2 ||
       memory.getRank() != static_cast<int64_t>(indices.size()))
     return op->emitOpError("needs a memref of rank 2 or more and an index for "
@@ -63,12 +73,13 @@ LogicalResult ItemsOp::verify() {
 }
 
 LogicalResult LoadOp::verify() {
-  return verifyAccess(*this, getType(), getSource().getType());
+  return verifyAccess(*this, getType(), getSource().getType(),
+                      getCounts().size(), getAcross());
 }
 
 LogicalResult FillOp::verify() {
   return verifyAccess(*this, getRing().getType().getSlot(),
-                      getSource().getType());
+                      getSource().getType(), getCounts().size(), getAcross());
 }
 
 template <typename Op>
@@ -89,7 +100,8 @@ static LogicalResult verifyThrough(Op op) {
 LogicalResult StoreOp::verify() {
   if (failed(verifyThrough(*this)))
     return failure();
-  return verifyAccess(*this, getValue().getType(), getTarget().getType());
+  return verifyAccess(*this, getValue().getType(), getTarget().getType(),
+                      getCount() ? 1 : 0);
 }
 
 static LogicalResult verifySums(Operation *op, RegsType tile, MemRefType sums,
@@ -129,7 +141,8 @@ static LogicalResult verifyProduct(Op op, RegsType result) {
       !result.getElement().isF32())
     return op.emitOpError("multiplies two tiles of one 16-bit type into f32");
   if (a.columns != b.rows || a.rows != result.getRows() ||
-      b.columns != result.getColumns())
+      b.columns < result.getColumns() ||
+      (op.getTransposeB() && b.columns != result.getColumns()))
     return op.emitOpError("cannot multiply ")
            << a.rows << "x" << a.columns << " by " << b.rows << "x" << b.columns
            << " into " << result.getRows() << "x" << result.getColumns();
@@ -246,13 +259,16 @@ LogicalResult ReduceOp::verify() {
   int64_t columns = getType().getColumns();
   if (!input.getElement().isF32())
     return emitOpError("needs an f32 tile");
-  bool isWidth = input.getSplit() == Split::Rows ? columns == 1 || columns == 8
-                                                 : columns % 8 == 0;
+  bool isWidth = input.getSplit() == Split::Rows
+                     ? columns == 1 || columns == 8
+                     : columns == 1 || columns % 8 == 0;
   if (getType() != input.withColumns(columns) || !isWidth ||
       input.getColumns() % 8 != 0)
     return emitOpError("reduces a multiple of 8 columns to 1 or 8, or to 8 for "
                        "each warpgroup that splits them, not ")
            << input << " to " << getType();
+  if (getThrough() && !crossesWarpgroups())
+    return emitOpError("takes a ring only to join warpgroups");
   return success();
 }
 

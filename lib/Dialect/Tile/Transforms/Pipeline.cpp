@@ -83,9 +83,25 @@ static LogicalResult pipeline(gpu::GPUFuncOp kernel) {
     if (failed(loadThroughRing(load)))
       return failure();
   // A warp that passes a share has seen all others finish the step before, so
-  // with two slots it needs no other barrier.
+  // with two slots it needs no other barrier. A reduction that joins warpgroups
+  // is one, and then a slot each is enough.
+  DenseSet<Block *> joined;
+  int64_t warpgroups =
+      kernel->getAttrOfType<IntegerAttr>(kWarpgroupsAttr).getInt();
+  for (ReduceOp reduce : collect<ReduceOp>(kernel)) {
+    if (!reduce.crossesWarpgroups())
+      continue;
+    RegsType column = reduce.getType();
+    Block *block = reduce->getBlock();
+    reduce.getThroughMutable().assign(
+        createRing(reduce, block->getOps<ShareOp>().empty() ? 2 : 1,
+                   SharedType::get(kernel.getContext(), warpgroups,
+                                   column.getRows(), column.getElement())));
+    joined.insert(block);
+  }
   for (ShareOp share : collect<ShareOp>(kernel))
-    if (failed(shareThroughRing(share, 2)))
+    if (failed(shareThroughRing(share,
+                                joined.contains(share->getBlock()) ? 1 : 2)))
       return failure();
   llvm::for_each(collect<ReleaseOp>(kernel), releaseAfterShare);
   stageThroughRings<AccumulateOp>(kernel);

@@ -37,7 +37,8 @@ FailureOr<FillOp> loadThroughRing(LoadOp load) {
       createRing(load, static_cast<int64_t>(load.getStages()), load.getType());
   ImplicitLocOpBuilder builder(load.getLoc(), load);
   auto fill = FillOp::create(builder, ring, load.getSource(), load.getIndices(),
-                             load.getBox(), load.getStep());
+                             load.getCounts(), load.getAcross(), load.getBox(),
+                             load.getStep());
   Value tile = AcquireOp::create(builder, load.getType(), ring,
                                  /*leaving=*/IntegerAttr());
   builder.setInsertionPointAfter(lastUse);

@@ -22,7 +22,11 @@ enum GatherAxis : uint8_t { kRow = 1, kRowHead, kSample };
 /// For one sample of a gather.
 inline constexpr int64_t kMaxTaps = 8, kMaxSampleElements = 8;
 
-inline constexpr int64_t kMaxHeadSize = 256;
+/// The second is for an op whose keys are split.
+inline constexpr int64_t kMaxHeadSize = 256, kMaxWideHeadSize = 576;
+inline constexpr int64_t kMaxSplits = 4096;
+/// A paged `address` is asked for every so many keys.
+inline constexpr int64_t kRunKeys = 16;
 /// Regions index in 32 bits, and add a few positions and widths to each other.
 inline constexpr int64_t kMaxLength = int64_t{1} << 29;
 
@@ -38,6 +42,11 @@ T onAxis(std::optional<ArrayRef<T>> option, size_t axis, T otherwise = 1) {
 /// May be dynamic.
 inline int64_t getHeadSize(Value tokens) {
   return cast<ShapedType>(tokens.getType()).getDimSize(kChannel);
+}
+
+/// The elements that an `output` region takes at a time.
+inline int64_t getOutputWidth(Region &output) {
+  return static_cast<int64_t>(output.getNumArguments()) - 4;
 }
 
 /// The unit of a skip list or a table. Hardware tiles divide it.
@@ -62,5 +71,14 @@ struct TileShape {
 
 #define GET_OP_CLASSES
 #include "attn/Dialect/Attn/IR/AttnOps.h.inc"
+
+namespace mlir::attn {
+
+/// For code that serves attn.dense and attn.varlen alike.
+template <typename Op>
+inline constexpr bool kIsPacked =
+    llvm::is_one_of<Op, VarlenOp, VarlenBackwardOp>::value;
+
+} // namespace mlir::attn
 
 #endif // ATTN_DIALECT_ATTN_IR_ATTN_H

@@ -30,6 +30,7 @@ def Attn_OnlineOpInterface : OpInterface<"OnlineOpInterface"> {
              InterfaceMethod<"", "::mlir::Region &", name>),
     [InterfaceMethod<"", "::mlir::attn::TileShape", "getTileShape">,
      InterfaceMethod<"", "::mlir::OperandRange", "getGrid">,
+     InterfaceMethod<"", "::mlir::OperandRange", "getOffsets">,
      InterfaceMethod<"", "std::optional<::llvm::ArrayRef<int64_t>>", "getDilation">,
      InterfaceMethod<"", "bool", "getArgmax">]);
 }

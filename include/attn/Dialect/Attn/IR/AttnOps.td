@@ -3,6 +3,7 @@
 #ifndef ATTN_DIALECT_ATTN_IR_ATTNOPS_TD
 #define ATTN_DIALECT_ATTN_IR_ATTNOPS_TD
 
+include "attn/Dialect/Attn/IR/DecodeOps.td"
 include "attn/Dialect/Attn/IR/DeformableOps.td"
 include "attn/Dialect/Attn/IR/DenseOps.td"
 include "attn/Dialect/Attn/IR/GatherOps.td"

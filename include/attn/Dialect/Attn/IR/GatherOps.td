@@ -52,8 +52,8 @@ def Attn_GatherBackwardOp : Attn_Op<"gather_backward", [RecursiveMemoryEffects]>
     `scf.if`, but no loop. A head has fewer than 2^31 taps.
 
     On a GPU, the gradient of `values` is added up atomically, in f32. With
-    `deterministic`, the taps are sorted by row instead, and each row is summed in
-    fixed point.
+    `deterministic`, it is added up in 64-bit fixed point instead, with a unit for
+    each row.
 
     ```mlir
     %dvalues, %dweights = attn.gather_backward ins(%values : !tokens)

@@ -5,7 +5,7 @@
 
 include "attn/Dialect/Attn/IR/AttnBase.td"
 
-def Attn_MergeOp : Attn_ForwardOp<"merge"> {
+def Attn_MergeOp : Attn_ForwardOp<"merge", [RecursiveMemoryEffects]> {
   let summary = "Joins attention results over disjoint sets of keys";
   let description = [{
     ```
@@ -18,6 +18,10 @@ def Attn_MergeOp : Attn_ForwardOp<"merge"> {
     whatever it holds. A sink belongs in one of the parts, not in each. The
     outputs are out and, optionally, lse.
 
+    With `stacked`, there is one f32 part `[S,B,H,Lq,Dv]` and one lse, whose first axis
+    counts the parts. That form may have `stores` and an `output` region, as
+    `attn.online` has, and has no backward.
+
     ```mlir
     %out, %lse = attn.merge parts(%first, %second : !tokens, !tokens)
         lses(%firstLse, %secondLse : !rows, !rows)
@@ -27,11 +31,15 @@ def Attn_MergeOp : Attn_ForwardOp<"merge"> {
   let arguments = (ins
     Variadic<Attn_AnyArray>:$parts,
     Variadic<Attn_AnyArray>:$lses,
-    Variadic<Attn_AnyArray>:$outputs);
+    Variadic<Attn_AnyArray>:$outputs,
+    UnitAttr:$stacked,
+    OptionalAttr<DenseI64ArrayAttr>:$stores);
+  let regions = (region MaxSizedRegion<1>:$output);
   let assemblyFormat = [{
     `parts` `(` $parts `:` type($parts) `)`
     `lses` `(` $lses `:` type($lses) `)`
-  }] # outsFormat # resultsFormat;
+    oilist(`stacked` $stacked | `stores` custom<PerAxis>($stores))
+  }] # outsFormat # "(`output` $output^)?" # resultsFormat;
 }
 
 def Attn_MergeBackwardOp : Attn_BackwardOp<"merge_backward"> {

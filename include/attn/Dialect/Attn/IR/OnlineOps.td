@@ -10,12 +10,14 @@ defvar Attn_OnlineOptions = (ins
     Optional<Attn_Array<[I32], [4]>>:$table,
     OptionalAttr<I64ArrayAttr>:$tile,
     Variadic<Index>:$grid,
-    OptionalAttr<DenseI64ArrayAttr>:$dilation);
+    OptionalAttr<DenseI64ArrayAttr>:$dilation,
+    Variadic<Attn_Array<[I32], [1]>>:$offsets);
 defvar Attn_OnlineFormat = [{
     `argmax` $argmax
   | `scale` `(` $scale `)`
   | `table` `(` $table `:` type($table) `)`
   | `tile` `(` $tile `)`
+  | `offsets` `(` $offsets `:` type($offsets) `)`
   | `grid` `(` $grid `)`
   | `dilation` custom<PerAxis>($dilation)
 }];
@@ -36,6 +38,8 @@ def Attn_OnlineOp : Attn_ForwardOp<"online",
     | `weight` | b, h, i, j | a factor on the pair's weight, which the denominator ignores |
     | `initial` | b, h, i | the maximum and the sum to start from |
     | `vote` | tile's maximum, maximum before it | whether the row wants the tile |
+    | `address` | b, j | the batch and row of k and v that hold key j, and how many from there on are real |
+    | `output` | b, h, i, d, then the finished elements from channel d on | what to store |
 
     Indices are i32, and scores f32. Regions may use values from outside and
     read tensors. Lanes past the end of a tile run them too, so the indices of a
@@ -69,7 +73,28 @@ def Attn_OnlineOp : Attn_ForwardOp<"online",
     | `mask` | axis, n, the query's place, the key's place |
     | `score`, `weight` | as above, then the query's place on each axis, then the key's |
 
-    A grid takes no `table` and no `argmax`, and is tiled by batch and head only.
+    A grid is tiled by batch and head only, and so are packed sequences.
+
+    With `offsets`, the tokens are packed sequences, as for `attn.varlen`. Regions see
+    the sequence as b, and i and j count within it.
+
+    `address` needs `keys`, the most keys that there are, and frees the batch and length
+    of k and v from q's. It is asked once, with j = 0, or with `paged` for every 16 keys.
+    Keys that are not real, or not in k, are hidden, and their values read as zeros.
+    `transposed_v` says that v's keys lie next to each other in memory; rows from
+    `address` are then rounded down to a multiple of 8.
+
+    `splits` has that many blocks share the keys of a head, and 0 leaves the number to
+    `--attn-split-keys`. That pass leaves an op with an `address` and an f32 out, whose
+    batch may be a multiple of q's: batch b then takes `q[b % B]`. In both forms head
+    sizes go up to 576, and up to 256 the weights are not rounded to bf16.
+
+    `output` needs `splits`, and runs after they are merged. It takes n elements, where n
+    divides the static Dv, and for each array that takes the place of out it yields as
+    many values as `stores` says, which divides n. Such an array is `[B,H,Lq,Dv/n*stores]`.
+
+    Of `table`, `argmax`, `grid`, `offsets`, and `address` or `splits`, only the first two
+    go together. Those last two have no backward.
 
     `origin(b, h, i, group)` marks a tile of a larger op. It gives the place of
     q's first element in the whole, so that regions still see the whole's indices,
@@ -95,15 +120,21 @@ def Attn_OnlineOp : Attn_ForwardOp<"online",
     ```
   }];
   let arguments = !con(Attn_TokenArguments, Attn_OnlineOptions,
-                       (ins Variadic<Index>:$origin), Attn_Outputs);
+    (ins Optional<Index>:$keys, UnitAttr:$paged, UnitAttr:$transposed_v,
+         Optional<Index>:$splits, OptionalAttr<DenseI64ArrayAttr>:$stores,
+         Variadic<Index>:$origin), Attn_Outputs);
   let regions = (region
     MaxSizedRegion<1>:$visit, MaxSizedRegion<1>:$score, MaxSizedRegion<1>:$bound,
     MaxSizedRegion<1>:$mask, MaxSizedRegion<1>:$weight, MaxSizedRegion<1>:$initial,
-    MaxSizedRegion<1>:$vote);
-  let assemblyFormat = !strconcat(insFormat, "oilist(", Attn_OnlineFormat,
-    "| `origin` `(` $origin `)`)", outsFormat, [{
+    MaxSizedRegion<1>:$vote, MaxSizedRegion<1>:$address, MaxSizedRegion<1>:$output);
+  let assemblyFormat = !strconcat(insFormat, "oilist(", Attn_OnlineFormat, [{
+    | `keys` `(` $keys `)` | `paged` $paged | `transposed_v` $transposed_v
+    | `splits` `(` $splits `)` | `stores` custom<PerAxis>($stores)
+    | `origin` `(` $origin `)`)
+  }], outsFormat, [{
     (`visit` $visit^)? (`score` $score^)? (`bound` $bound^)? (`mask` $mask^)?
     (`weight` $weight^)? (`initial` $initial^)? (`vote` $vote^)?
+    (`address` $address^)? (`output` $output^)?
   }], resultsFormat);
   let hasRegionVerifier = 1;
   let extraClassDeclaration = commonDeclarations # [{
@@ -169,8 +200,9 @@ def Attn_OnlineBackwardOp : Attn_BackwardOp<"online_backward",
 
 def Attn_YieldOp : Op<Attn_Dialect, "yield",
     [Pure, Terminator,
-     ParentOneOf<["OnlineOp", "OnlineBackwardOp", "GatherOp", "GatherBackwardOp"]>]> {
-  let summary = "Ends a region of `attn.online`, `attn.gather` or their backward";
+     ParentOneOf<["OnlineOp", "OnlineBackwardOp", "GatherOp", "GatherBackwardOp",
+                  "MergeOp"]>]> {
+  let summary = "Ends a region of an op of this dialect";
   let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "attr-dict $values `:` type($values)";
 }

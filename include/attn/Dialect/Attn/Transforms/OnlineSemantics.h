@@ -9,6 +9,8 @@
 #define ATTN_DIALECT_ATTN_TRANSFORMS_ONLINESEMANTICS_H
 
 #include "attn/Dialect/Attn/Transforms/Grid/BoxWalk.h"
+#include "attn/Dialect/Attn/Transforms/Sequences.h"
+#include "mlir/IR/TypeUtilities.h"
 
 namespace mlir::attn {
 
@@ -21,10 +23,31 @@ struct Origin {
 
 Origin getOrigin(Emitter &e, OnlineOpInterface op);
 
+/// Whether any consecutive queries make a block.
+inline bool hasRegularBlocks(OnlineOpInterface op) {
+  return op.getGrid().empty() && op.getOffsets().empty();
+}
+
+/// Whether out may have more batches than q, which they then take in turn.
+inline bool repeatsQueries(OnlineOpInterface op) {
+  auto forward = dyn_cast<OnlineOp>(*op);
+  return forward && !forward.getAddress().empty() && !forward.getSplits() &&
+         getElementTypeOrSelf(forward.getOut()).isF32();
+}
+
+/// An array whose first axes are the op's batches, heads and queries.
+inline Value getRows(OnlineOpInterface op) {
+  return repeatsQueries(op) ? cast<OnlineOp>(op).getOut() : op.getQuery();
+}
+
 Expr getDefaultScale(Emitter &e, Value query);
 
 /// The op's scale, or its default.
 Expr getScale(Emitter &e, OnlineOpInterface op);
+
+/// Gives an empty region a block, which yields what `body` returns.
+void fillRegion(Emitter &e, Region &region, TypeRange arguments,
+                function_ref<Exprs(ArrayRef<Expr>)> body);
 
 /// Clones a region of attn.online at the insertion point, with its reads
 /// clamped, and returns what it yields.
@@ -46,6 +69,7 @@ struct Pair {
   Expr batch, head, query, key;
   /// On a grid.
   Exprs queryPlace = {}, keyPlace = {};
+  Sequence sequence = {};
 };
 
 /// A key and its score. Argmax starts from minus infinity and -1.
@@ -68,6 +92,12 @@ struct QueryBlock {
   /// The block's row in the op's own table and votes; empty without a table.
   Exprs tableRow;
   Box box = {};
+  Sequence sequence = {};
+};
+
+/// Where some consecutive tokens are stored, and how many of them are real.
+struct KeyRun {
+  Expr batch, row, count;
 };
 
 /// One step of a walk. Without a table, there is no tile.
@@ -78,6 +108,9 @@ struct KeyBlock {
   /// last block of it.
   Expr tile, isInRange, closesTile;
   Box box = {};
+  /// Equal parts of the block, unless it lies at `first` and its tensor ends
+  /// with its keys.
+  SmallVector<KeyRun, 1> runs = {};
 };
 
 /// The blocks of keys that a block of queries visits, in order.
@@ -96,18 +129,11 @@ public:
   const Sight &getSight() const { return sight; }
 
   /// The block's keys up to this one are real, or on a grid may be.
-  Expr getLastOf(const KeyBlock &block) const {
-    return min(block.first + blockKeys, numKeys) - 1;
-  }
-  Expr isReal(const KeyBlock &block, Expr key) const {
-    return key < numKeys && block.box.isReal(key);
-  }
+  Expr getLastOf(const KeyBlock &block) const;
+  Expr isReal(const KeyBlock &block, Expr key) const;
 
   /// Whether some key of the block is not real.
-  Expr isRagged(const KeyBlock &block) const {
-    return block.box.exists() ? block.box.isRagged()
-                              : block.first + blockKeys > numKeys;
-  }
+  Expr isRagged(const KeyBlock &block) const;
 
   /// The mask has a part for each axis of a grid, and otherwise one.
   size_t getNumMasks() const {
@@ -124,7 +150,8 @@ public:
             queries.box.tokenOf(query),
             block.box.tokenOf(key),
             queries.box.placeOf(query),
-            block.box.placeOf(key)};
+            block.box.placeOf(key),
+            queries.sequence};
   }
 
   /// These inline their region, or give what its absence means.
@@ -143,6 +170,10 @@ public:
 
 private:
   Expr readTable(Expr column);
+  void lookInSequence();
+  /// Evaluates `address`, for at most `most` keys.
+  KeyRun locate(Expr key, Expr most);
+  SmallVector<KeyRun, 1> runsFrom(Expr first);
 
   Emitter &e;
   OnlineOpInterface op;
@@ -151,6 +182,9 @@ private:
   Expr numKeys, nowhere, numSteps, begin;
   Sight sight;
   BoxWalk boxes;
+  bool paged = false;
+  /// Where key 0 lies, if the keys are one run.
+  std::optional<KeyRun> storage;
   /// For argmax, the step of a plain walk that meets the diagonal.
   Expr diagonal;
 };

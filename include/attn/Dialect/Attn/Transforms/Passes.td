@@ -70,6 +70,26 @@ def BufferizePass : Pass<"attn-bufferize", "ModuleOp"> {
     "linalg::LinalgDialect", "memref::MemRefDialect", "tensor::TensorDialect"];
 }
 
+def SplitKeysPass : Pass<"attn-split-keys"> {
+  let summary = "Divide the keys of attn.online among blocks, and merge the parts";
+  let description = [{
+    Takes each `attn.online` on buffers that has `splits`. A few queries cannot fill a
+    GPU, so each split becomes a batch of its own, with f32 results, and a stacked
+    `attn.merge` joins them and runs the `output` region. The query heads that share a
+    key head become rows of one product, unless `visit` depends on the head.
+
+    A batch's keys are divided evenly, in units of 64, so a row's result depends only on
+    its own keys and on the number of splits. Where that is 0, the pass takes as many as
+    fill the multiprocessors.
+  }];
+  let options = [
+    Option<"multiprocessors", "multiprocessors", "int64_t", "132",
+           "How many there are to fill">];
+  let dependentDialects = [
+    "arith::ArithDialect", "cf::ControlFlowDialect", "linalg::LinalgDialect",
+    "memref::MemRefDialect"];
+}
+
 def TilePass : Pass<"attn-tile"> {
   let summary = "Tile attn.online into an scf.forall over query tiles";
   let description = [{
@@ -107,9 +127,9 @@ def DecomposePass : Pass<"attn-decompose"> {
     Option<"keys", "keys", "int64_t", "64",
            "The keys of a block; a divisor of 128">];
   let dependentDialects = [
-    "arith::ArithDialect", "bufferization::BufferizationDialect", "linalg::LinalgDialect",
-    "math::MathDialect", "memref::MemRefDialect", "scf::SCFDialect",
-    "tensor::TensorDialect"];
+    "arith::ArithDialect", "bufferization::BufferizationDialect",
+    "cf::ControlFlowDialect", "linalg::LinalgDialect", "math::MathDialect",
+    "memref::MemRefDialect", "scf::SCFDialect", "tensor::TensorDialect"];
 }
 
 #endif // ATTN_DIALECT_ATTN_TRANSFORMS_PASSES_TD

@@ -26,6 +26,12 @@ class Tile_ColumnOf<string tile, string column, string change = ""> : TypesMatch
 defvar Tile_Box = (ins DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$box,
                        DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$step);
 
+defvar Tile_WriteFormat = [
+  "(`staged` $staged^)? $value `,` $target `[` $indices `]`", [{
+    (`through` $through^ `:` qualified(type($through)))? attr-dict `:`
+    qualified(type($value)) `,` type($target)
+  }]];
+
 class Tile_ProductOp<string mnemonic, list<Trait> traits = []> :
     Tile_Op<mnemonic, traits> {
   let arguments = (ins Tile_Operand:$a, Tile_Operand:$b,
@@ -64,7 +70,7 @@ def Tile_ItemsOp : Tile_Op<"items", [SingleBlock, NoTerminator]> {
   let hasVerifier = 1;
 }
 
-def Tile_LoadOp : Tile_Op<"load"> {
+def Tile_LoadOp : Tile_Op<"load", [AttrSizedOperandSegments]> {
   let summary = "Copies a tile from global to shared memory";
   let description = [{
     The tile spans the last two axes, and holds zeros past their ends. The source
@@ -75,16 +81,21 @@ def Tile_LoadOp : Tile_Op<"load"> {
     row-major order and `step` apart. The box may start before 0. Its sides are powers
     of two, but for the first.
 
+    With `counts`, its rows are that many equal runs, of a multiple of 16. Each has its
+    own indices, and holds zeros past its count. With `across`, the runs divide the
+    columns instead, which are one panel.
+
     A tile of f32 is the whole of the last two axes, which are contiguous.
   }];
   let arguments = !con(
     (ins Arg<AnyMemRef, "", [MemRead]>:$source, Variadic<I32>:$indices,
+         Variadic<I32>:$counts, UnitAttr:$across,
          DefaultValuedAttr<ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<8>]>,
                            "1">:$stages), Tile_Box);
   let results = (outs Tile_Shared:$result);
   let assemblyFormat = [{
-    $source `[` $indices `]` (`stages` $stages^)? attr-dict `:` type($source) `->`
-    qualified(type($result))
+    $source `[` $indices `]` (`counts` `(` $counts^ `)`)? (`stages` $stages^)?
+    attr-dict `:` type($source) `->` qualified(type($result))
   }];
   let hasVerifier = 1;
 }
@@ -93,18 +104,17 @@ def Tile_StoreOp : Tile_Op<"store", [AttrSizedOperandSegments]> {
   let summary = "Writes a tile to global memory";
   let description = [{
     The target is laid out as for `tile.load`. Elements past its ends are dropped,
-    but a row may be written up to the next 16 bytes. A `staged` store goes through
+    and so are rows past `count`, but a row may be written up to the next 16 bytes.
+    A tile of f32 is never staged. A `staged` store goes through
     shared memory, for which `--tile-pipeline` gives it a ring.
   }];
   let arguments = !con(
     (ins Tile_Regs:$value, Arg<AnyMemRef, "", [MemWrite]>:$target,
-         Variadic<I32>:$indices, Optional<Tile_Ring>:$through, UnitAttr:$staged),
+         Variadic<I32>:$indices, Optional<I32>:$count, Optional<Tile_Ring>:$through,
+         UnitAttr:$staged),
     Tile_Box);
-  let assemblyFormat = [{
-    (`staged` $staged^)? $value `,` $target `[` $indices `]`
-    (`through` $through^ `:` qualified(type($through)))? attr-dict `:`
-    qualified(type($value)) `,` type($target)
-  }];
+  let assemblyFormat =
+    !strconcat(Tile_WriteFormat[0], "(`count` $count^)?", Tile_WriteFormat[1]);
   let hasVerifier = 1;
 }
 
@@ -119,7 +129,7 @@ def Tile_AccumulateOp : Tile_Op<"accumulate", [AttrSizedOperandSegments]> {
                        Arg<MemRefOf<[F32]>, "", [MemRead, MemWrite]>:$target,
                        Variadic<I32>:$indices, Optional<Tile_Ring>:$through,
                        UnitAttr:$staged);
-  let assemblyFormat = Tile_StoreOp.assemblyFormat;
+  let assemblyFormat = !interleave(Tile_WriteFormat, " ");
   let hasVerifier = 1;
 }
 
@@ -163,7 +173,8 @@ def Tile_MatmulOp : Tile_ProductOp<"matmul", [Pure]> {
   let summary = "`a * b + accumulator`, in f32";
   let description = [{
     `b` is in shared memory. `a` may be in registers if it is not transposed, and
-    both it and the result are split by rows.
+    both it and the result are split by rows. Of a `b` that is not transposed, it may
+    take only the leading columns.
   }];
   let results = (outs Tile_Regs:$result);
 }
@@ -234,14 +245,22 @@ def Tile_ReduceOp : Tile_Op<"reduce", [Pure]> {
     stays there until the end.
 
     In a tile that is split by columns, each warpgroup reduces its own share to 8,
-    so n is 8 for each warpgroup.
+    so n is 8 for each warpgroup. Or n is 1: that is a barrier, with a ring from
+    `--tile-pipeline`, and each warpgroup then holds the column.
   }];
-  let arguments = (ins Tile_Combiner:$combiner, Tile_Regs:$input);
+  let arguments = (ins Tile_Combiner:$combiner, Tile_Regs:$input,
+                       Optional<Tile_Ring>:$through);
   let results = (outs Tile_Regs:$result);
   let assemblyFormat = [{
-    $combiner $input attr-dict `:` qualified(type($input)) `->` qualified(type($result))
+    $combiner $input (`through` $through^ `:` qualified(type($through)))? attr-dict `:`
+    qualified(type($input)) `->` qualified(type($result))
   }];
   let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    bool crossesWarpgroups() {
+      return getType().getSplit() == Split::Columns && getType().getColumns() == 1;
+    }
+  }];
 }
 
 def Tile_ConvertOp : Tile_Op<"convert", [Pure]> {
@@ -296,13 +315,14 @@ def Tile_RingOp : Tile_Op<"ring", [HasParent<"::mlir::gpu::GPUFuncOp">]> {
   }];
 }
 
-def Tile_FillOp : Tile_Op<"fill"> {
+def Tile_FillOp : Tile_Op<"fill", [AttrSizedOperandSegments]> {
   let summary = "Waits for a free slot, and starts a `tile.load` into it";
   let arguments = !con(
-    (ins Tile_Ring:$ring, AnyMemRef:$source, Variadic<I32>:$indices), Tile_Box);
+    (ins Tile_Ring:$ring, AnyMemRef:$source, Variadic<I32>:$indices,
+         Variadic<I32>:$counts, UnitAttr:$across), Tile_Box);
   let assemblyFormat = [{
-    $ring `,` $source `[` $indices `]` attr-dict `:` qualified(type($ring)) `,`
-    type($source)
+    $ring `,` $source `[` $indices `]` (`counts` `(` $counts^ `)`)? attr-dict `:`
+    qualified(type($ring)) `,` type($source)
   }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{

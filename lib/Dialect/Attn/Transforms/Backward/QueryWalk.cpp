@@ -16,19 +16,22 @@ Visitors::Visitors(Emitter &e, OnlineBackwardOp op, int64_t blockQueries,
       rowKeys(op.getTable()
                   ? op.getTileShape().keys
                   : blockKeys * llvm::divideCeilSigned(kFewestKeys, blockKeys)),
-      numQueries(e.dim(op.getQuery(), kToken).toI32()),
-      numBlocks(ceilDiv(numQueries, blockQueries)) {
+      numQueries(e.dim(op.getQuery(), kToken).toI32()) {
   Expr keyHeads = e.dim(op.getKey(), kHead);
   Expr groupSize = e.dim(op.getQuery(), kHead) / max(keyHeads, 1);
   group = groupSize.toI32();
   byGroup = Divisor(groupSize);
-  Expr keyRows = ceilDiv(e.dim(op.getKey(), kToken), rowKeys);
-  Exprs rows{e.dim(op.getKey(), kBatch), keyHeads, keyRows};
-  if (!op.getGrid().empty())
+  bool isGrid = !op.getGrid().empty();
+  if (isGrid)
     boxes = BoxVisitors(e, op, shapes.queries, shapes.keys);
-  else if (op.getTable())
+  queries = Blocks(e, op, kQueries, blockQueries, boxes.getQueries());
+  keys = Blocks(e, op, kKeys, blockKeys, boxes.getKeys());
+  keyRows =
+      isGrid || rowKeys == blockKeys ? keys : Blocks(e, op, kKeys, rowKeys);
+  Exprs rows{e.dim(op.getKey(), kBatch), keyHeads, keyRows.getCount()};
+  if (op.getTable())
     transposeTable(rows);
-  else if (!op.getVisit().empty())
+  else if (!isGrid && !(op.getVisit().empty() && keys.isRegular()))
     findRanges(rows);
 }
 
@@ -37,17 +40,16 @@ void Visitors::findRanges(ArrayRef<Expr> rows) {
   lists = allocate(e, Storage::Buffer, {rows[0], rows[1], rows[2], e.index(2)},
                    e.getI32Type());
   e.parallel(rows, [&](ArrayRef<Expr> at) {
-    Exprs range =
-        e.loop(0, numBlocks * group, {numBlocks * group, e.i32(0)},
-               [&](Expr entry, ArrayRef<Expr> soFar) {
-                 QueryBlock block =
-                     blockOf(at[0].toI32(), at[1].toI32(), entry, 1, e.i32(0));
-                 Expr meets = KeyWalk(e, op, block, rowKeys)
-                                  .getSight()
-                                  .meets(at[2].toI32() * rowKeys, rowKeys);
-                 return Exprs{select(meets, min(soFar[0], entry), soFar[0]),
-                              select(meets, entry + 1, soFar[1])};
-               });
+    QueryBlock own = keyRows.at(at[0].toI32(), at[1].toI32(), at[2].toI32());
+    Expr entries = countBlocks(own) * group;
+    Exprs range = e.loop(
+        0, entries, {entries, e.i32(0)}, [&](Expr entry, ArrayRef<Expr> soFar) {
+          Expr meets = KeyWalk(e, op, blockOf(own, entry, 1, e.i32(0)), rowKeys)
+                           .getSight()
+                           .meets(own.first, rowKeys);
+          return Exprs{select(meets, min(soFar[0], entry), soFar[0]),
+                       select(meets, entry + 1, soFar[1])};
+        });
     e.write(range[0], lists, {at[0], at[1], at[2], e.index(0)});
     e.write(max(range[1] - range[0], 0), lists,
             {at[0], at[1], at[2], e.index(1)});
@@ -87,18 +89,29 @@ void Visitors::transposeTable(ArrayRef<Expr> rows) {
   });
 }
 
-QueryBlock Visitors::blockOf(Expr batch, Expr keyHead, Expr entry,
-                             int64_t blocksPerRow, Expr part) const {
-  auto [row, head] = byGroup.divide(entry);
-  Expr first = (row * blocksPerRow + part) * blockQueries;
-  return {batch,
-          keyHead * group + head,
-          first,
-          min(first + blockQueries, numQueries) - 1,
-          {}};
+Expr Visitors::countBlocks(const QueryBlock &own) const {
+  const Sequence &sequence = own.sequence;
+  return ceilDiv(sequence.exists()
+                     ? sequence.ends[kQueries] - sequence.starts[kQueries]
+                     : numQueries,
+                 blockQueries);
 }
 
-QueryWalk::QueryWalk(const Visitors &visitors, KeyOwner owner)
+QueryBlock Visitors::blockOf(const QueryBlock &own, Expr entry,
+                             int64_t blocksPerRow, Expr part) const {
+  auto [row, head] = byGroup.divide(entry);
+  Expr first = (row * blocksPerRow + part) * blockQueries, end = numQueries;
+  if (own.sequence.exists()) {
+    first = first + own.sequence.starts[kQueries];
+    end = own.sequence.ends[kQueries];
+  }
+  return {own.batch,   own.head * group + head,
+          first,       min(first + blockQueries, end) - 1,
+          {},          {},
+          own.sequence};
+}
+
+QueryWalk::QueryWalk(const Visitors &visitors, QueryBlock owner)
     : visitors(visitors), keys(std::move(owner)), op(visitors.op) {
   Emitter &e = visitors.e;
   if (keys.box.exists()) {
@@ -110,39 +123,40 @@ QueryWalk::QueryWalk(const Visitors &visitors, KeyOwner owner)
   } else if (visitors.lists) {
     firstEntry = readList(e.i32(0));
     numSteps = readList(e.i32(1));
+    // An empty block reads the range of another.
+    if (keys.sequence.exists()) {
+      Expr isEmpty = keys.first > keys.last;
+      firstEntry = select(isEmpty, visitors.countBlocks(keys) * visitors.group,
+                          firstEntry);
+      numSteps = select(isEmpty, 0, numSteps);
+    }
   } else {
     firstEntry = e.i32(0);
-    numSteps = visitors.numBlocks * visitors.group;
+    numSteps = visitors.countBlocks(keys) * visitors.group;
   }
 }
 
 Expr QueryWalk::readList(Expr column) const {
   return visitors.e.read(
       visitors.lists,
-      {keys.batch, keys.keyHead, keys.first / visitors.rowKeys, column});
-}
-
-Expr QueryWalk::numberOf(const QueryBlock &block) const {
-  return block.box.exists() ? visitors.boxes.getQueries().numberOf(block.box)
-                            : block.last / visitors.blockQueries;
+      {keys.batch, keys.head, visitors.keyRows.numberOf(keys), column});
 }
 
 QueryBlock QueryWalk::at(Expr step) {
   if (keys.box.exists()) {
     auto [box, head] = visitors.byGroup.divide(step);
-    return QueryBlock::ofBox(keys.batch, keys.keyHead * visitors.group + head,
+    return QueryBlock::ofBox(keys.batch, keys.head * visitors.group + head,
                              visitors.boxes.at(range, box));
   }
   // An empty range starts past the last block.
   if (!op.getTable())
-    return visitors.blockOf(keys.batch, keys.keyHead, firstEntry + step, 1,
-                            visitors.e.i32(0));
+    return visitors.blockOf(keys, firstEntry + step, 1, visitors.e.i32(0));
   Expr taken = numSteps > 0;
   Expr rows = visitors.e.dim(op.getTable(), 2).toI32();
   Expr entry = select(taken, readList(step / blocksPerRow + taken.toI32()),
                       rows * visitors.group);
-  QueryBlock block = visitors.blockOf(keys.batch, keys.keyHead, entry,
-                                      blocksPerRow, step % blocksPerRow);
+  QueryBlock block =
+      visitors.blockOf(keys, entry, blocksPerRow, step % blocksPerRow);
   block.tableRow = {block.batch, block.head,
                     min(block.first / op.getTileShape().queries, rows - 1)};
   return block;

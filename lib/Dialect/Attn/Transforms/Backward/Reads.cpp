@@ -110,9 +110,9 @@ ReadSums::ReadSums(Emitter &e, OnlineBackwardOp op, ArrayRef<Read> reads,
       else
         perHead = perHead + (read.followsQuery ? q[kToken] * numKeys : numKeys);
     }
-    sums.emplace_back(e, gradient, deterministic,
-                      bits(q[kBatch] * q[kHead]) + bits(perHead),
-                      /*crowded=*/!op.getGrid().empty());
+    sums.emplace_back(
+        e, gradient, deterministic, bits(q[kBatch] * q[kHead]) + bits(perHead),
+        /*crowded=*/!op.getGrid().empty() || !op.getOffsets().empty());
   }
 
   for (const Read &read : reads) {
@@ -154,22 +154,27 @@ void ReadSums::addForKey(const Read &read, const Pair &pair, Expr partial,
   });
 }
 
-/// Offers a term for each of a head's `tokens`, which stand for its queries and
-/// its keys alike: the read follows at most one of them.
-void ReadSums::offerAlong(Sweep sweep, const Read &read, Value tokens,
+/// Offers a term for each of a head's tokens of one kind, which stand for its
+/// queries and its keys alike: the read follows at most one of them.
+void ReadSums::offerAlong(Sweep sweep, const Read &read, TokenKind kind,
                           function_ref<Expr(const Pair &)> term) {
-  Expr length = e.dim(tokens, kToken).toI32();
-  Expr threads = read.followsQuery || read.followsKey
+  Expr length =
+      e.dim(kind == kKeys ? op.getKey() : op.getQuery(), kToken).toI32();
+  bool isPacked = !op.getOffsets().empty();
+  Expr threads = read.followsQuery || read.followsKey || isPacked
                      ? length
                      : min(length, kThreadsPerHead);
   e.parallel(
       {e.dim(op.getQuery(), kBatch), e.dim(op.getQuery(), kHead), threads},
       [&](ArrayRef<Expr> at) {
+        Sequence sequence = isPacked
+                                ? findSequenceOfToken(op, kind, at[2].toI32())
+                                : Sequence();
         auto pairOf = [&](Expr n) {
           Expr token = at[2].toI32() + n * threads;
           Exprs nowhere(op.getGrid().size(), e.i32(0));
-          return Pair{at[0].toI32(), at[1].toI32(), token,
-                      token,         nowhere,       nowhere};
+          return Pair{at[0].toI32(), at[1].toI32(), token,   token,
+                      nowhere,       nowhere,       sequence};
         };
         Expr sum = e.loop(0, ceilDiv(length - at[2].toI32(), threads), e.f32(0),
                           [&](Expr n, ArrayRef<Expr> soFar) {
@@ -185,7 +190,7 @@ void ReadSums::offerRows(Sweep sweep, function_ref<Expr(const Pair &)> delta) {
   for (const Read &read : pairReads) {
     if (read.followsQuery)
       continue;
-    offerAlong(sweep, read, op.getKey(), [&](const Pair &pair) {
+    offerAlong(sweep, read, kKeys, [&](const Pair &pair) {
       Expr sum = e.f32(0);
       for (int64_t n : llvm::seq(partials))
         sum = sum + e.read(keySums.at(read.op),
@@ -196,10 +201,12 @@ void ReadSums::offerRows(Sweep sweep, function_ref<Expr(const Pair &)> delta) {
   // The denominator starts from sum * exp(max), and the adjoint of its
   // logarithm is -delta.
   for (const Read &read : initialReads)
-    offerAlong(sweep, read, op.getQuery(), [&](const Pair &pair) {
+    offerAlong(sweep, read, kQueries, [&](const Pair &pair) {
       Exprs row{pair.batch, pair.head, pair.query};
       IRMapping copies;
-      Exprs state = inlineRegion(e, op.getInitial(), row, copies);
+      Exprs arguments = pair.getArguments();
+      Exprs state = inlineRegion(e, op.getInitial(),
+                                 ArrayRef(arguments).take_front(3), copies);
       Expr lse = e.read(op.getSaved()[1], row);
       Expr ofSum =
           select(lse == -INFINITY, 0, -delta(pair) * exp(state[0] - lse));

@@ -14,9 +14,10 @@ using llvm::numbers::log2e;
 
 BackwardRule::BackwardRule(Emitter &e, OnlineBackwardOp op,
                            ArrayRef<Read> found, RuleOptions given)
-    : reads(e, op, found, given.partials), e(e), op(op),
-      options(std::move(given)),
+    : reads(e, op, found, given.partials), e(e), op(op), options(given),
+      blockQueries(given.blocks ? given.blocks->getSize() : 1),
       numStatistics(op.getArgmax() ? kWinner + 1 : kWinner),
+      isRegular(!given.blocks || given.blocks->isRegular()),
       tau(op.getTau() ? e(op.getTau()) : e.f32(1)), inverseTau(1 / tau),
       exponentScale(options.approximate ? inverseTau * log2e : inverseTau),
       factor(getScale(e, op) * inverseTau) {
@@ -27,20 +28,19 @@ BackwardRule::BackwardRule(Emitter &e, OnlineBackwardOp op,
     });
 
   Exprs q = e.dims(op.getQuery());
-  Lattice lattice(e, op, options.sides);
   Exprs shape{q[kBatch], q[kHead],
-              lattice.exists() ? lattice.getCount()
-                               : ceilDiv(q[kToken], options.blockQueries),
-              e.index(numStatistics), e.index(options.blockQueries)};
+              options.blocks ? options.blocks->getCount() : q[kToken],
+              e.index(numStatistics), e.index(blockQueries)};
   statistics = tabulate(
       e, allocate(e, Storage::Buffer, shape, e.getF32Type()),
       [&](ArrayRef<Expr> at) {
-        Expr query = at[2] * options.blockQueries + at[4],
-             isReal = query < q[kToken];
-        if (lattice.exists()) {
-          Box box = lattice.at(at[2].toI32());
-          query = box.tokenOf(at[4].toI32());
-          isReal = box.isReal(at[4].toI32());
+        Expr query = at[2] * blockQueries + at[4], isReal = query < q[kToken];
+        if (!isRegular) {
+          QueryBlock block =
+              options.blocks->at(at[0].toI32(), at[1].toI32(), at[2].toI32());
+          Expr row = block.first + at[4].toI32();
+          query = block.box.tokenOf(row);
+          isReal = block.isReal(row);
         }
         return e.choose(
             isReal, [&] { return ofRealQuery(at[3], {at[0], at[1], query}); },
@@ -63,17 +63,16 @@ Expr BackwardRule::ofRealQuery(Expr statistic, const Exprs &row) const {
 }
 
 Exprs BackwardRule::placeOf(const Pair &pair, int64_t statistic) const {
-  return {pair.batch, pair.head, pair.query / options.blockQueries,
-          e.index(statistic), pair.query % options.blockQueries};
+  return {pair.batch, pair.head, pair.query / blockQueries, e.index(statistic),
+          pair.query % blockQueries};
 }
 
 Exprs BackwardRule::readStatistics(const Pair &pair) const {
   return llvm::map_to_vector(llvm::seq(numStatistics), [&](int64_t statistic) {
-    // To find a token's box would take longer than to compute this again.
-    return options.sides.empty()
-               ? e.read(statistics, placeOf(pair, statistic))
-               : ofRealQuery(e.index(statistic),
-                             {pair.batch, pair.head, pair.query});
+    // To find a token's block would take longer than to compute this again.
+    return isRegular ? e.read(statistics, placeOf(pair, statistic))
+                     : ofRealQuery(e.index(statistic),
+                                   {pair.batch, pair.head, pair.query});
   });
 }
 

@@ -37,45 +37,38 @@ public:
         byQueries(chooseBoxes(op, lanes, others, KeyBoxes::AtCorner)) {}
 
   void build() {
+    Blocks ofQueries(e, op, kQueries, lanes, Lattice(e, op, byQueries.queries));
     if (op.getArgmax())
-      forEachBlock(queries, {}, [&] { findStatistics(); });
-    BoxShapes byKeys = chooseBoxes(op, others, lanes, KeyBoxes::OnLattice);
-    Visitors visitors(e, op, others, lanes, byKeys);
-    forEachBlock(keys, visitors.getBoxes().getKeys(),
-                 [&] { sweepQueries(visitors); });
+      forEachBlock(queries, ofQueries, [&] { findStatistics(); });
+    Visitors visitors(e, op, others, lanes,
+                      chooseBoxes(op, others, lanes, KeyBoxes::OnLattice));
+    forEachBlock(keys, visitors.getKeys(), [&] { sweepQueries(visitors); });
     rule.endSweep(Sweep::First);
-    forEachBlock(queries, Lattice(e, op, byQueries.queries),
-                 [&] { sweepKeys(); });
+    forEachBlock(queries, ofQueries, [&] { sweepKeys(); });
     rule.endSweep(Sweep::Second);
   }
 
 private:
   /// Runs `body` for each block of a side, with its tokens in `loaded`.
-  void forEachBlock(Side side, const Lattice &lattice,
+  void forEachBlock(Side side, const Blocks &blocks,
                     function_ref<void()> body) {
+    auto load = [&](Value tokens) {
+      return tabulate(e, channelScratch(tokens), [&](ArrayRef<Expr> x) {
+        return e.read(
+            tokens, {own.batch, own.head, own.box.tokenOf(rowOf(x[1])), x[0]});
+      });
+    };
     Exprs shape = e.dims(side.scoring);
     e.parallel(
-        {shape[kBatch], shape[kHead],
-         lattice.exists() ? lattice.getCount() : ceilDiv(shape[kToken], lanes)},
+        {shape[kBatch], shape[kHead], blocks.getCount()},
         [&](ArrayRef<Expr> at) {
-          Expr first = at[2].toI32() * lanes;
-          own = {at[0].toI32(), at[1].toI32(), first,
-                 min(first + lanes, shape[kToken].toI32()) - 1,
-                 lattice.at(at[2].toI32())};
-          if (lattice.exists()) {
-            own.first = e.i32(0);
-            own.last = e.i32(lanes - 1);
-          }
-          auto load = [&](Value tokens) {
-            return tabulate(e, channelScratch(tokens), [&](ArrayRef<Expr> x) {
-              return e.read(tokens, {own.batch, own.head,
-                                     own.box.tokenOf(rowOf(x[1])), x[0]});
-            });
-          };
-          loaded = {load(side.scoring), load(side.weighing)};
-          pairs = {scratch({others, lanes}), scratch({others, lanes})};
-          partial = scratch(lanes);
-          body();
+          own = blocks.at(at[0].toI32(), at[1].toI32(), at[2].toI32());
+          e.when(blocks.isRegular() ? e.i1(true) : own.first <= own.last, [&] {
+            loaded = {load(side.scoring), load(side.weighing)};
+            pairs = {scratch({others, lanes}), scratch({others, lanes})};
+            partial = scratch(lanes);
+            body();
+          });
         });
   }
 
@@ -168,7 +161,7 @@ private:
   void sweepQueries(const Visitors &visitors) {
     Value dk = zeros(channelScratch(keys.scoring)),
           dv = zeros(channelScratch(keys.weighing));
-    QueryWalk walk(visitors, {own.batch, own.head, own.first, own.box});
+    QueryWalk walk(visitors, own);
     e.loop(0, walk.getNumSteps(), [&](Expr step) {
       QueryBlock block = walk.at(step);
       KeyWalk regions(e, op, block, lanes, own.box.getSides());
@@ -183,11 +176,7 @@ private:
   }
 
   void forEachRunOfKeys(function_ref<void(const Run &, KeyWalk &)> body) {
-    QueryBlock block{own.batch, own.head, own.first, own.last, {}, own.box};
-    if (op.getTable())
-      block.tableRow = {own.batch, own.head,
-                        own.first / op.getTileShape().queries};
-    KeyWalk walk(e, op, block, others, byQueries.keys);
+    KeyWalk walk(e, op, own, others, byQueries.keys);
     e.loop(0, walk.getNumSteps(), [&](Expr step) {
       KeyBlock next = walk.at(step);
       body({own.batch, own.head / group, next.first, walk.getLastOf(next),
@@ -238,7 +227,7 @@ private:
   BoxShapes byQueries;
 
   /// The block that is being written, and its scratch.
-  Run own;
+  QueryBlock own;
   Side loaded, pairs;
   Value partial;
 };

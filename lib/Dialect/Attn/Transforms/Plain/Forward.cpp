@@ -1,8 +1,8 @@
 //===- Forward.cpp - attn.online as loops ---------------------------------===//
 
 #include "Plain.h"
+#include "attn/Dialect/Attn/Transforms/Blocks.h"
 #include "attn/Dialect/Attn/Transforms/Grid/Shapes.h"
-#include "attn/Dialect/Attn/Transforms/OnlineSemantics.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -18,9 +18,12 @@ public:
   Forward(OnlineOp op, int64_t lanes, int64_t blockKeys)
       : Lanes(op, lanes), op(op), blockKeys(blockKeys),
         origin(getOrigin(e, op)), scale(getScale(e, op)),
-        shapes(chooseBoxes(op, lanes, blockKeys, KeyBoxes::AtCorner)) {}
+        shapes(chooseBoxes(op, lanes, blockKeys, KeyBoxes::AtCorner)) {
+    if (!op.getAddress().empty())
+      widestHead = kMaxWideHeadSize;
+  }
 
-  void build() { op.getGrid().empty() ? attendInRuns() : attendInBoxes(); }
+  void build() { hasRegularBlocks(op) ? attendInRuns() : attendInBlocks(); }
 
 private:
   void allocateScratch() {
@@ -38,20 +41,24 @@ private:
       winner = scratch(lanes, e.getI32Type());
   }
 
-  void attendInBoxes() {
-    Lattice lattice(e, op, shapes.queries);
+  void attendInBlocks() {
+    Blocks blocks(e, op, kQueries, lanes, Lattice(e, op, shapes.queries));
     Exprs q = e.dims(op.getQuery());
-    e.parallel({q[kBatch], q[kHead], lattice.getCount()},
+    e.parallel({q[kBatch], q[kHead], blocks.getCount()},
                [&](ArrayRef<Expr> at) {
                  allocateScratch();
-                 attend(at[0], at[1], e.index(0), e.index(lanes - 1),
-                        lattice.at(at[2].toI32()));
+                 QueryBlock own =
+                     blocks.at(at[0].toI32(), at[1].toI32(), at[2].toI32());
+                 e.when(own.first <= own.last, [&] {
+                   attend(at[0], at[1], own.first.toIndex(), own.last.toIndex(),
+                          own.box, own.sequence);
+                 });
                });
   }
 
   void attendInRuns() {
     allocateScratch();
-    Value q = op.getQuery();
+    Value q = getRows(op);
     Expr end = origin.query + e.dim(q, kToken);
     e.loop(0, e.dim(q, kBatch), [&](Expr b) {
       e.loop(0, e.dim(q, kHead), [&](Expr h) {
@@ -65,7 +72,8 @@ private:
     });
   }
 
-  void attend(Expr b, Expr h, Expr first, Expr last, const Box &box = {}) {
+  void attend(Expr b, Expr h, Expr first, Expr last, const Box &box = {},
+              const Sequence &sequence = {}) {
     batch = b;
     keyHead = (origin.head + h) / origin.group - origin.head / origin.group;
     block = {(origin.batch + b).toI32(),
@@ -73,14 +81,19 @@ private:
              first.toI32(),
              last.toI32(),
              {},
-             box};
+             box,
+             sequence};
     if (int64_t rows = op.getTileShape().queries; op.getTable())
       block.tableRow = {b, h, first / rows - origin.query / rows};
     KeyWalk walk(e, op, block, blockKeys, shapes.keys);
 
+    Expr source = repeatsQueries(op)
+                      ? (origin.batch + b) % e.dim(op.getQuery(), kBatch)
+                      : b;
     generic(e, {}, Indexed::leading(queries), [&](ArrayRef<Expr>) {
       Expr row = box.tokenOf(queryOfLane(1)).toIndex() - origin.query;
-      return Exprs{e.read(op.getQuery(), {b, h, row, loopIndex(e, 0)}).toF32()};
+      return Exprs{
+          e.read(op.getQuery(), {source, h, row, loopIndex(e, 0)}).toF32()};
     });
     generic(e, {}, {Indexed::leading(runningMax), Indexed::leading(runningSum)},
             [&](ArrayRef<Expr>) {
@@ -139,7 +152,10 @@ private:
 
   /// The block's part of k or v.
   OtherRows rowsOf(Value tokens, const KeyBlock &keys) {
-    return readRows(tokens, batch, keyHead, keys.first, keys.box);
+    if (op.getAddress().empty())
+      return readRows(tokens, batch, keyHead, keys.first, keys.box);
+    return readRows(tokens, keys.runs.front().batch, keyHead,
+                    keys.runs.front().row, {});
   }
 
   void score(KeyWalk &walk, const KeyBlock &keys, Value out) {
@@ -242,7 +258,7 @@ private:
 } // namespace
 
 LogicalResult decompose(OnlineOp op, int64_t lanes, int64_t others) {
-  Forward(op, lanes, others).build();
+  Forward(op, lanes, op.getPaged() ? kRunKeys : others).build();
   return success();
 }
 

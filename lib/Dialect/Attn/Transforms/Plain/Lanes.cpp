@@ -17,7 +17,7 @@ Value Lanes::channelScratch(Value tokens) {
   int64_t channels = getHeadSize(tokens);
   if (ShapedType::isStatic(channels))
     return scratch({channels, lanes});
-  return leadingRows(scratch({kMaxHeadSize, lanes}), e.dim(tokens, kChannel));
+  return leadingRows(scratch({widestHead, lanes}), e.dim(tokens, kChannel));
 }
 
 Value Lanes::leadingRows(Value buffer, Expr count) {

@@ -18,6 +18,7 @@ namespace mlir::attn {
 LogicalResult decompose(OnlineOp op, int64_t lanes, int64_t others);
 LogicalResult decompose(OnlineBackwardOp op, int64_t lanes, int64_t others);
 
+LogicalResult decompose(MergeOp op);
 LogicalResult decompose(GatherOp op);
 LogicalResult decompose(GatherBackwardOp op);
 LogicalResult decompose(Nearest4Op op);
@@ -64,7 +65,7 @@ protected:
                   Value decay = {});
 
   Emitter e;
-  int64_t lanes;
+  int64_t lanes, widestHead = kMaxHeadSize;
 };
 
 } // namespace mlir::attn

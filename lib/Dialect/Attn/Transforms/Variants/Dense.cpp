@@ -1,4 +1,4 @@
-//===- Dense.cpp - attn.dense as attn.online ------------------------------===//
+//===- Dense.cpp - attn.dense and attn.varlen as attn.online --------------===//
 
 #include "Noise.h"
 #include "Positions.h"
@@ -22,44 +22,80 @@ static void addDropout(OnlineBuilder &online, const Noise &noise, Expr share) {
   });
 }
 
+/// Query i of a batch stands at key i + shift.
+template <typename Op>
+static std::function<Expr(Expr)> getShifts(Emitter &e, Op op) {
+  if constexpr (kIsPacked<Op>)
+    if (op.getAlign() == Alignment::BottomRight)
+      return [&e, offsets = op.getOffsets()](Expr b) {
+        auto lengthIn = [&](Value starts) {
+          return e.read(starts, b + 1) - e.read(starts, b);
+        };
+        Expr queries = lengthIn(offsets[kQueries]);
+        return lengthIn(offsets[kKeys]) - queries;
+      };
+  return [shift = getShift(e, op)](Expr) { return shift; };
+}
+
 template <typename Op>
 static OnlineBuilder describe(Emitter &e, Op op, Value sink) {
   OnlineBuilder online(e, op);
-  Expr shift = getShift(e, op);
+  Exprs sizes = e.dims(op.getQuery());
+  Value bias, mask;
+  if constexpr (kIsPacked<Op>) {
+    online.pack(op.getOffsets());
+    sizes[kBatch] = max(e.dim(op.getOffsets().front(), 0) - 1, 1);
+  } else {
+    bias = op.getBias();
+    mask = op.getMask();
+  }
+  std::function<Expr(Expr)> shifts = getShifts(e, op);
+  online.shiftBy(shifts);
 
   // No query is further from a key than the longest length.
   auto width = [&](Value bound) {
     return clamp(e(bound), -kMaxLength, kMaxLength).toI32();
   };
   if (op.getCausal())
-    online.keysUpTo(shift);
+    online.keysUpTo(e.i32(0));
   if (op.getLeft())
-    online.keysFrom(shift - width(op.getLeft()));
+    online.keysFrom(-width(op.getLeft()));
   if (op.getRight())
-    online.keysUpTo(shift + width(op.getRight()));
-  if (Value mask = op.getMask())
+    online.keysUpTo(width(op.getRight()));
+  if (mask)
     online.mask([&e, mask](const Pair &p) { return readPerPair(e, mask, p); });
 
   if (op.getSoftcap()) {
     Expr cap = e(op.getSoftcap()), inverse = 1 / cap;
     online.score([=](Expr s, const Pair &) { return cap * tanh(s * inverse); });
   }
-  if (Value bias = op.getBias())
+  if (bias)
     online.score([&e, bias](Expr s, const Pair &p) {
       return s + readPerPair(e, bias, p).toF32();
     });
   if (op.getSlopes())
-    addSlopes(online, op.getSlopes(), shift);
+    addSlopes(online, op.getSlopes(), shifts);
   if (op.getDropout())
-    addDropout(online, Noise(e, op.getSeed(), op.getQuery()),
-               e(op.getDropout()));
-
-  // A sink is a key that every query has seen already, with a value of zero.
+    addDropout(online, Noise(e, op.getSeed(), sizes), e(op.getDropout()));
   if (sink)
-    online.startFrom([&e, sink](Query at) {
-      return SoftmaxState{readPerHead(e, sink, at.batch, at.head), e.f32(1)};
-    });
+    addSink(online, sink);
   return online;
+}
+
+template <typename Op>
+static SmallVector<Value> generalizeBackward(Emitter &e, Op op,
+                                             SmallVector<Value> wrt) {
+  // A gradient is that of all reads of a tensor, so one in two roles is copied.
+  Value sink = op.getSink();
+  if (sink && sink == op.getSlopes())
+    sink = tabulate(e, emptyLike(e, sink), [&](ArrayRef<Expr> at) {
+      return e.read(op.getSink(), at);
+    });
+  if (op.getSlopesGrad())
+    wrt.push_back(op.getSlopes());
+  if (op.getSinkGrad())
+    wrt.push_back(sink);
+  return describe(e, op, sink).buildBackward(op, wrt);
 }
 
 SmallVector<Value> generalize(Emitter &e, DenseOp op) {
@@ -67,20 +103,16 @@ SmallVector<Value> generalize(Emitter &e, DenseOp op) {
 }
 
 SmallVector<Value> generalize(Emitter &e, DenseBackwardOp op) {
-  // A gradient is that of all reads of a tensor, so one in two roles is copied.
-  Value sink = op.getSink();
-  if (sink && sink == op.getSlopes())
-    sink =
-        tabulate(e, allocate(e, Storage::Tensor, e.dims(sink), e.getF32Type()),
-                 [&](ArrayRef<Expr> at) { return e.read(op.getSink(), at); });
-  SmallVector<Value> wrt;
-  if (op.getBiasGrad())
-    wrt.push_back(op.getBias());
-  if (op.getSlopesGrad())
-    wrt.push_back(op.getSlopes());
-  if (op.getSinkGrad())
-    wrt.push_back(sink);
-  return describe(e, op, sink).buildBackward(op, wrt);
+  return generalizeBackward(
+      e, op, SmallVector<Value>(op.getBiasGrad() ? 1 : 0, op.getBias()));
+}
+
+SmallVector<Value> generalize(Emitter &e, VarlenOp op) {
+  return describe(e, op, op.getSink()).build(op.getOutputs());
+}
+
+SmallVector<Value> generalize(Emitter &e, VarlenBackwardOp op) {
+  return generalizeBackward(e, op, {});
 }
 
 } // namespace mlir::attn

@@ -21,7 +21,7 @@ static Value largestSquares(Emitter &e, Value tokens) {
     return x * x;
   });
   return reduceLastAxis(
-      e, squares, /*ways=*/128, [](Expr a, Expr b) { return max(a, b); },
+      e, squares, /*ways=*/256, [](Expr a, Expr b) { return max(a, b); },
       [&](ArrayRef<Expr> at) {
         // The addition makes up for squares that underflow.
         Expr square = e.read(squares, at);
@@ -66,7 +66,7 @@ static OnlineBuilder describe(Emitter &e, Op op, Expr margin) {
   Expr amount = op.getNoise() ? e(op.getNoise()) : e.f32(op.getSeed() ? 1 : 0);
 
   if (op.getSlopes()) {
-    addSlopes(online, op.getSlopes(), shift);
+    addSlopes(online, op.getSlopes(), [=](Expr) { return shift; });
     Value reach = findReach(
         e, op, abs(amount) * (Noise::kHighest - Noise::kLowest), margin);
     online.keysWithin([=, &e](Expr batch, Expr head) {
@@ -76,7 +76,7 @@ static OnlineBuilder describe(Emitter &e, Op op, Expr margin) {
   }
 
   if (op.getSeed()) {
-    Noise noise(e, op.getSeed(), op.getQuery());
+    Noise noise(e, op.getSeed(), e.dims(op.getQuery()));
     Expr rises = amount >= 0;
     online.score(
         [=](Expr s, const Pair &p) { return fma(amount, noise.gumbel(p), s); },
@@ -101,7 +101,7 @@ SmallVector<Value> generalize(Emitter &e, GumbelBackwardOp op) {
 
 SmallVector<Value> generalize(Emitter &e, GumbelNoiseOp op) {
   Value out = op.getOutputs().front();
-  Noise noise(e, op.getSeed(), out);
+  Noise noise(e, op.getSeed(), e.dims(out));
   return {tabulate(e, out, [&](ArrayRef<Expr> at) {
     return noise.gumbel(
         {at[0].toI32(), at[1].toI32(), at[2].toI32(), at[3].toI32()});

@@ -61,7 +61,8 @@ SmallVector<Value> generalize(Emitter &e, NeighborhoodOp op) {
                                  .build(makeOutputs());
   return generalizeAndErase(
       e, MergeOp::create(e, op.getResultTypes(), ValueRange{near[0], extra[0]},
-                         ValueRange{near[1], extra[1]}, op.getOutputs()));
+                         ValueRange{near[1], extra[1]}, op.getOutputs(),
+                         /*stacked=*/false, /*stores=*/nullptr));
 }
 
 /// Given the whole's out and lse, each part of the keys has its own gradients,

@@ -20,9 +20,9 @@ static Expr mix(Expr s) {
   return s ^ s >> 31;
 }
 
-Noise::Noise(Emitter &e, Value seed, Value like) {
+Noise::Noise(Emitter &e, Value seed, ArrayRef<Expr> sizes) {
   Type i64 = e.getI64Type();
-  Exprs shape{e.dim(like, kBatch), e.dim(like, kHead), e.index(3)};
+  Exprs shape{sizes[kBatch], sizes[kHead], e.index(3)};
   keys = tabulate(
       e, allocate(e, Storage::Tensor, shape, e.getI32Type()),
       [&](ArrayRef<Expr> at) {

@@ -16,8 +16,8 @@ public:
   /// No Gumbel noise lies outside these.
   static constexpr double kLowest = -2.8, kHighest = 22.9;
 
-  /// Computes the key of each head of `like`, whose first axes are `[B,H]`.
-  Noise(Emitter &e, Value seed, Value like);
+  /// Computes the key of each head. `sizes` start with B and H.
+  Noise(Emitter &e, Value seed, ArrayRef<Expr> sizes);
 
   Expr bits(const Pair &pair) const;
   Expr gumbel(const Pair &pair) const;

@@ -4,21 +4,17 @@
 
 namespace mlir::attn {
 
-void OnlineBuilder::fill(Region &region, TypeRange arguments,
-                         function_ref<Exprs(ArrayRef<Expr>)> body) {
-  OpBuilder::InsertionGuard guard(e);
-  SmallVector<Location> locations(arguments.size(), e.getLoc());
-  Block *block = e.createBlock(&region, {}, arguments, locations);
-  YieldOp::create(e, toValues(body(e.all(block->getArguments()))));
-}
-
 /// An end that nothing bounds does not exist.
 Band OnlineBuilder::bandOf(Expr batch, Expr head) {
+  Band limits{lowest, highest};
+  for (Expr *limit : {&limits.first, &limits.last})
+    if (shift && limit->exists())
+      *limit = *limit + shift(batch);
   if (!ofHead)
-    return {lowest, highest};
+    return limits;
   Band band = ofHead(batch, head);
-  return {lowest.exists() ? max(band.first, lowest) : band.first,
-          highest.exists() ? min(band.last, highest) : band.last};
+  return {lowest.exists() ? max(band.first, limits.first) : band.first,
+          highest.exists() ? min(band.last, limits.last) : band.last};
 }
 
 /// Some query of the tile sees the first range, and all of them the second.
@@ -59,11 +55,11 @@ void OnlineBuilder::fillWindows(OnlineOpInterface op) {
     return chosen;
   };
   SmallVector<Type> four(4, e.getI32Type());
-  fill(op.getVisit(), four, [&](ArrayRef<Expr> x) {
+  fillRegion(e, op.getVisit(), four, [&](ArrayRef<Expr> x) {
     Window first = windowAt(x, x[2]), last = windowAt(x, x[3]);
     return Exprs{first.begin, last.end, last.begin, first.end};
   });
-  fill(op.getMask(), four, [&](ArrayRef<Expr> x) {
+  fillRegion(e, op.getMask(), four, [&](ArrayRef<Expr> x) {
     Window window = windowAt(x, x[2]);
     return Exprs{x[3] >= window.begin && x[3] < window.end};
   });
@@ -74,7 +70,7 @@ void OnlineBuilder::fillForPair(
     function_ref<Expr(ArrayRef<Expr>, const Pair &)> body) {
   SmallVector<Type> types(leading);
   types.append(4 + 2 * grid.size(), e.getI32Type());
-  fill(region, types, [&](ArrayRef<Expr> x) {
+  fillRegion(e, region, types, [&](ArrayRef<Expr> x) {
     return Exprs{body(x, Pair::fromArguments(x.drop_front(leading.size())))};
   });
 }
@@ -95,38 +91,51 @@ void OnlineBuilder::fillShared(OnlineOpInterface op) {
     fillWindows(op);
   bool banded = lowest.exists() || highest.exists() || ofHead;
   if (banded)
-    fill(op.getVisit(), {i32, i32, i32, i32}, [&](ArrayRef<Expr> x) {
+    fillRegion(e, op.getVisit(), {i32, i32, i32, i32}, [&](ArrayRef<Expr> x) {
       return visit(bandOf(x[0], x[1]), x[2], x[3]);
     });
   if (!scores.empty())
     fillScore(op.getScore(), scores);
   if (banded || !masks.empty())
-    fill(op.getMask(), {i32, i32, i32, i32}, [&](ArrayRef<Expr> x) {
+    fillRegion(e, op.getMask(), {i32, i32, i32, i32}, [&](ArrayRef<Expr> x) {
       return Exprs{isVisible({x[0], x[1], x[2], x[3]})};
     });
   if (weight)
     fillForPair(op.getWeight(), {},
                 [&](ArrayRef<Expr>, const Pair &pair) { return weight(pair); });
   if (initial)
-    fill(op.getInitial(), {i32, i32, i32}, [&](ArrayRef<Expr> x) {
+    fillRegion(e, op.getInitial(), {i32, i32, i32}, [&](ArrayRef<Expr> x) {
       SoftmaxState state = initial({x[0], x[1], x[2]});
       return Exprs{state.max, state.sum};
     });
 }
 
 SmallVector<Value> OnlineBuilder::build(ValueRange outputs) {
-  auto op =
-      OnlineOp::create(e, outputs.getTypes(), q, k, v, scale, argmax, table,
-                       tile, grid, dilation, /*origin=*/ValueRange(), outputs);
+  auto op = OnlineOp::create(
+      e, outputs.getTypes(), q, k, v, scale, argmax, table, tile, grid,
+      dilation, offsets, cache.capacity, cache.paged, cache.transposedValues,
+      splits, stores, /*origin=*/ValueRange(), outputs);
   fillShared(op);
   if (bound) {
     auto changes = scores;
     changes.back() = bound;
     fillScore(op.getBound(), changes);
   }
+  Type i32 = e.getI32Type();
+  if (address)
+    fillRegion(e, op.getAddress(), {i32, i32}, [&](ArrayRef<Expr> x) {
+      KeyRun run = address(x[0], x[1]);
+      return Exprs{run.batch, run.row, run.count};
+    });
+  if (output) {
+    SmallVector<Type> types(4, i32);
+    types.append(outputWidth, e.getF32Type());
+    fillRegion(e, op.getOutput(), types,
+               [&](ArrayRef<Expr> x) { return output(x.drop_front(4)); });
+  }
   if (voter)
-    fill(op.getVote(), {e.getF32Type(), e.getF32Type()},
-         [&](ArrayRef<Expr> x) { return Exprs{voter(x[0], x[1])}; });
+    fillRegion(e, op.getVote(), {e.getF32Type(), e.getF32Type()},
+               [&](ArrayRef<Expr> x) { return Exprs{voter(x[0], x[1])}; });
   return op.getResults();
 }
 

@@ -69,6 +69,35 @@ public:
     highest = highest.exists() ? min(highest, offset) : offset;
   }
 
+  /// Moves those two limits, by an amount that depends on the batch.
+  void shiftBy(std::function<Expr(Expr)> amount) { shift = std::move(amount); }
+
+  /// The tokens are packed sequences.
+  void pack(ValueRange ofQueriesAndKeys) { offsets = ofQueriesAndKeys; }
+
+  struct Cache {
+    /// An index.
+    Value capacity;
+    bool paged = false, transposedValues = false;
+  };
+
+  /// `run` takes a batch and a key.
+  void locate(Cache kind, std::function<KeyRun(Expr, Expr)> run) {
+    cache = kind;
+    address = std::move(run);
+  }
+
+  void split(Value count) { splits = count; }
+
+  /// Stores, in place of out, what `convert` makes of every `channels`: so many
+  /// values for each array as `counts` says.
+  void finish(int64_t channels, ArrayRef<int64_t> counts,
+              std::function<Exprs(ArrayRef<Expr>)> convert) {
+    outputWidth = channels;
+    stores = e.getDenseI64ArrayAttr(counts);
+    output = std::move(convert);
+  }
+
   /// A band that depends on the batch and the head.
   void keysWithin(std::function<Band(Expr, Expr)> band) {
     ofHead = std::move(band);
@@ -121,15 +150,13 @@ public:
                                    Value tau) {
     auto backward = OnlineBackwardOp::create(
         e, outputs.getTypes(), q, k, v, scale, op.getSaved(), op.getGrads(),
-        op.getDeterministic(), argmax, table, tile, grid, dilation, tau, wrt,
-        outputs);
+        op.getDeterministic(), argmax, table, tile, grid, dilation, offsets,
+        tau, wrt, outputs);
     fillShared(backward);
     return backward.getResults();
   }
 
 private:
-  void fill(Region &region, TypeRange arguments,
-            function_ref<Exprs(ArrayRef<Expr>)> body);
   void fillShared(OnlineOpInterface op);
   void fillWindows(OnlineOpInterface op);
   void fillForPair(Region &region, TypeRange leading,
@@ -146,6 +173,14 @@ private:
   ValueRange grid;
   DenseI64ArrayAttr dilation;
   Sliding windowOf;
+  ValueRange offsets;
+  Cache cache;
+  std::function<KeyRun(Expr, Expr)> address;
+  Value splits;
+  int64_t outputWidth = 0;
+  DenseI64ArrayAttr stores;
+  std::function<Exprs(ArrayRef<Expr>)> output;
+  std::function<Expr(Expr)> shift;
   Expr lowest, highest;
   SmallVector<std::function<Expr(const Pair &)>, 1> masks;
   std::function<Band(Expr, Expr)> ofHead;

@@ -22,10 +22,19 @@ inline Expr readPerHead(Emitter &e, Value values, Expr batch, Expr head) {
   return e.read(values, {batch, head});
 }
 
+/// A sink is a key that every query has seen already, with a value of zero.
+inline void addSink(OnlineBuilder &online, Value sink) {
+  online.startFrom([=](Query at) {
+    Emitter &e = at.head.getEmitter();
+    return SoftmaxState{readPerHead(e, sink, at.batch, at.head), e.f32(1)};
+  });
+}
+
 /// A score falls by its head's slope for each key of distance.
-inline void addSlopes(OnlineBuilder &online, Value slopes, Expr shift) {
+inline void addSlopes(OnlineBuilder &online, Value slopes,
+                      const std::function<Expr(Expr)> &shiftOf) {
   online.score([=](Expr s, const Pair &p) {
-    Expr distance = abs((p.query + shift - p.key).toF32());
+    Expr distance = abs((p.query + shiftOf(p.batch) - p.key).toF32());
     return fma(-readPerHead(s.getEmitter(), slopes, p.batch, p.head), distance,
                s);
   });

@@ -12,6 +12,7 @@
 
 namespace mlir::attn {
 
+SmallVector<Value> generalize(Emitter &e, DecodeOp op);
 SmallVector<Value> generalize(Emitter &e, DeformableOp op);
 SmallVector<Value> generalize(Emitter &e, DeformableBackwardOp op);
 SmallVector<Value> generalize(Emitter &e, DeformablePointsOp op);
@@ -27,6 +28,8 @@ SmallVector<Value> generalize(Emitter &e, NeighborhoodOp op);
 SmallVector<Value> generalize(Emitter &e, NeighborhoodBackwardOp op);
 SmallVector<Value> generalize(Emitter &e, SkipListOp op);
 SmallVector<Value> generalize(Emitter &e, SkipListBackwardOp op);
+SmallVector<Value> generalize(Emitter &e, VarlenOp op);
+SmallVector<Value> generalize(Emitter &e, VarlenBackwardOp op);
 
 } // namespace mlir::attn
 

@@ -8,18 +8,10 @@
 #ifndef ATTN_DIALECT_ATTN_TRANSFORMS_BACKWARD_QUERYWALK_H
 #define ATTN_DIALECT_ATTN_TRANSFORMS_BACKWARD_QUERYWALK_H
 
+#include "attn/Dialect/Attn/Transforms/Blocks.h"
 #include "attn/Dialect/Attn/Transforms/Grid/Shapes.h"
-#include "attn/Dialect/Attn/Transforms/OnlineSemantics.h"
 
 namespace mlir::attn {
-
-/// Consecutive keys of one key head, within one tile of the table. All are i32.
-struct KeyOwner {
-  KeyBlock getBlock() const { return {first, {}, {}, {}, box}; }
-
-  Expr batch, keyHead, first;
-  Box box = {};
-};
 
 /// Which blocks of queries visit each block of keys. It is made on the host.
 class Visitors {
@@ -28,16 +20,18 @@ public:
   Visitors(Emitter &e, OnlineBackwardOp op, int64_t blockQueries,
            int64_t blockKeys, const BoxShapes &shapes);
 
-  /// On a grid, it has the lattices of both sides.
-  const BoxVisitors &getBoxes() const { return boxes; }
+  const Blocks &getQueries() const { return queries; }
+  const Blocks &getKeys() const { return keys; }
 
 private:
   friend class QueryWalk;
 
   void findRanges(ArrayRef<Expr> rows);
   void transposeTable(ArrayRef<Expr> rows);
+  /// The blocks of queries that there are for some keys.
+  Expr countBlocks(const QueryBlock &own) const;
   /// Block `part` of the row that `entry` names.
-  QueryBlock blockOf(Expr batch, Expr keyHead, Expr entry, int64_t blocksPerRow,
+  QueryBlock blockOf(const QueryBlock &own, Expr entry, int64_t blocksPerRow,
                      Expr part) const;
 
   Emitter &e;
@@ -45,22 +39,23 @@ private:
   /// A row of `lists` serves `rowKeys` keys.
   int64_t blockQueries, rowKeys;
   /// All i32. `group` is 0 if there are no heads.
-  Expr numQueries, numBlocks, group;
+  Expr numQueries, group;
   Divisor byGroup;
   /// With a table, a count and that many entries. With only a `visit`, the
   /// first entry and a count. An entry is `row * group + head in the group`,
   /// where a row is one of the table, or a block.
   Value lists;
   BoxVisitors boxes;
+  Blocks queries, keys, keyRows;
 };
 
 /// The blocks of queries that may see some of `keys`, over all heads of their
-/// group.
+/// group. The head of `keys` is a key head.
 class QueryWalk {
 public:
-  QueryWalk(const Visitors &visitors, KeyOwner owner);
+  QueryWalk(const Visitors &visitors, QueryBlock owner);
 
-  const KeyOwner &getKeys() const { return keys; }
+  const QueryBlock &getKeys() const { return keys; }
 
   /// May be 0. Even then step 0 may be taken. A step that names nothing lies
   /// past the last query, in a head that exists.
@@ -68,13 +63,15 @@ public:
   QueryBlock at(Expr step);
 
   /// Among the blocks of a head. One that names nothing has that of another.
-  Expr numberOf(const QueryBlock &block) const;
+  Expr numberOf(const QueryBlock &block) const {
+    return visitors.queries.numberOf(block);
+  }
 
 private:
   Expr readList(Expr column) const;
 
   const Visitors &visitors;
-  KeyOwner keys;
+  QueryBlock keys;
   OnlineBackwardOp op;
   int64_t blocksPerRow = 1;
   Expr numSteps, firstEntry;

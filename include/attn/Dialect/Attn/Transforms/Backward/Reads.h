@@ -60,7 +60,7 @@ public:
   void finish(Expr factor) const;
 
 private:
-  void offerAlong(Sweep sweep, const Read &read, Value tokens,
+  void offerAlong(Sweep sweep, const Read &read, TokenKind kind,
                   function_ref<Expr(const Pair &)> term);
 
   Emitter &e;

@@ -21,6 +21,7 @@
 #define ATTN_DIALECT_ATTN_TRANSFORMS_BACKWARD_RULES_H
 
 #include "attn/Dialect/Attn/Transforms/Backward/Reads.h"
+#include "attn/Dialect/Attn/Transforms/Blocks.h"
 
 namespace mlir::attn {
 
@@ -38,8 +39,8 @@ struct PairGradient {
 };
 
 struct RuleOptions {
-  /// The statistics of this many queries lie together.
-  int64_t blockQueries = 1;
+  /// The statistics of each of these lie together; by default, of each query.
+  const Blocks *blocks = nullptr;
   /// As for ReadSums.
   int64_t partials = 1;
   /// Whether exponentials are the hardware's approximation.
@@ -47,8 +48,6 @@ struct RuleOptions {
   /// Whether a shift counts powers of two. Such a one is not for
   /// `differentiate`.
   bool binaryShift = false;
-  /// If there are any, the queries that lie together form a box.
-  Sides sides = {};
 };
 
 class BackwardRule {
@@ -88,7 +87,8 @@ private:
   Emitter &e;
   OnlineBackwardOp op;
   RuleOptions options;
-  int64_t numStatistics;
+  int64_t blockQueries, numStatistics;
+  bool isRegular;
   Expr tau, inverseTau, exponentScale, factor;
   Value dots, statistics;
 };

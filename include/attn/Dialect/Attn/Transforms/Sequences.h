@@ -1,0 +1,44 @@
+//===- Sequences.h - Packed sequences ---------------------------*- C++ -*-===//
+//
+// The lowerings number packed tokens across all sequences, as the tensors do.
+// Only regions see a token's place within its own.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ATTN_DIALECT_ATTN_TRANSFORMS_SEQUENCES_H
+#define ATTN_DIALECT_ATTN_TRANSFORMS_SEQUENCES_H
+
+#include "attn/Dialect/Attn/IR/Attn.h"
+#include "attn/Support/Expr.h"
+
+namespace mlir::attn {
+
+enum TokenKind : uint8_t { kQueries, kKeys };
+
+/// All are i32. The tokens before the first offset are sequence -1, and those
+/// after the last are sequence B.
+struct Sequence {
+  /// It does not for an op without offsets.
+  bool exists() const { return number.exists(); }
+
+  /// Counts the blocks of `size` tokens over all sequences, each of which
+  /// starts a new one. That may leave a number unused after each.
+  Expr getFirstBlock(TokenKind kind, int64_t size) const {
+    return starts[kind] / size + number + 1;
+  }
+
+  Expr number = {};
+  /// By TokenKind.
+  std::array<Expr, 2> starts = {}, ends = {};
+};
+
+/// An index: B.
+Expr countSequences(Emitter &e, OnlineOpInterface op);
+
+Sequence findSequenceOfToken(OnlineOpInterface op, TokenKind kind, Expr token);
+Sequence findSequenceOfBlock(OnlineOpInterface op, TokenKind kind, Expr block,
+                             int64_t size);
+
+} // namespace mlir::attn
+
+#endif // ATTN_DIALECT_ATTN_TRANSFORMS_SEQUENCES_H
