@@ -155,6 +155,12 @@ static constexpr Schedule kHopperSplit[] = {
   {256, 2,  64,  64, 1, 2}, // 177 KiB,  96 registers
   {576, 2,  64,  32, 1, 2}, // 185 KiB,  76 registers
 };
+// The weights are there twice, for their high and their low half.
+static constexpr Schedule kBlackwellSplit[] = {
+  { 64, 1, 128,  64, 1, 4}, //  80 KiB, 192 cells
+  {128, 1, 128,  64, 1, 2}, //  96 KiB, 256 cells
+  {256, 1, 128,  64, 1, 2}, // 192 KiB, 384 cells
+};
 static constexpr Schedule kAmpereSplit[] = {
   {128, 1,  64,  64, 1, 2}, // 80 KiB, 128 registers
   {256, 1,  64,  64, 1, 1}, // 96 KiB, 192 registers
@@ -191,7 +197,10 @@ static constexpr Target kTargets[] = {
      {kHopperSplit, kHopperSplit, kHopperSplit, kHopperSplit, kHopperSplit, kHopperSplit}}}},
   // It keeps 16 more, for the address of tensor memory and a barrier that frees it.
   {"sm_100a", Generation::Blackwell, "sm_100a", "+ptx86", 227 * 1024 - 24, 1, 16,
-   {{{kBlackwellPlain, kBlackwellPlain, kBlackwellScore, kBlackwellScore, kBlackwellTable, kBlackwellReads}}}},
+   {{{kBlackwellPlain, kBlackwellPlain, kBlackwellScore, kBlackwellScore, kBlackwellTable, kBlackwellReads},
+     {},
+     {},
+     {kBlackwellSplit, kBlackwellSplit, kBlackwellSplit, kBlackwellSplit, kBlackwellSplit, kBlackwellSplit}}}},
 };
 // clang-format on
 

@@ -49,3 +49,20 @@ func.func @small_window(%q: !video, %k: !video, %v: !video) -> !video {
       kernel [3, 3] outs(%empty : !video) -> !video
   return %out : !video
 }
+
+// Two rings of weights, for their high and low halves, and a tile of keys that both issuers
+// read and release.
+// CHECK-DAG: values_in_keys_online {{.*}} tcgen05.mma
+!new = tensor<2x8x3x128xbf16>
+!cache = tensor<2x2x700x128xbf16>
+!leading = tensor<2x2x700x80xbf16>
+!decoded = tensor<2x8x3x80xbf16>
+func.func @values_in_keys(%q: !new, %k: !cache) -> !decoded {
+  %scale = arith.constant 1.0 : f32
+  %splits = arith.constant 2 : index
+  %v = tensor.extract_slice %k[0, 0, 0, 0] [2, 2, 700, 80] [1, 1, 1, 1] : !cache to !leading
+  %empty = tensor.empty() : !decoded
+  %out = attn.decode ins(%q, %k, %v : !new, !cache, !leading) scale(%scale) splits(%splits)
+      outs(%empty : !decoded) -> !decoded
+  return %out : !decoded
+}

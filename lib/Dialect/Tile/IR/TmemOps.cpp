@@ -30,7 +30,8 @@ LogicalResult IssueOp::verify() {
   };
   if (getA().empty() || !llvm::all_of(getA().getTypes(), isLeft) ||
       !b.hasPanels() || !result.getElement().isF32() ||
-      result.getColumns() != columns)
+      result.getColumns() > columns ||
+      (getTransposeB() && result.getColumns() != columns))
     return emitOpError("needs 16-bit operands whose products are the f32 "
                        "contents of ")
            << getRing().getType();
