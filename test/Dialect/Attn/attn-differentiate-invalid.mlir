@@ -215,3 +215,21 @@ func.func @gather(%x: !t) -> !t attributes {attn.differentiable} {
     } -> !t
   return %out : !t
 }
+
+// -----
+
+!t = tensor<1x2x8x8xf32>
+func.func @decode(%x: !t) -> !t attributes {attn.differentiable} {
+  // expected-error @below {{is for inference in this form, and has no backward}}
+  %out = attn.decode ins(%x, %x, %x : !t, !t, !t) outs(%x : !t) -> !t
+  return %out : !t
+}
+
+// -----
+
+!t = tensor<1x2x8x8xf32>
+func.func @splits(%x: !t, %n: index) -> !t attributes {attn.differentiable} {
+  // expected-error @below {{is for inference in this form, and has no backward}}
+  %out = attn.online ins(%x, %x, %x : !t, !t, !t) splits(%n) outs(%x : !t) -> !t
+  return %out : !t
+}
