@@ -14,6 +14,7 @@ __all__ = ["compile", "target"]
 
 _OPS = (
     "MemberPlan",
+    "decode",
     "deformable",
     "deformable_points",
     "dense",
@@ -25,10 +26,12 @@ _OPS = (
     "neighborhood",
     "plan_members",
     "skip_list",
+    "varlen",
 )
 
 # The ops are registered on import, so that a saved graph which names them can be loaded.
 if _typing.TYPE_CHECKING or _importlib.find_spec("torch"):
+    from attn_mlir._ops.decode import decode as decode
     from attn_mlir._ops.deformable import deformable as deformable
     from attn_mlir._ops.deformable_points import deformable_points as deformable_points
     from attn_mlir._ops.dense import dense as dense
@@ -41,6 +44,7 @@ if _typing.TYPE_CHECKING or _importlib.find_spec("torch"):
     from attn_mlir._ops.nearest4 import nearest4 as nearest4
     from attn_mlir._ops.neighborhood import neighborhood as neighborhood
     from attn_mlir._ops.skip_list import skip_list as skip_list
+    from attn_mlir._ops.varlen import varlen as varlen
 
     __all__ += _OPS
 else:

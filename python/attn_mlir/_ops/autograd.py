@@ -25,7 +25,7 @@ def with_gradients(
 
 
 def without_gradients(name: str, arguments: tuple[Any, ...], launch: Launch) -> list[Tensor]:
-    """The results of a backward op, which raise if they are differentiated in turn."""
+    """The results of an op that has no backward op, which raise if they are differentiated."""
     tensors: list[Tensor] = []
     _take_tensors(arguments, tensors)
     node: Any = _WithoutGradients
@@ -84,10 +84,9 @@ class _WithoutGradients(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> NoReturn:
-        raise NotImplementedError(
-            f"attn_mlir.{ctx.op_name} has no derivative, so attention cannot be "
-            "differentiated twice"
-        )
+        is_second = ctx.op_name.endswith("_backward")
+        why = "attention cannot be differentiated twice" if is_second else "it is for inference"
+        raise NotImplementedError(f"attn_mlir.{ctx.op_name} has no derivative, so {why}")
 
     jvp = backward
 

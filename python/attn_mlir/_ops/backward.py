@@ -9,19 +9,15 @@ import torch
 from torch import Tensor
 
 from attn_mlir._ops import ir
-from attn_mlir._ops.call import Call, Inputs
+from attn_mlir._ops.call import Call, Casting, Inputs
 
 
 @dataclasses.dataclass(slots=True)
-class Differentiable(Call):
+class Differentiable(Casting):
     """A call of an op that has a backward op."""
 
     ON_REQUEST: ClassVar[tuple[str, ...]] = ()
     """The options whose gradients follow those of `variables`, each only if it is wanted."""
-
-    @abc.abstractmethod
-    def autocast(self, dtype: torch.dtype) -> None:
-        """Replaces the tensors by what they are under autocast to `dtype`."""
 
     @abc.abstractmethod
     def variables(self) -> dict[str, Tensor]:
@@ -68,13 +64,16 @@ class Backward(Call):
         self._requested = [name for name, on in zip(op.ON_REQUEST, wanted, strict=True) if on]
         self.target = self._forward.target
         # Read here, and not passed as an argument, so that a traced graph does not fix it.
-        self.deterministic = torch.are_deterministic_algorithms_enabled()
+        self._deterministic = torch.are_deterministic_algorithms_enabled()
+
+    def form(self) -> bool:
+        return self._deterministic
 
     def allocate(self) -> list[Tensor]:
         return self._forward.allocate_gradients(self._variables())
 
     def source(self) -> bytes:
-        function = self._forward.backward_function(self.deterministic)
+        function = self._forward.backward_function(self._deterministic)
         for name, tensors in ("saved", self._saved), ("grads", self._grads):
             if tensors:
                 types = {f"{name}{n}": self._type_of(tensor) for n, tensor in enumerate(tensors)}

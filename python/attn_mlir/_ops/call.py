@@ -28,9 +28,6 @@ class Call(abc.ABC):
     NAME: ClassVar[str]
     """Of the op, in the dialect and in torch.ops.attn_mlir."""
 
-    deterministic = False
-    """Whether the call takes another module so as to repeat its bits."""
-
     target: str | None
     """What `attn_mlir.target` names. As an argument, it is kept in a traced graph."""
 
@@ -46,11 +43,24 @@ class Call(abc.ABC):
     def inputs(self) -> Inputs:
         """The arguments of the module's entry, and None for an option that is absent."""
 
+    def form(self) -> bool:
+        """What picks between two modules, though no argument's type, shape or strides show it."""
+        return False
+
     def arguments(self) -> tuple[Any, ...]:
         return tuple([getattr(self, name) for name in self.__match_args__])
 
     def target_on(self, tensors: Tensors) -> Target:
         return device_target(self.target or environment_target(), tensors.gpu)
+
+
+@dataclasses.dataclass(slots=True)
+class Casting(Call):
+    """A call of an op that has an autocast rule."""
+
+    @abc.abstractmethod
+    def autocast(self, dtype: torch.dtype) -> None:
+        """Replaces the tensors by what they are under autocast to `dtype`."""
 
 
 Op = Callable[..., Call]
@@ -88,7 +98,7 @@ def run_if_plain(op: Op, arguments: tuple[Any, ...]) -> list[Tensor] | None:
     if described is None:
         return None
     call = op(*arguments)
-    key = (op, _native.environment_target(), call.deterministic, described)
+    key = (op, _native.environment_target(), call.form(), described)
     plan = _plans.get(key)
     if plan is None:
         if len(_plans) >= _MAX_PLANS:

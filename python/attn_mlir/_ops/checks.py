@@ -147,10 +147,10 @@ def check_scalar(
             raise ValueError(f"{name} must be a 0-d tensor, got shape {list(tensor.shape)}")
 
 
-def check_per_head(name: str, tensor: Tensor | None, q: Tensor) -> None:
+def check_per_head(name: str, tensor: Tensor | None, q: Tensor, batch: int) -> None:
     if tensor is not None:
         check_tensor(name, tensor, (torch.float32,), q.device)
-        batch, heads = q.shape[:2]
+        heads = q.shape[1]
         if tensor.ndim not in (1, 2) or tensor.shape != (batch, heads)[-tensor.ndim :]:
             raise ValueError(
                 f"{name} must have shape [H] = {[heads]} or [B, H] = {[batch, heads]}, "
@@ -168,8 +168,15 @@ def check_align(align: str | None, is_used: bool, users: str, scores: tuple[int,
         raise ValueError(f"{rule} to use {users} with {queries} queries and {keys} keys, got None")
 
 
-def check_attention(q: Tensor, k: Tensor, v: Tensor, scale: float | None) -> tuple[int, ...]:
-    """Returns the shape of the scores, [B, H, Lq, Lk]."""
+def check_attention(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    scale: float | None,
+    max_size: int = MAX_HEAD_SIZE,
+    is_paged: bool = False,
+) -> tuple[int, ...]:
+    """Returns the shape of the scores, [B, H, Lq, Lk]. Pages need not be as many as the batch."""
     check_finite("scale", scale)
     dtype, device = q.dtype, q.device
     if dtype not in MAIN_TYPES:
@@ -180,29 +187,31 @@ def check_attention(q: Tensor, k: Tensor, v: Tensor, scale: float | None) -> tup
         if tensor.device != device:
             raise ValueError(f"{name} must be on q's device {device}, got {tensor.device}")
 
-    batch, heads, queries, head_size = check_tokens("q", "[B, H, Lq, D]", q)
-    k_batch, kv_heads, keys, k_size = check_tokens("k", "[B, Hkv, Lk, D]", k)
-    v_batch, v_heads, values, _ = check_tokens("v", "[B, Hkv, Lk, Dv]", v)
-    if k_batch != batch:
+    batch, heads, queries, head_size = check_tokens("q", "[B, H, Lq, D]", q, max_size=max_size)
+    k_batch, kv_heads, keys, k_size = check_tokens("k", "[B, Hkv, Lk, D]", k, max_size=max_size)
+    v_batch, v_heads, values, _ = check_tokens("v", "[B, Hkv, Lk, Dv]", v, max_size=max_size)
+    if not is_paged and k_batch != batch:
         raise ValueError(f"k must have q's batch size {batch}, got {k_batch}")
     if k_size != head_size:
         raise ValueError(f"k must have q's head size {head_size}, got {k_size}")
     if kv_heads == 0 or heads % kv_heads != 0:
         raise ValueError(f"k must have a number of heads that divides q's {heads}, got {kv_heads}")
-    if v_batch != batch or v_heads != kv_heads or values != keys:
+    if v_batch != k_batch or v_heads != kv_heads or values != keys:
         raise ValueError(
-            f"v must have k's batch size, heads and length {[batch, kv_heads, keys]}, "
+            f"v must have k's batch size, heads and length {[k_batch, kv_heads, keys]}, "
             f"got {[v_batch, v_heads, values]}"
         )
     return batch, heads, queries, keys
 
 
-def check_tokens(name: str, axes: str, tensor: Tensor, length_axis: int = 2) -> torch.Size:
+def check_tokens(
+    name: str, axes: str, tensor: Tensor, length_axis: int = 2, max_size: int = MAX_HEAD_SIZE
+) -> torch.Size:
     shape = tensor.shape
     if len(shape) != 4:
         raise ValueError(f"{name} must have the 4 dimensions {axes}, got shape {list(shape)}")
-    if not 1 <= shape[3] <= MAX_HEAD_SIZE:
-        raise ValueError(f"{name} must have a head size from 1 to {MAX_HEAD_SIZE}, got {shape[3]}")
+    if not 1 <= shape[3] <= max_size:
+        raise ValueError(f"{name} must have a head size from 1 to {max_size}, got {shape[3]}")
     check_length(name, shape[length_axis])
     return shape
 

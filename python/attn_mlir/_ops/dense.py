@@ -1,7 +1,7 @@
 """Softmax attention over every visible key."""
 
 import dataclasses
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor
@@ -58,6 +58,24 @@ def dense(
         `out` `[B,H,Lq,Dv]`, in q's order of dimensions, or `(out, lse)`.
     """
     checks.require_attention(q, k, v, scale, causal, return_lse)
+    options = dense_options(q, window, align, softcap, bias, mask, slopes, sink, dropout, seed)
+    results = _op(scope.target, q, k, v, scale, causal, return_lse, *options)
+    return tuple(results) if return_lse else results[0]
+
+
+def dense_options(
+    q: Tensor,
+    window: tuple[int | None, int | None] | None,
+    align: str | None,
+    softcap: float | None,
+    bias: Tensor | None,
+    mask: Tensor | None,
+    slopes: Tensor | None,
+    sink: Tensor | None,
+    dropout: float,
+    seed: int | Tensor | None,
+) -> tuple[Any, ...]:
+    """The fields that `Dense` adds."""
     left, right = (None, None) if window is None else _window_bounds(window)
     if align is not None and not isinstance(align, str):
         raise checks.wrong_type("align", "a string", align)
@@ -76,10 +94,8 @@ def dense(
     if seed is not None:
         seeds.require_seed(seed)
 
-    random = () if dropout == 0 else (dropout, *seeds.seed_arguments(seed, q.device))
-    options = (align, left, right, softcap, bias, mask, slopes, sink, *random)
-    results = _op(scope.target, q, k, v, scale, causal, return_lse, *options)
-    return tuple(results) if return_lse else results[0]
+    random = (None,) * 3 if dropout == 0 else (dropout, *seeds.seed_arguments(seed, q.device))
+    return align, left, right, softcap, bias, mask, slopes, sink, *random
 
 
 def _window_bounds(window: tuple[int | None, int | None]) -> tuple[int | None, int | None]:
@@ -91,9 +107,9 @@ def _window_bounds(window: tuple[int | None, int | None]) -> tuple[int | None, i
 
 
 @dataclasses.dataclass(slots=True)
-class _Dense(Attention):
+class Dense(Attention):
     NAME = "dense"
-    ON_REQUEST = ("bias", "slopes", "sink")
+    ON_REQUEST: ClassVar[tuple[str, ...]] = ("bias", "slopes", "sink")
 
     align: str | None = None
     left: int | None = None
@@ -109,7 +125,11 @@ class _Dense(Attention):
 
     def allocate(self) -> list[Tensor]:
         scores = checks.check_attention(self.q, self.k, self.v, self.scale)
-        checks.check_align(self.align, self._uses_positions(), "causal, window or slopes", scores)
+        self.check_options(scores, batch=scores[0])
+        return self.results()
+
+    def check_options(self, scores: tuple[int, ...], batch: int) -> None:
+        checks.check_align(self.align, self.uses_positions(), "causal, window or slopes", scores)
         if (self.left is not None and self.left < 0) or (self.right is not None and self.right < 0):
             raise ValueError(
                 "each bound of window must be at least 0, or None for no bound, "
@@ -120,15 +140,14 @@ class _Dense(Attention):
             self._check_per_score("bias", self.bias, (torch.float32, self.q.dtype), scores)
         if self.mask is not None:
             self._check_per_score("mask", self.mask, (torch.bool,), scores)
-        checks.check_per_head("slopes", self.slopes, self.q)
-        checks.check_per_head("sink", self.sink, self.q)
+        checks.check_per_head("slopes", self.slopes, self.q, batch)
+        checks.check_per_head("sink", self.sink, self.q, batch)
         if self.dropout is not None and not 0 <= self.dropout <= 1:
             raise ValueError(f"dropout must be from 0 to 1, got {self.dropout}")
         seeds.check_seed(self.seed_tensor, self.q.device)
-        return self.results()
 
     def source(self) -> bytes:
-        function = self._with_options(AttentionFunction(self), self._types())
+        function = self.with_options(AttentionFunction(self), self._types())
         return function.finish(self.NAME, function.results(function.rows()))
 
     def inputs(self) -> Inputs:
@@ -157,12 +176,10 @@ class _Dense(Attention):
         # Known to be the same for all queries, its gradient is summed in registers.
         if self.bias is not None and self.bias.shape[2] == 1:
             types["bias"] = ir.tensor_type(self.bias.dtype, 2, 1, "?")
-        return self._with_options(AttentionFunction(self, deterministic), types)
+        return self.with_options(AttentionFunction(self, deterministic), types)
 
-    def _with_options(
-        self, function: AttentionFunction, types: dict[str, str]
-    ) -> AttentionFunction:
-        if self._uses_positions():
+    def with_options(self, function: AttentionFunction, types: dict[str, str]) -> AttentionFunction:
+        if self.uses_positions():
             function.clause(f"align({self.align or 'top_left'})")
         if self.left is not None:
             function.number("left", "index")
@@ -184,7 +201,7 @@ class _Dense(Attention):
     def _tensors(self) -> tuple[Tensor | None, ...]:
         return _with_four_axes(self.bias), _with_four_axes(self.mask), self.slopes, self.sink
 
-    def _uses_positions(self) -> bool:
+    def uses_positions(self) -> bool:
         has_window = self.left is not None or self.right is not None
         return self.causal or has_window or self.slopes is not None
 
@@ -206,4 +223,4 @@ def _with_four_axes(tensor: Tensor | None) -> Tensor | None:
     return tensor[(None,) * (4 - tensor.ndim)]
 
 
-_op = register(_Dense)
+_op = register(Dense)

@@ -105,7 +105,7 @@ class _Gumbel(Attention):
     def allocate(self) -> list[Tensor]:
         scores = checks.check_attention(self.q, self.k, self.v, self.scale)
         checks.check_align(self.align, self._uses_positions(), "causal or slopes", scores)
-        checks.check_per_head("slopes", self.slopes, self.q)
+        checks.check_per_head("slopes", self.slopes, self.q, scores[0])
         checks.check_positive("tau", self.tau)
         checks.check_finite("noise", self.noise)
         seeds.check_seed(self.seed_tensor, self.q.device)

@@ -12,6 +12,7 @@ _ELEMENT_TYPES = {
     torch.bfloat16: "bf16",
     torch.float16: "f16",
     torch.float32: "f32",
+    torch.int8: "i8",
     torch.int16: "i16",
     torch.int32: "i32",
     torch.int64: "i64",
@@ -139,6 +140,16 @@ class Function:
         sizes = like.type.removeprefix("tensor<").split("x")
         dynamic = [self.size(like, axis) for axis, size in enumerate(sizes) if size == "?"]
         return self._define(f"tensor.empty({names(*dynamic)}) : {like.type}", like.type)
+
+    def leading_columns(self, tokens: Value, count: int) -> Value:
+        """Of a tensor with three dynamic sizes and a static one."""
+        *_, element = tokens.type.split("x")
+        type = f"tensor<?x?x?x{count}x{element}"
+        if type == tokens.type:
+            return tokens
+        sizes = names(*(self.size(tokens, axis) for axis in range(3)))
+        place = f"[0, 0, 0, 0] [{sizes}, {count}] [1, 1, 1, 1]"
+        return self._define(f"tensor.extract_slice {tokens}{place} : {tokens.type} to {type}", type)
 
     def finish(self, op: str, outs: list[Value]) -> bytes:
         """The module, in which `op` writes `outs` and its results are returned."""

@@ -15,7 +15,7 @@ from torch._C import DispatchKey, DispatchKeySet
 
 from attn_mlir._ops.autograd import Launch, with_gradients, without_gradients
 from attn_mlir._ops.backward import Backward, Differentiable
-from attn_mlir._ops.call import Call, Op, run, run_if_plain
+from attn_mlir._ops.call import Call, Casting, Op, run, run_if_plain
 from attn_mlir._ops.observers import is_observed, only_backend_remains, wants_gradient
 from attn_mlir._tensors import Tensors, check_addressable
 
@@ -55,6 +55,10 @@ def _tensors_in(value: object) -> list[Tensor]:
 def register(call: type[Call]) -> Callable[..., list[Tensor]]:
     """Defines the op in torch.ops.attn_mlir, and any backward op. Returns a function to call it."""
     name, parameters = call.NAME, [_declare(field) for field in dataclasses.fields(call)]
+    # The other ops have nothing to cast: a backward op keeps the types of its forward call.
+    if issubclass(call, Casting):
+        _library.impl(name, functools.partial(_autocast, call, "cpu"), "AutocastCPU")
+        _library.impl(name, functools.partial(_autocast, call, "cuda"), "AutocastCUDA")
     if not issubclass(call, Differentiable):
         return _define(name, parameters, call)
     backward = _define(
@@ -69,17 +73,14 @@ def register(call: type[Call]) -> Callable[..., list[Tensor]]:
             forward.target = forward.target_on(Tensors(first.device)).name
         return with_gradients(forward, launch, backward)
 
-    def autocast(device_type: str, *arguments: Any) -> list[Tensor]:
-        cast = call(*arguments)
-        with torch._C._ExcludeDispatchKeyGuard(_AUTOCAST_KEYS):
-            cast.autocast(torch.get_autocast_dtype(device_type))
-            return _overload(name)(*cast.arguments())
+    return _define(name, parameters, call, differentiate)
 
-    call_op = _define(name, parameters, call, differentiate)
-    # The other ops have nothing to cast: a backward op keeps the types of its forward call.
-    _library.impl(name, functools.partial(autocast, "cpu"), "AutocastCPU")
-    _library.impl(name, functools.partial(autocast, "cuda"), "AutocastCUDA")
-    return call_op
+
+def _autocast(call: type[Casting], device_type: str, *arguments: Any) -> list[Tensor]:
+    cast = call(*arguments)
+    with torch._C._ExcludeDispatchKeyGuard(_AUTOCAST_KEYS):
+        cast.autocast(torch.get_autocast_dtype(device_type))
+        return _overload(call.NAME)(*cast.arguments())
 
 
 def _overload(name: str) -> "torch._ops.OpOverload[..., list[Tensor]]":

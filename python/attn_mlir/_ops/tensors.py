@@ -4,17 +4,17 @@ import torch
 from torch import Tensor
 
 
-def empty_in_order_of(like: Tensor, last_size: int) -> Tensor:
+def empty_in_order_of(like: Tensor, last_size: int, dtype: torch.dtype | None = None) -> Tensor:
     """A dense tensor with the order of dimensions of `like`, and its sizes but for the last."""
     if like.shape[-1] == last_size:
-        return torch.empty_like(like)
+        return torch.empty_like(like, dtype=dtype)
     # An axis that is broadcast or has one element has no order, so it keeps its place.
     strides = like.stride()
     ordered = [axis for axis in range(like.ndim) if strides[axis] != 0 and like.shape[axis] != 1]
     by_stride = iter(sorted(ordered, key=lambda axis: -strides[axis]))
     order = [next(by_stride) if axis in ordered else axis for axis in range(like.ndim)]
     shape = (*like.shape[:-1], last_size)
-    return torch.empty_permuted(shape, order, dtype=like.dtype, device=like.device)
+    return torch.empty_permuted(shape, order, dtype=dtype or like.dtype, device=like.device)
 
 
 def autocast(tensor: Tensor, dtype: torch.dtype) -> Tensor:
