@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from attn_mlir import _native
 
-TARGETS = ("cpu", "sm_89", "sm_90a")
+TARGETS = ("cpu", "sm_89", "sm_90a", "sm_100a")
 
 _log = logging.getLogger("attn_mlir")
 

@@ -12,9 +12,9 @@ import torch
 
 import attn_mlir
 from calls import deterministic
-from places import PLACES, skip_unless_gpu_runs
+from places import PLACES, RUNS_WIDE, skip_unless_gpu_runs
 
-pytest.register_assert_rewrite("checks", "gradients", "neighborhood_checks")
+pytest.register_assert_rewrite("checks", "gradients", "neighborhood_checks", "serving_checks")
 
 
 def pytest_configure(config):
@@ -61,7 +61,7 @@ def device(request):
     if place.is_emulated and request.node.get_closest_marker("too_large_to_emulate"):
         pytest.skip("too large for the emulator")
     is_wide = request.node.get_closest_marker("wide")
-    if is_wide and place.device == "cpu" and os.environ.get("ATTN_TEST_WIDE") != "1":
+    if is_wide and place.device == "cpu" and not RUNS_WIDE:
         pytest.skip("needs a GPU or ATTN_TEST_WIDE=1")
     with attn_mlir.target(place.target):
         yield place.device

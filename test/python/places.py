@@ -1,11 +1,14 @@
 """Where a numerics test runs: on `cpu`, and on each GPU target in the emulator and on a GPU."""
 
+import os
 from typing import NamedTuple
 
 import pytest
 import torch
 
-GPU_TARGETS = ("sm_89", "sm_90a")
+GPU_TARGETS = ("sm_89", "sm_90a", "sm_100a")
+
+RUNS_WIDE = os.environ.get("ATTN_TEST_WIDE") == "1"
 
 
 class Place(NamedTuple):
@@ -17,7 +20,7 @@ class Place(NamedTuple):
         return self.target != "cpu" and self.device == "cpu"
 
 
-PLACES = [
+_ALL_PLACES = [
     pytest.param(Place("cpu", "cpu"), id="cpu"),
     *(pytest.param(Place(name, "cpu"), id=f"{name}_emulated") for name in GPU_TARGETS),
     *(
@@ -25,6 +28,13 @@ PLACES = [
         for name in GPU_TARGETS
     ),
 ]
+
+[SM_100A_EMULATED] = [place for place in _ALL_PLACES if place.id == "sm_100a_emulated"]
+
+# A third pass through the emulator would take too long for every run.
+PLACES = [place for place in _ALL_PLACES if RUNS_WIDE or place is not SM_100A_EMULATED]
+
+on_every_target = pytest.mark.parametrize("device", _ALL_PLACES, indirect=True)
 
 on_each_gpu_target = pytest.mark.parametrize(
     "target", [pytest.param(name, marks=pytest.mark.gpu(name)) for name in GPU_TARGETS]
@@ -46,5 +56,6 @@ def skip_unless_gpu_runs(target="sm_89"):
     if not torch.cuda.is_available():
         pytest.skip("no GPU")
     capability = torch.cuda.get_device_capability()
-    if not {"sm_89": capability >= (8, 0), "sm_90a": capability == (9, 0)}[target]:
+    only = {"sm_90a": (9, 0), "sm_100a": (10, 0)}
+    if not (capability == only[target] if target in only else capability >= (8, 0)):
         pytest.skip(f"the {torch.cuda.get_device_name()} cannot run {target}")

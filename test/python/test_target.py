@@ -153,7 +153,7 @@ def test_a_module_keeps_a_named_target_and_otherwise_follows_each_call():
 
 
 def test_an_unknown_target_is_refused(monkeypatch):
-    known = "must be one of cpu, sm_89, sm_90a, got 'sm_70'"
+    known = "must be one of cpu, sm_89, sm_90a, sm_100a, got 'sm_70'"
     with pytest.raises(ValueError, match=f"target {known}"), attn_mlir.target("sm_70"):
         pass
     with pytest.raises(ValueError, match=f"target {known}"):
@@ -187,6 +187,7 @@ def test_tensors_on_the_gpu_take_the_named_target(target):
 
 @pytest.mark.gpu
 def test_tensors_on_the_gpu_take_its_best_target_and_never_cpu():
+    """sm_100a is never a default."""
     best = "sm_90a" if torch.cuda.get_device_capability() == (9, 0) else "sm_89"
     assert target_of(lambda: attend(Q.cuda())) == Target(best, emulated=False)
     message = "target 'cpu' needs tensors on the CPU, got tensors on cuda:0"
