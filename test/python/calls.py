@@ -159,9 +159,56 @@ def indexed_with_options(device, batch=2, heads=4, length=200):
     return listed(device, count=8 * batch + 3, **sizes) | {"scale": 1 / heads, "return_lse": True}
 
 
+def decode_in_pages(device, batch=2, heads=4, length=200):
+    per_cache = length // 16 + 2
+    pages = batch * per_cache + 1
+    return {
+        "q": heads_last(device, batch, heads, batch + 1),
+        **{name: heads_last(device, pages, heads // 2, 8 * heads) for name in "kv"},
+        "lengths": torch.randint(length + 9, (batch,), dtype=torch.int32, device=device),
+        "page_table": torch.randint(pages, (batch, per_cache), dtype=torch.int32, device=device),
+        "scale": 1 / heads,
+        "sink": torch.randn(heads, device=device),
+        "splits": batch,
+        "return_lse": True,
+    }
+
+
+def decode_to_nvfp4(device, batch=2, heads=4, length=200):
+    return {
+        **qkv(device, batch=batch, heads=heads, length=length),
+        "q": heads_last(device, batch, heads, 1),
+        "nvfp4_scale": (1 + torch.rand((), device=device)) / 1000,
+    }
+
+
+def packed_with_options(device, batch=2, heads=4, length=200):
+    def offsets(tokens):
+        inner = torch.randint(tokens + 1, (batch - 1,)).sort().values.tolist()
+        return torch.tensor([0, *inner, tokens], dtype=torch.int32, device=device)
+
+    return {
+        "q": torch.randn(length, heads, 64, device=device).bfloat16(),
+        **{
+            name: torch.randn(length + 9, heads // 2, 64, device=device).bfloat16() for name in "kv"
+        },
+        "q_offsets": offsets(length),
+        "k_offsets": offsets(length + 9),
+        "max_q": length,
+        "max_k": length + 9,
+        "causal": True,
+        "align": "bottom_right",
+        "sink": torch.randn(batch, heads, device=device),
+        "return_lse": True,
+    }
+
+
 _CALLS = {
     "dense": (attn_mlir.dense, qkv),
     "dense_options": (attn_mlir.dense, dense_with_options),
+    "varlen": (attn_mlir.varlen, packed_with_options),
+    "decode_pages": (attn_mlir.decode, decode_in_pages),
+    "decode_nvfp4": (attn_mlir.decode, decode_to_nvfp4),
     "skip_list_numbers": (attn_mlir.skip_list, skip_list_with_numbers),
     "skip_list_tensors": (attn_mlir.skip_list, skip_list_with_tensors),
     "merge": (attn_mlir.merge, merge_parts),
@@ -184,6 +231,7 @@ def each_call(*names):
 
 DIFFERENTIABLE = (
     "dense_options",
+    "varlen",
     "skip_list_tensors",
     "merge",
     "gumbel",
@@ -193,7 +241,7 @@ DIFFERENTIABLE = (
     "points_tensors",
 )
 every_op = each_call(*_CALLS)
-_TRACED_ONCE = ("neighborhood", "indexed", "deformable_lists", "points_tensors")
+_TRACED_ONCE = ("varlen", "neighborhood", "indexed", "deformable_lists", "points_tensors")
 every_op_to_trace = each_call(*(name for name in _CALLS if name not in _TRACED_ONCE))
 """Tracing is slow, and those calls are traced with their gradients."""
 every_differentiable_op = each_call(*DIFFERENTIABLE)

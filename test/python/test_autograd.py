@@ -8,6 +8,7 @@ from torch.autograd import forward_ad
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 import attn_mlir
+import reference
 from attn_mlir import _loader
 from attn_mlir._ops import call
 from attn_mlir.compat import affmae
@@ -16,6 +17,7 @@ from calls import (
     Recorder,
     assert_same,
     both_passes,
+    decode_in_pages,
     deformable_with_lists,
     dense_with_options,
     deterministic,
@@ -30,6 +32,7 @@ from calls import (
     skip_list_with_tensors,
     tensors_in,
 )
+from checks import assert_close
 
 pytestmark = pytest.mark.usefixtures("_repeatable")
 
@@ -176,6 +179,18 @@ def test_backward_knows_a_bias_that_all_queries_share(sources):
 
 
 @pytest.mark.parametrize("is_compiled", [False, True], ids=["eager", "compiled"])
+def test_decode_sees_each_time_whether_v_is_in_k(is_compiled, sources):
+    def attend(q, k, wide_v):
+        return attn_mlir.decode(q, k, wide_v[..., :32])
+
+    op = torch.compile(attend, fullgraph=True, backend="aot_eager") if is_compiled else attend
+    q, k, v = qkv("cpu", length=4).values()
+    for wide_v in v, k, v:
+        assert_close(op(q, k, wide_v), reference.dense(q, k, wide_v[..., :32], causal=True).out)
+    assert ["extract_slice %k" in source for source in sources] == [False, True]
+
+
+@pytest.mark.parametrize("is_compiled", [False, True], ids=["eager", "compiled"])
 def test_the_form_of_backward_is_chosen_when_it_runs(is_compiled, sources):
     compiled = torch.compile(attn_mlir.dense, fullgraph=True, backend="aot_eager")
     q, k, v = require_gradients(qkv("cpu", length=4))
@@ -287,6 +302,14 @@ def test_a_second_derivative_is_an_error(op, make):
     message = f"attn_mlir.{op.__name__}_backward has no derivative, .* differentiated twice"
     with pytest.raises(NotImplementedError, match=message):
         gradient.sum().backward()
+
+
+def test_a_gradient_of_decode_is_an_error():
+    arguments = decode_in_pages("cpu")
+    require_gradients(arguments)
+    out, _ = attn_mlir.decode(**arguments)
+    with pytest.raises(NotImplementedError, match=r"decode has no derivative, .* for inference"):
+        out.sum().backward()
 
 
 def test_forward_mode_is_an_error():

@@ -200,6 +200,87 @@ def test_merge(bad, error, message):
         attn_mlir.merge(**{"outs": [Q, Q], "lses": [LSE, LSE], **bad})
 
 
+def ints(*shape):
+    return zeros(shape, dtype=torch.int32)
+
+
+def pages(size):
+    return {**dict.fromkeys("kv", zeros(5, 2, size, 8)), "page_table": ints(2, 3)}
+
+
+@cases(
+    ({"q": None}, TypeError, "q must be a torch.Tensor, got None"),
+    ({"v": KV[0, 0]}, ValueError, r"v must have the 4 dimensions .*, got shape \[6, 8\]"),
+    ({"v": KV.to_sparse()}, TypeError, "v must be a strided tensor, got torch.sparse_coo"),
+    ({"k": KV.half()}, TypeError, "k must have q's dtype torch.float32, got torch.float16"),
+    ({"k": KV[:1]}, ValueError, "k must have q's batch size 2, got 1"),
+    ({"q": zeros(2, 4, 17, 8)}, ValueError, "q must have 1 to 16 new tokens, got 17"),
+    ({"q": Q[:, :, :0]}, ValueError, "q must have 1 to 16 new tokens, got 0"),
+    ({"v": zeros(2, 2, 6, 577)}, ValueError, "v must have a head size from 1 to 576, got 577"),
+    ({"lengths": [3, 4]}, TypeError, r"lengths must be a torch.Tensor, got \[3, 4\]"),
+    ({"lengths": ints(2).long()}, TypeError, "lengths .* torch.int32, got torch.int64"),
+    ({"lengths": ints(3)}, ValueError, r"lengths must have shape \[B\] = \[2\], got \[3\]"),
+    ({"lengths": ints(2).to("meta")}, ValueError, "lengths must be on cpu, .* on meta"),
+    ({"page_table": 0}, TypeError, "page_table must be a torch.Tensor, got 0"),
+    ({"page_table": zeros(2, 3)}, TypeError, "page_table .* torch.int32, got torch.float32"),
+    ({"page_table": ints(2)}, ValueError, r"page_table .* q's batch size 2, got \[2\]"),
+    ({"page_table": ints(1, 3)}, ValueError, r"page_table .* q's batch size 2, got \[1, 3\]"),
+    (pages(24), ValueError, "k must have a page size that is a positive multiple of 16, got 24"),
+    (pages(0), ValueError, "k must have a page size that is a positive multiple of 16, got 0"),
+    (pages(16) | {"v": zeros(4, 2, 16, 8)}, ValueError, r"v .* \[5, 2, 16\], got \[4, 2, 16\]"),
+    (
+        pages(16) | {"page_table": ints(2, 1).expand(2, 2**25 + 1)},
+        ValueError,
+        "each cache of page_table must have a length of at most 536870912, got 536870928",
+    ),
+    ({"sink": 0.0}, TypeError, "sink must be a torch.Tensor, got 0.0"),
+    ({"sink": zeros(2)}, ValueError, r"sink must have shape .* = \[2, 4\], got \[2\]"),
+    ({"splits": 2.0}, TypeError, "splits must be an integer, got 2.0"),
+    ({"splits": 0}, ValueError, "splits must be from 1 to 4096, got 0"),
+    ({"splits": 4097}, ValueError, "splits must be from 1 to 4096, got 4097"),
+    ({"nvfp4_scale": "1"}, TypeError, "nvfp4_scale must be a number, got '1'"),
+    ({"nvfp4_scale": 0}, ValueError, "nvfp4_scale must be positive and finite in float32, got 0"),
+    ({"nvfp4_scale": zeros(2)}, ValueError, r"nvfp4_scale must be a 0-d tensor, got shape \[2\]"),
+    ({"nvfp4_scale": ints()}, TypeError, "nvfp4_scale .* torch.float32, got torch.int32"),
+    ({"nvfp4_scale": 1}, ValueError, "nvfp4_scale needs v's head size .* multiple of 16, got 8"),
+)
+def test_decode(bad, error, message):
+    with pytest.raises(error, match=message):
+        attn_mlir.decode(**{"q": Q, "k": KV, "v": KV, **bad})
+
+
+PACKED = {
+    "q": zeros(6, 4, 8),
+    **dict.fromkeys("kv", zeros(6, 2, 8)),
+    **dict.fromkeys(["q_offsets", "k_offsets"], ints(4)),
+    **dict.fromkeys(["max_q", "max_k"], 6),
+}
+
+
+@cases(
+    ({"q": Q}, ValueError, r"q must have the 3 dimensions \[tokens, H, D\], got shape \[2, 4, 6"),
+    ({"k": PACKED["k"].to_sparse()}, TypeError, "k must be a strided tensor, got torch.sparse_coo"),
+    ({"v": zeros(5, 2, 8)}, ValueError, r"v must have k's tokens and heads \[6, 2\], got \[5, 2\]"),
+    ({"k": zeros(6, 2, 9)}, ValueError, "k must have q's head size 8, got 9"),
+    ({"q_offsets": [0, 6]}, TypeError, r"q_offsets must be a torch.Tensor, got \[0, 6\]"),
+    ({"k_offsets": ints(4).long()}, TypeError, "k_offsets .* torch.int32, got torch.int64"),
+    ({"k_offsets": ints(4).to("meta")}, ValueError, "k_offsets must be on cpu, .* on meta"),
+    ({"q_offsets": ints(0)}, ValueError, r"q_offsets must have shape \[B \+ 1\], got \[0\]"),
+    ({"q_offsets": ints(1, 4)}, ValueError, r"q_offsets must have shape .*, got \[1, 4\]"),
+    ({"k_offsets": ints(3)}, ValueError, r"k_offsets .* q_offsets.shape = \[4\], got \[3\]"),
+    ({"max_q": ints()}, TypeError, "max_q must be an integer, got a torch.Tensor"),
+    ({"max_k": -1}, ValueError, "max_k must be at least 0, got -1"),
+    ({**dict.fromkeys("kv", zeros(9, 2, 8)), "causal": True}, ValueError, NEEDS_ALIGN),
+    ({"max_q": 2, "causal": True}, ValueError, "align must be .* max_q 2 and max_k 6, got None"),
+    ({"window": (-1, 0)}, ValueError, r"window must be at least 0, or None .*, got \(-1, 0\)"),
+    ({"sink": zeros(1, 4)}, ValueError, r"sink must have shape .* = \[3, 4\], got \[1, 4\]"),
+    ({"mask": None}, TypeError, "unexpected keyword argument 'mask'"),
+)
+def test_varlen(bad, error, message):
+    with pytest.raises(error, match=message):
+        attn_mlir.varlen(**PACKED | bad)
+
+
 GRID = {"q": zeros(2, 5, 20, 4, 8), **dict.fromkeys("kv", zeros(2, 5, 20, 2, 8)), "kernel_size": 3}
 EXTRAS = dict.fromkeys(["extra_k", "extra_v"], zeros(2, 3, 2, 8))
 

@@ -19,6 +19,7 @@ from calls import (
     OTHER_SIZES,
     Recorder,
     assert_same,
+    decode_in_pages,
     deformable_with_lists,
     deformable_with_tensors,
     each_device,
@@ -128,6 +129,15 @@ def test_autocast_widens_options_and_compiles(device):
     with torch.autocast(device, torch.float16):
         out = compiled(q.float(), k.float(), v, sink=sink)
     assert_same(out, attn_mlir.dense(q.half(), k.half(), v.half(), sink=sink.float()))
+
+
+@each_device
+def test_autocast_reaches_decode(device):
+    arguments = decode_in_pages(device)
+    sink = arguments["sink"].half()
+    with torch.autocast(device, torch.bfloat16):
+        results = attn_mlir.decode(**arguments | {"q": arguments["q"].float(), "sink": sink})
+    assert_same(results, attn_mlir.decode(**arguments | {"sink": sink.float()}))
 
 
 @each_device
