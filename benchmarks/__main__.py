@@ -2,15 +2,15 @@
 
 import argparse
 import sys
-from concurrent import futures
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+from attn_mlir._worker import Worker, WorkerError
+
 from .cases import SUMMARIZED_GROUPS, all_cases, describe_machine, run_seeded
 from .peers import PEERS
 from .report import Report
-from .worker import Worker
 
 
 def parse_peers(text: str) -> list[str]:
@@ -59,10 +59,8 @@ def main() -> None:
         for name in chosen:
             try:
                 row = worker.run(partial(run_seeded, cases[name]), args.timeout)
-            except futures.TimeoutError:
-                report.fail(name, f"no result in {args.timeout:g} s")
-            except Exception as error:
-                report.fail(name, f"{type(error).__name__}: {error}")
+            except WorkerError as error:
+                report.fail(name, str(error))
             else:
                 report.add(name, row)
             for group in groups:

@@ -13,11 +13,11 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
 import attn_mlir
+from attn_mlir._worker import Worker
 
 from . import accuracy
 from .backward import backward_of, with_gradients
 from .timing import Timing, host_times
-from .worker import Worker
 
 
 def small_qkv() -> tuple[Tensor, Tensor, Tensor]:

@@ -6,6 +6,7 @@
 #   pytest       the Python tests that use the GPU; arguments go to pytest
 #   memcheck     each kind of kernel, and hostile positions, under compute-sanitizer; likewise
 #   bench        the benchmark; see `run bench --help`
+#   doctor       describes the machine, and checks each op on it
 #   demo         a few denoising steps with skip lists
 #
 # PYTHON names an interpreter that has PyTorch, NumPy and pytest. With
@@ -25,6 +26,7 @@ export ATTN_CACHE_DIR=${ATTN_CACHE_DIR:-$root/cache}
 need_gpu() {
   case $(nvidia-smi --query-gpu=compute_cap --format=csv,noheader --id=0 2>/dev/null) in
   9.0) targets=(sm_89 sm_90a) ;;
+  10.0) targets=(sm_89 sm_100a) ;;
   [89].? | [1-9]?.?) targets=(sm_89) ;;
   *) echo "error: nvidia-smi shows no GPU of compute capability 8.0 or later" >&2 && exit 1 ;;
   esac
@@ -76,6 +78,7 @@ memcheck)
   gpu_tests 0 -m memcheck "$@"
   ;;
 bench) PYTHONSAFEPATH=1 "$python" -m benchmarks "$@" ;;
+doctor) "$python" -m attn_mlir doctor "$@" ;;
 demo) "$python" "$root/examples/denoise.py" "$@" ;;
 *)
   sed -n '2,/^set /s/^# \?//p' "$0" >&2

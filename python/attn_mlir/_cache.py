@@ -38,6 +38,13 @@ def object_code(source: bytes, target: Target) -> bytes:
     return code
 
 
+def make_directory() -> Path:
+    directory = _directory()
+    # Whoever can write an entry can run code in this process.
+    directory.mkdir(mode=0o755, parents=True, exist_ok=True)
+    return directory
+
+
 def _directory() -> Path:
     if chosen := os.environ.get("ATTN_CACHE_DIR"):
         return Path(chosen)
@@ -64,9 +71,7 @@ def _read(key: str) -> bytes | None:
 
 
 def _write(key: str, code: bytes) -> None:
-    directory = _directory()
-    # Whoever can write an entry can run code in this process.
-    directory.mkdir(mode=0o755, parents=True, exist_ok=True)
+    directory = make_directory()
     _remove_abandoned(directory)
     partial = directory / f"{uuid.uuid4().hex}.attn-partial"
     try:

@@ -1,0 +1,1 @@
+"""`python -m attn_mlir doctor`."""
