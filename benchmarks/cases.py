@@ -9,6 +9,7 @@ import attn_mlir
 
 from . import (
     backward,
+    decode,
     deformable,
     dense,
     indexed,
@@ -18,7 +19,9 @@ from . import (
     random_ops,
     skip_list,
     timing,
+    varlen,
 )
+from .workloads import TOKENS
 
 Case = Callable[[], dict[str, float]]
 
@@ -29,7 +32,15 @@ DENSE_SHAPES = {
     "d128-l8192-causal": (128, 8192, True),
     "d256-l8192": (256, 8192, False),
 }
-SUMMARIZED_GROUPS = ("dense/", "backward/", "deterministic/", "sm_89/dense/", "sm_89/backward/")
+SUMMARIZED_GROUPS = (
+    "decode/",
+    "varlen/",
+    "dense/",
+    "backward/",
+    "deterministic/",
+    "sm_89/dense/",
+    "sm_89/backward/",
+)
 
 
 def on_sm_89(case: Case) -> dict[str, float]:
@@ -45,6 +56,13 @@ def all_cases(peers: Sequence[str]) -> dict[str, Case]:
         cases[f"backward/{name}"] = partial(backward.against_peers, *shape, peers)
     for name, shape in DENSE_SHAPES.items():
         cases[f"deterministic/{name}"] = partial(backward.deterministic, *shape)
+    for name, sizes in decode.SHAPES.items():
+        cases[f"decode/{name}"] = partial(decode.against_cudnn, sizes)
+    cases["decode-latent"] = decode.latent
+    for name, (dim, length, causal) in DENSE_SHAPES.items():
+        lengths = [length] * (TOKENS // length)
+        cases[f"varlen/{name}"] = partial(varlen.against_dense, dim, lengths, causal)
+    cases["varlen-unequal"] = partial(varlen.against_dense, 128, varlen.UNEQUAL, True)
     for reach in (6, 4, 2):
         cases[f"skip/video-reach{reach}"] = partial(skip_list.video, reach)
     for reach in (6, 4, 2):

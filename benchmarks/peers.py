@@ -13,9 +13,11 @@ Call = Callable[[], Tensor]
 
 
 def _sdpa(backend: SDPBackend, q: Tensor, k: Tensor, v: Tensor, causal: bool) -> Call:
+    is_grouped = q.shape[1] != k.shape[1]
+
     def call() -> Tensor:
         with sdpa_kernel(backend):
-            return scaled_dot_product_attention(q, k, v, is_causal=causal)
+            return scaled_dot_product_attention(q, k, v, is_causal=causal, enable_gqa=is_grouped)
 
     return call
 

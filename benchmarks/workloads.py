@@ -10,10 +10,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+TOKENS, CHANNELS = 16_384, 2048
+
 
 def normal_qkv(dim: int, length: int, device: str = "cuda") -> tuple[Tensor, Tensor, Tensor]:
     """Unit-normal bf16, with 16,384 tokens in the batch and 2,048 channels over the heads."""
-    shape = (16_384 // length, 2048 // dim, length, dim)
+    shape = (TOKENS // length, CHANNELS // dim, length, dim)
     q, k, v = (torch.randn(shape, dtype=torch.bfloat16, device=device) for _ in range(3))
     return q, k, v
 
