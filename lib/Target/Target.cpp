@@ -73,6 +73,12 @@ static constexpr Schedule kBlackwellScore[] = {
   {192, 2, 256,  64, 1, 2, true}, // 224 KiB, 512 cells
   kBlackwellPlain[3],
 };
+static constexpr Schedule kBlackwellLongScore[] = {
+  { 64, 2, 256,  80, 2, 4, true}, // 176 KiB, 288 cells
+  {128, 2, 256,  80, 1, 2, true}, // 176 KiB, 416 cells
+  kBlackwellScore[2],
+  kBlackwellScore[3],
+};
 static constexpr Schedule kBlackwellTable[] = {
   { 64, 1, 128, 128, 1, 2, true}, //  96 KiB, 256 cells
   {128, 1, 128,  64, 1, 2, true}, // 112 KiB, 224 cells
@@ -197,7 +203,7 @@ static constexpr Target kTargets[] = {
      {kHopperSplit, kHopperSplit, kHopperSplit, kHopperSplit, kHopperSplit, kHopperSplit}}}},
   // It keeps 16 more, for the address of tensor memory and a barrier that frees it.
   {"sm_100a", Generation::Blackwell, "sm_100a", "+ptx86", 227 * 1024 - 24, 1, 16,
-   {{{kBlackwellPlain, kBlackwellPlain, kBlackwellScore, kBlackwellScore, kBlackwellTable, kBlackwellReads},
+   {{{kBlackwellPlain, kBlackwellPlain, kBlackwellScore, kBlackwellLongScore, kBlackwellTable, kBlackwellReads},
      {},
      {},
      {kBlackwellSplit, kBlackwellSplit, kBlackwellSplit, kBlackwellSplit, kBlackwellSplit, kBlackwellSplit}}}},
