@@ -15,6 +15,8 @@ from neighborhood_inputs import clustered, image, listed, on_grid, scattered
 from sampling_inputs import stored
 
 SMALL_IMAGE = GRID._replace(make=functools.partial(image, grid=(9, 10)))
+# Backward keeps sums for whole boxes, which on a tiny grid can take several times its memory.
+WHOLE_BOXES = GRID._replace(make=functools.partial(image, grid=(8, 16)))
 CLUSTERED, SCATTERED = (
     INDEXED._replace(make=functools.partial(listed, make_members=make, queries=40, keys=40))
     for make in (clustered, scattered)
@@ -163,7 +165,9 @@ def test_batch_stride_of_2_to_the_30(device, family):
 
 
 @pytest.mark.usefixtures("takes_gigabytes")
-@each_family
+@pytest.mark.parametrize(
+    "family", [WHOLE_BOXES, CLUSTERED, SCATTERED], ids=["grid", "clustered", "scattered"]
+)
 def test_tensors_past_2_to_the_31_elements(device, family):
     """The batch repeats one element, and only its last is compared."""
     if device == "cpu":
