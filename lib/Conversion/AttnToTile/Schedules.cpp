@@ -164,16 +164,14 @@ FailureOr<Tiling> chooseSchedule(OnlineOpInterface op, const Target &target,
   if (readers > 1 && walk != Walk::KeySweep && walk != Walk::Split)
     schedule.keys /= 2;
   // An argmax loads no tiles of v, so k has their room. Its steps differ too
-  // much in length for warpgroups to wait for each other, and with narrow heads
-  // each does best as a block of its own.
+  // much in length for warpgroups to wait for each other. With narrow heads it
+  // reads so little that the longest items of all heads may go first.
   if (walk == Walk::Forward && op.getArgmax()) {
-    schedule.keyStages *= 2;
     schedule.takeTurns = false;
-    if (schedule.generation == Generation::Hopper && headSize <= 64) {
-      schedule.warpgroups = 1;
-      schedule.queries = 64;
-      schedule.keyStages = 4;
-    }
+    if (schedule.generation == Generation::Hopper && headSize <= 64)
+      schedule.cacheBytes = int64_t{1} << 30;
+    else
+      schedule.keyStages *= 2;
   }
   if (walk == Walk::Split)
     schedule = adaptToValues(cast<OnlineOp>(op), target, demand, schedule);

@@ -4,8 +4,8 @@
 // RUN: attn-compile %s --target sm_90a --report | FileCheck %s
 // RUN: sed s/xf16/xf32/ %s | attn-compile - --target sm_89 --report | FileCheck %s
 
-// The columns are the tile, threads, registers, shared bytes and spilled bytes.
-// CHECK: attn_listed_queries sm_{{[^ ]+}} - 128 [[#]] 0 0{{$}}
+// The columns are the tile, threads, registers, shared bytes, spilled bytes and products.
+// CHECK: attn_listed_queries sm_{{[^ ]+}} - 128 [[#]] 0 0 {{[^ ]+$}}
 
 !t = tensor<?x?x?x32xf16>
 !members = tensor<?x?x?xi32>

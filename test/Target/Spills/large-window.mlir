@@ -1,6 +1,7 @@
 // A window on a grid that is large enough for the target's own tiles.
 
 // REQUIRES: ptxas
+// RUN: %fits %s sm_90a 128xbf16
 // RUN: %fits %s sm_100a 64xbf16 128xbf16
 
 !t = tensor<1x2x30720x128xbf16>

@@ -1,6 +1,8 @@
 // A split of keys that lie in pages.
 
 // REQUIRES: ptxas
+// RUN: %fits %s sm_90a 128xbf16 256xbf16 576xbf16
+// RUN: %fits %s sm_89 128xbf16
 // RUN: %fits %s sm_100a 64xbf16 128xbf16 256xbf16
 
 !q = tensor<4x32x1x128xbf16>
