@@ -35,6 +35,7 @@ attn_library(AttnTransforms
   Attn/Transforms/Indexed/Reverse.cpp
   Attn/Transforms/Indexed/Sweeps.cpp
   Attn/Transforms/Indexed/Worker.cpp
+  Attn/Transforms/KeyWalk.cpp
   Attn/Transforms/OnlineSemantics.cpp
   Attn/Transforms/Plain/Backward.cpp
   Attn/Transforms/Plain/Forward.cpp

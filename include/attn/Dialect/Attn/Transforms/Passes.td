@@ -43,8 +43,9 @@ def CheckShapesPass : Pass<"attn-check-shapes"> {
 def GeneralizePass : Pass<"attn-generalize"> {
   let summary = "Rewrite each variant as attn.online, attn.gather and linalg";
   let description = [{
-    `attn.dense` and `attn.gumbel` become one `attn.online`, and `attn.merge` becomes
-    `linalg.generic`. `attn.skip_list` becomes an `attn.online` that walks a table
+    `attn.dense`, `attn.varlen`, `attn.decode`, `attn.gumbel` and `attn.neighborhood`
+    become one `attn.online`, and a neighborhood's extra keys a second. `attn.merge`
+    becomes `linalg.generic`, unless it is stacked. `attn.skip_list` becomes an `attn.online` that walks a table
     and votes, between loops that turn the read list into the table and the votes
     into the written list. A backward op becomes an `attn.online_backward` with
     the same regions, but `attn.merge_backward` becomes `linalg.generic` too.
@@ -95,7 +96,8 @@ def TilePass : Pass<"attn-tile"> {
   let description = [{
     Each tile is one head's `queries` rows against all of its keys. On tensors,
     an op that votes needs tiles that are multiples of its table's, since tiles
-    that share a row of votes cannot be inserted in parallel.
+    that share a row of votes cannot be inserted in parallel. An op with a grid,
+    offsets or splits is left whole.
   }];
   let options = [
     Option<"queries", "queries", "int64_t", "128", "The rows of a tile">];
@@ -110,7 +112,8 @@ def DecomposePass : Pass<"attn-decompose"> {
     Generalises any variant, and writes `attn.online` as loops over blocks of
     queries and of keys, in `scf` and `linalg` on f32 scratch buffers. Memory does
     not grow with the length. The loops are sequential: run `--attn-tile` first for
-    parallel ones around them.
+    parallel ones around them. With a grid or offsets they are parallel already, and
+    so are those of a stacked `attn.merge`.
 
     Queries are the innermost axis of the scratch buffers, so a CPU vectorises
     across them whatever the layout of k and v. With `queries=1`, a block is the
