@@ -7,8 +7,7 @@
 
 int attnOptMain(int argc, char **argv) {
   mlir::DialectRegistry registry;
-  mlir::attn::registerDialects(registry);
-  mlir::attn::registerPasses();
+  mlir::attn::registerAll(registry);
   return mlir::asMainReturnCode(mlir::MlirOptMain(
       argc, argv, "Runs passes on the attn dialect\n", registry));
 }

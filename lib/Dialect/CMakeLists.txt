@@ -37,6 +37,7 @@ attn_library(AttnTransforms
   Attn/Transforms/Indexed/Worker.cpp
   Attn/Transforms/KeyWalk.cpp
   Attn/Transforms/OnlineSemantics.cpp
+  Attn/Transforms/Outline.cpp
   Attn/Transforms/Plain/Backward.cpp
   Attn/Transforms/Plain/Forward.cpp
   Attn/Transforms/Plain/Gather.cpp
@@ -44,6 +45,7 @@ attn_library(AttnTransforms
   Attn/Transforms/Plain/Lanes.cpp
   Attn/Transforms/Plain/Merge.cpp
   Attn/Transforms/Plain/Nearest.cpp
+  Attn/Transforms/Raise/Raise.cpp
   Attn/Transforms/Sample.cpp
   Attn/Transforms/Sequences.cpp
   Attn/Transforms/SplitKeys.cpp

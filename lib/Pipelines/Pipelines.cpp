@@ -81,7 +81,8 @@ void registerPasses() {
   registerAttnPasses();
   tile::registerTilePasses();
   registerAttnConversionPasses();
-  PassPipelineRegistration<LowerOptions>(
+  // Unlike a pass, a pipeline must not be registered twice.
+  static const PassPipelineRegistration<LowerOptions> lower(
       "attn-lower", "Lower the attn dialect to a module that the runtime loads",
       buildLowerPipeline);
 
@@ -94,6 +95,11 @@ void registerPasses() {
   registerSCFToControlFlowPass();
   bufferization::registerOneShotBufferizePass();
   memref::registerExpandStridedMetadataPass();
+}
+
+void registerAll(DialectRegistry &registry) {
+  registerDialects(registry);
+  registerPasses();
 }
 
 } // namespace mlir::attn

@@ -30,6 +30,10 @@ void registerDialects(DialectRegistry &registry);
 /// Registers our passes, --attn-lower and the upstream passes that it runs.
 void registerPasses();
 
+/// Both of those. It may be called again for another registry, and before or
+/// after a host registers upstream's dialects, models and passes itself.
+void registerAll(DialectRegistry &registry);
+
 } // namespace mlir::attn
 
 #endif // ATTN_PIPELINES_PIPELINES_H

@@ -5,6 +5,42 @@
 
 include "mlir/Pass/PassBase.td"
 
+def RaisePass : Pass<"attn-raise"> {
+  let summary = "Rewrite attention that is spelled out in linalg as attn.dense";
+  let description = [{
+    Takes a product of q and k, elementwise work on the scores, a softmax and a product
+    with v, on tensors. Ops may be named or generic, with transposes, reshapes,
+    broadcasts and casts between them. Scores that `attn.dense` cannot express give an
+    `attn.online` with a `score` region. The result changes only by rounding, and a
+    remark says why a near match was left.
+  }];
+  let options = [
+    Option<"zeroEmptyRows", "zero-empty-rows", "bool", "false",
+           "Give zeros for a query that sees no key, even where the source gives NaN">];
+  let dependentDialects = [
+    "affine::AffineDialect", "arith::ArithDialect", "AttnDialect",
+    "linalg::LinalgDialect", "math::MathDialect", "tensor::TensorDialect"];
+}
+
+def OutlinePass : Pass<"attn-outline", "ModuleOp"> {
+  let summary = "Move attention ops into a module of their own, behind calls";
+  let description = [{
+    Each op of the dialect, which must be on tensors, becomes a call. It moves to a
+    public function of a new module, which `attn-compile` takes as it is; equal ops
+    share one. The compiled module exports what the host then calls, with upstream's C
+    interface for memrefs. No other op of the host changes.
+  }];
+  let options = [
+    Option<"moduleName", "name", "std::string", "\"attention\"",
+           "The name of the module, and the start of its functions' names">,
+    Option<"file", "file", "std::string", "",
+           "Write the module to this file, instead of nesting it in the host's">];
+  let dependentDialects = [
+    "arith::ArithDialect", "bufferization::BufferizationDialect",
+    "cf::ControlFlowDialect", "func::FuncDialect", "memref::MemRefDialect",
+    "tensor::TensorDialect"];
+}
+
 def DifferentiatePass : Pass<"attn-differentiate", "ModuleOp"> {
   let summary = "Add a backward function for each attn.differentiable one";
   let description = [{
