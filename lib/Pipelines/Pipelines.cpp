@@ -66,7 +66,7 @@ void buildLowerPipeline(OpPassManager &passes, const LowerOptions &options) {
 
   passes.addPass(memref::createExpandStridedMetadataPass());
   passes.addPass(createLowerAffinePass());
-  passes.addPass(createSCFToControlFlowPass());
+  passes.addPass(createSCFToControlFlowPass({/*allowPatternRollback=*/false}));
   if (target.isGpu() && !options.emulate) {
     passes.addNestedPass<gpu::GPUModuleOp>(createConvertKernelsToLLVMPass());
     passes.addNestedPass<gpu::GPUModuleOp>(

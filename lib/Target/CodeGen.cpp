@@ -9,7 +9,6 @@
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
-#include "llvm/Passes/StandardInstrumentations.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Host.h"
@@ -59,33 +58,52 @@ void initializeBackEnds() {
   });
 }
 
-/// MLIR's makeOptimizingTransformer would do, but that it ignores `optnone`.
+namespace {
+
+/// How hard LLVM works on a module.
+struct Effort {
+  /// Its passes on the IR, as `opt` spells them.
+  StringRef passes;
+  llvm::CodeGenOptLevel backEnd;
+  /// Whether straight-line code is vectorised.
+  bool packs = false;
+};
+
+} // namespace
+
+static constexpr Effort kGpuKernels = {"default<O2>",
+                                       llvm::CodeGenOptLevel::Default, true},
+                        kCpuKernels = {"default<O3>",
+                                       llvm::CodeGenOptLevel::Aggressive},
+                        kModerate = {"default<O1>",
+                                     llvm::CodeGenOptLevel::Less},
+                        // Its passes take apart the descriptors of memrefs,
+                        // which the fast instruction selector refuses.
+    kLeast = {"function(early-cse,simplifycfg)", llvm::CodeGenOptLevel::None};
+
 static void optimize(llvm::Module &module, llvm::TargetMachine &machine,
-                     llvm::OptimizationLevel level) {
-  llvm::PassInstrumentationCallbacks callbacks;
-  llvm::OptNoneInstrumentation optNone(/*DebugLogging=*/false);
-  optNone.registerCallbacks(callbacks);
+                     const Effort &effort) {
   llvm::PipelineTuningOptions tuning;
-  tuning.SLPVectorization = level.getSpeedupLevel() > 1;
+  tuning.SLPVectorization = effort.packs;
 
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager calls;
   llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(&machine, tuning, std::nullopt, &callbacks);
+  llvm::PassBuilder builder(&machine, tuning);
   builder.registerLoopAnalyses(loops);
   builder.registerFunctionAnalyses(functions);
   builder.registerCGSCCAnalyses(calls);
   builder.registerModuleAnalyses(modules);
   builder.crossRegisterProxies(loops, functions, calls, modules);
-  builder.buildPerModuleDefaultPipeline(level).run(module, modules);
+  llvm::ModulePassManager passes;
+  llvm::cantFail(builder.parsePassPipeline(passes, effort.passes));
+  passes.run(module, modules);
 }
 
-static llvm::Expected<std::string> emit(llvm::Module &module,
-                                        const llvm::Triple &triple,
-                                        StringRef cpu, StringRef features,
-                                        llvm::OptimizationLevel level,
-                                        llvm::CodeGenFileType kind) {
+static llvm::Expected<std::string>
+emit(llvm::Module &module, const llvm::Triple &triple, StringRef cpu,
+     StringRef features, const Effort &effort, llvm::CodeGenFileType kind) {
   initializeBackEnds();
   std::string problem;
   const llvm::Target *backEnd =
@@ -96,10 +114,10 @@ static llvm::Expected<std::string> emit(llvm::Module &module,
   options.AllowFPOpFusion = llvm::FPOpFusion::Fast;
   std::unique_ptr<llvm::TargetMachine> machine(backEnd->createTargetMachine(
       triple, cpu, features, options, llvm::Reloc::PIC_, std::nullopt,
-      *llvm::CodeGenOpt::getLevel(static_cast<int>(level.getSpeedupLevel()))));
+      effort.backEnd));
   module.setTargetTriple(triple);
   module.setDataLayout(machine->createDataLayout());
-  optimize(module, *machine, level);
+  optimize(module, *machine, effort);
 
   SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
@@ -133,30 +151,23 @@ static void defineRoundingToBFloat(llvm::Module &module) {
                       b.getBFloatTy()));
 }
 
-/// A kernel for the tensor cores is unrolled into thousands of instructions,
-/// and spends its time in the emulator: optimising it would cost more than it
-/// saves.
-static void leaveUnrolledKernelsAlone(llvm::Module &module) {
-  constexpr unsigned kUnrolled = 1500;
-  for (llvm::Function &function : module) {
-    if (function.getInstructionCount() < kUnrolled)
-      continue;
-    function.addFnAttr(llvm::Attribute::NoInline);
-    function.addFnAttr(llvm::Attribute::OptimizeNone);
-  }
+/// The host code of a GPU module only checks sizes and launches. An emulated
+/// kernel whose lanes work together spends its time in the emulator, so
+/// optimising it would cost more than it saves.
+static Effort chooseEffort(const llvm::Module &module, const Target &target) {
+  if (!target.isGpu())
+    return kCpuKernels;
+  bool lanesMeet = module.getFunction("attnEmuShuffle") ||
+                   module.getFunction("attnEmuBarrierSync");
+  return lanesMeet ? kLeast : kModerate;
 }
 
 llvm::Expected<std::string>
 emitHostObject(llvm::Module &module, const Target &target, bool emulated) {
-  if (emulated)
-    leaveUnrolledKernelsAlone(module);
   if (emulated || !target.isGpu())
     defineRoundingToBFloat(module);
-  // The host code of a GPU module only checks sizes and launches.
   return emit(module, llvm::Triple(llvm::sys::getProcessTriple()),
-              getHostLevel(target, emulated), "",
-              target.isGpu() ? llvm::OptimizationLevel::O1
-                             : llvm::OptimizationLevel::O3,
+              getHostLevel(target, emulated), "", chooseEffort(module, target),
               llvm::CodeGenFileType::ObjectFile);
 }
 
@@ -183,7 +194,7 @@ llvm::Expected<std::string> emitPtx(llvm::Module &module,
   if (llvm::Error error = linkLibdevice(module))
     return error;
   return emit(module, llvm::Triple("nvptx64-nvidia-cuda"), target.chip,
-              target.features, llvm::OptimizationLevel::O2,
+              target.features, kGpuKernels,
               llvm::CodeGenFileType::AssemblyFile);
 }
 

@@ -55,7 +55,18 @@ static void expandOps(ModuleOp module) {
   patterns.add(expandClamp);
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
   arith::populateExpandBFloat16Patterns(patterns);
-  (void)applyPatternsGreedily(module, std::move(patterns));
+  // To visit and fold the other ops would take as long as to convert them.
+  SmallVector<Operation *> ops;
+  module.walk([&](Operation *op) {
+    if (isa_and_present<math::MathDialect>(op->getDialect()) ||
+        isa<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::ExtFOp,
+            arith::FloorDivSIOp, arith::TruncFOp>(op))
+      ops.push_back(op);
+  });
+  (void)applyOpPatternsGreedily(
+      ops, std::move(patterns),
+      GreedyRewriteConfig().setStrictness(
+          GreedyRewriteStrictness::ExistingAndNewOps));
 }
 
 FailureOr<BlockSize> getBlockSize(gpu::LaunchFuncOp launch) {
@@ -107,7 +118,9 @@ convertBodies(ModuleOp module, const DenseMap<Operation *, int64_t> &kernels) {
   ub::populateUBToLLVMConversionPatterns(converter, patterns);
   LLVMConversionTarget target(*context);
   target.addLegalOp<ModuleOp>();
-  return applyFullConversion(module, target, std::move(patterns));
+  ConversionConfig config;
+  config.allowPatternRollback = false;
+  return applyFullConversion(module, target, std::move(patterns), config);
 }
 
 namespace {
