@@ -9,8 +9,7 @@ demo: build
 	.venv/bin/python examples/denoise.py
 
 test: build
-	.venv/bin/lit -sv test
-	.venv/bin/python -m pytest -q -n auto --maxprocesses 12 $(ARGS)
+	scripts/test.sh $(ARGS)
 
 lint: build
 	scripts/lint.sh
