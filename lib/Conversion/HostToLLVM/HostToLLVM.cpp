@@ -48,6 +48,13 @@ static LogicalResult callLibm(ModuleOp module) {
 /// Expands what LLVM lacks, and what it would make a call, which stops a loop
 /// from being vectorised.
 static void expandOps(ModuleOp module) {
+  // Upstream's polynomial loses the sign of a zero.
+  module.walk([](math::ErfOp op) {
+    OpBuilder builder(op->getBlock(), std::next(op->getIterator()));
+    auto signedErf =
+        math::CopySignOp::create(builder, op.getLoc(), op, op.getOperand());
+    op.getResult().replaceAllUsesExcept(signedErf, signedErf);
+  });
   RewritePatternSet patterns(module.getContext());
   populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
     return llvm::is_contained({"math.erf", "math.exp", "math.tanh"}, name);

@@ -123,8 +123,8 @@ struct LowerLaunch : ConvertOpToLLVMPattern<gpu::LaunchFuncOp> {
     SmallVector<Value> parameters;
     for (auto [original, converted] :
          llvm::zip(op.getKernelOperands(), operands.getKernelOperands())) {
-      // A tensor map is passed by value, and is in memory already.
-      if (original.getDefiningOp<ptx::TensorMapOp>()) {
+      // The only pointer is to a tensor map, which is passed by value.
+      if (isa<LLVM::LLVMPointerType>(original.getType())) {
         parameters.push_back(converted);
         continue;
       }
