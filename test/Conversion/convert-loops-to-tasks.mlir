@@ -55,7 +55,8 @@ func.func @sum(%x: memref<5000xf32>, %sum: memref<f32>) {
 // GPU:     memref.load
 
 // GPU-LABEL: gpu.func @attn_nest_forall(
-// GPU:   scf.for %{{.*}} = %{{.*}} to %c100 step %c128
+// GPU:   %[[REAL:.*]] = arith.cmpi slt, %{{.*}}, %c100
+// GPU:   scf.if %[[REAL]]
 // GPU:     scf.for %{{.*}} = %c0 to %c7
 
 // GPU-LABEL: gpu.func @attn_sum_dot(

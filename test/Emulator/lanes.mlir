@@ -7,9 +7,12 @@
 
 func.func @apply(%bits: tensor<4096xi32>) -> tensor<4096xi32> {
   %empty = tensor.empty() : tensor<4096xi32>
-  %results = linalg.generic {indexing_maps = [#each, #each], iterator_types = ["parallel"]}
-      ins(%bits : tensor<4096xi32>) outs(%empty : tensor<4096xi32>) {
-  ^bb0(%x: i32, %unused: i32):
+  %results = linalg.generic {indexing_maps = [#each], iterator_types = ["parallel"]}
+      outs(%empty : tensor<4096xi32>) {
+  ^bb0(%unused: i32):
+    // A thread would take a run of elements of an operand.
+    %i = linalg.index 0 : index
+    %x = tensor.extract %bits[%i] : tensor<4096xi32>
     %y = math.ctpop %x : i32
     linalg.yield %y : i32
   } -> tensor<4096xi32>

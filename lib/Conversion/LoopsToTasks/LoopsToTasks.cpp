@@ -1,7 +1,9 @@
 //===- LoopsToTasks.cpp - Parallel loops as kernels or on threads ---------===//
 
+#include "Runs.h"
+#include "Steps.h"
+
 #include "attn/Conversion/Passes.h"
-#include "attn/Support/Divisor.h"
 #include "attn/Support/Outline.h"
 #include "attn/Support/Walk.h"
 #include "attn/Target/Target.h"
@@ -9,8 +11,10 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SCF/Transforms/Transforms.h"
@@ -67,10 +71,10 @@ static FailureOr<LoopLikeOpInterface> toParallelLoop(linalg::LinalgOp op) {
 
 namespace {
 
-/// The steps of a loop nest, numbered in row-major order.
-class FlatLoop {
+/// A loop nest whose counters start at 0 and go in steps of 1.
+class Nest {
 public:
-  FlatLoop(Emitter &e, LoopLikeOpInterface loop) : e(e), loop(loop) {
+  Nest(Emitter &e, LoopLikeOpInterface loop) : e(e), loop(loop) {
     auto values = [&](ArrayRef<OpFoldResult> bounds) {
       return e.all(getValueOrCreateConstantIndexOp(e, e.getLoc(), bounds));
     };
@@ -81,61 +85,15 @@ public:
       sizes.push_back(ceilDiv(max(end - start, 0), stride));
   }
 
-  size_t getDepth() const { return sizes.size(); }
+  ArrayRef<Expr> getSizes() const { return sizes; }
 
-  /// The number of steps of the `depth` outer loops.
-  Expr count(size_t depth) {
-    Expr product = e.index(1);
-    for (Expr size : ArrayRef(sizes).take_front(depth))
-      product = product * size;
-    return product;
-  }
-
-  /// Lets steps be taken apart in 32 bits, where there are few enough.
-  void prepareDivisors() {
-    for (Expr size : ArrayRef(sizes).drop_front())
-      divisors.emplace_back(min(size, kFewSteps));
-    hasFewSteps = count(getDepth()) <= kFewSteps;
-  }
-
-  /// Runs one of those steps: any loops inside them run in full.
-  void emitStep(Expr step, size_t depth) {
-    if (divisors.empty())
-      return emitRest(split(step, depth, /*narrow=*/false));
-    auto branch = [&](bool narrow) {
-      return [=](OpBuilder &, Location) {
-        scf::YieldOp::create(e, toValues(split(step, depth, narrow)));
-      };
-    };
-    emitRest(
-        e.all(scf::IfOp::create(e, hasFewSteps, branch(true), branch(false))
-                  .getResults()));
-  }
-
-private:
-  static constexpr int64_t kFewSteps = int64_t{1} << 30;
-
-  Exprs split(Expr step, size_t depth, bool narrow) {
-    Exprs counters(depth);
-    if (narrow)
-      step = step.toI32();
-    for (size_t axis = depth; axis-- > 1;) {
-      auto [rest, own] =
-          narrow ? divisors[axis - 1].divide(step)
-                 : std::pair(step / sizes[axis], step % sizes[axis]);
-      counters[axis] = own.toIndex();
-      step = rest;
-    }
-    counters.front() = step.toIndex();
-    return counters;
-  }
-
-  void emitRest(const Exprs &counters) {
-    if (counters.size() < getDepth())
+  /// Runs one step of the outer loops: any inside them run in full.
+  void emitStep(ArrayRef<Expr> counters) {
+    if (counters.size() < sizes.size())
       return e.loop(0, sizes[counters.size()], [&](Expr counter) {
-        Exprs deeper = counters;
+        Exprs deeper(counters);
         deeper.push_back(counter);
-        emitRest(deeper);
+        emitStep(deeper);
       });
     IRMapping mapping;
     SmallVector<Value> variables = *loop.getLoopInductionVars();
@@ -147,16 +105,19 @@ private:
       e.clone(op, mapping);
   }
 
+private:
   Emitter &e;
   LoopLikeOpInterface loop;
   Exprs starts, strides, sizes;
-  SmallVector<Divisor> divisors;
-  Expr hasFewSteps;
 };
 
 } // namespace
 
 static LogicalResult outline(Operation *op, const Target &target) {
+  if (takesRuns(op)) {
+    outlineRuns(cast<linalg::LinalgOp>(op), target);
+    return success();
+  }
   bool elementwise = isa<linalg::LinalgOp>(op);
   std::string purpose = op->getName().stripDialect().str();
   FailureOr<LoopLikeOpInterface> loop = dyn_cast<LoopLikeOpInterface>(op);
@@ -166,32 +127,20 @@ static LogicalResult outline(Operation *op, const Target &target) {
     return failure();
 
   Emitter e(*loop);
-  FlatLoop flat(e, *loop);
-  size_t depth = flat.getDepth();
+  Nest nest(e, *loop);
+  ArrayRef<Expr> sizes = nest.getSizes();
   if (target.isGpu()) {
     int64_t threads = elementwise ? kElementThreads
                       : collect<memref::AllocaOp>(*loop).empty() ? kLoopThreads
                                                                  : kTileThreads;
-    Expr count = flat.count(depth);
-    Expr blocks =
-        min(ceilDiv(count, threads), elementwise ? kElementBlocks : INT32_MAX);
-    Expr stride = blocks * threads;
-    flat.prepareDivisors();
-    outlineKernel(e, purpose, blocks, threads, [&] {
-      Expr first = e(gpu::BlockIdOp::create(e, gpu::Dimension::x)) * threads +
-                   Value(gpu::ThreadIdOp::create(e, gpu::Dimension::x));
-      scf::ForOp::create(e, first, count, stride, ValueRange(),
-                         [&](OpBuilder &, Location, Value step, ValueRange) {
-                           flat.emitStep(e(step), depth);
-                           scf::YieldOp::create(e);
-                         });
-    });
+    launchSteps(e, purpose, sizes, threads,
+                elementwise ? std::optional(kElementBlocks) : std::nullopt,
+                [&](ArrayRef<Expr> counters) { nest.emitStep(counters); });
   } else {
     // The last axis stays a plain loop, which can be vectorised.
-    if (elementwise && depth > 1)
-      --depth;
-    outlineParallelLoop(e, flat.count(depth),
-                        [&](Expr step) { flat.emitStep(step, depth); });
+    Steps steps(e, sizes.drop_back(elementwise && sizes.size() > 1 ? 1 : 0));
+    outlineParallelLoop(e, steps.count(),
+                        [&](Expr step) { nest.emitStep(steps.split(step)); });
   }
   (*loop)->erase();
   return success();

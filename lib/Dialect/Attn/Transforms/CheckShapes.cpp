@@ -2,6 +2,7 @@
 
 #include "attn/Dialect/Attn/IR/Attn.h"
 #include "attn/Dialect/Attn/IR/Members.h"
+#include "attn/Dialect/Attn/Transforms/Elementwise.h"
 #include "attn/Dialect/Attn/Transforms/OnlineSemantics.h"
 #include "attn/Dialect/Attn/Transforms/Passes.h"
 #include "attn/Support/Expr.h"
@@ -9,6 +10,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <cmath>
@@ -201,6 +203,20 @@ static void checkScalars(Emitter &e, Operation *any) {
       });
 }
 
+/// Upstream's verifier compares static sizes only.
+static void checkElementwise(linalg::LinalgOp op) {
+  Emitter e(op);
+  Exprs loops = getLoopSizes(e, op);
+  for (OpOperand &operand : op->getOpOperands())
+    for (auto [axis, size] : llvm::enumerate(getIndices(operand, loops)))
+      if (Expr agrees = e.dim(operand.get(), axis) == size;
+          !matchPattern(agrees, m_One()))
+        require(op, agrees,
+                "axis " + Twine(axis) + " of operand " +
+                    Twine(operand.getOperandNumber()) +
+                    " must have the size that the result has there");
+}
+
 namespace {
 
 struct CheckShapes : impl::CheckShapesPassBase<CheckShapes> {
@@ -211,6 +227,10 @@ struct CheckShapes : impl::CheckShapesPassBase<CheckShapes> {
         if (!rule.isStatic())
           require(op, holds(e, rule), rule.text);
       checkScalars(e, op);
+    });
+    getOperation()->walk([](linalg::LinalgOp op) {
+      if (isElementwise(op) && isa<func::FuncOp>(op->getParentOp()))
+        checkElementwise(op);
     });
   }
 };

@@ -1,9 +1,11 @@
 //===- Differentiate.cpp - A backward entry from a forward one ------------===//
 
 #include "attn/Dialect/Attn/IR/Attn.h"
+#include "attn/Dialect/Attn/Transforms/Elementwise.h"
 #include "attn/Dialect/Attn/Transforms/Passes.h"
 #include "attn/Support/Generic.h"
 
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -115,11 +117,20 @@ struct BackwardBuilder {
         return isa<tensor::ExtractOp>(user) &&
                (op.getScore().isAncestor(region) ||
                 op.getWeight().isAncestor(region) ||
-                op.getInitial().isAncestor(region));
+                op.getInitial().isAncestor(region) ||
+                op.getOutput().isAncestor(region));
       });
     };
     SmallVector<Value> wrt = llvm::filter_to_vector(learned, isRead);
     inputs = wrt;
+    Region output;
+    output.takeBody(op.getOutput());
+    // What the region was given is not among the results, and is computed
+    // again.
+    if (!output.empty()) {
+      op.removeStoresAttr();
+      saved.front() = e.clone(*op)->getResult(0);
+    }
     auto backward = create<OnlineBackwardOp>(
         op, op.getArgmax(), op.getTable(), op.getTileAttr(), op.getGrid(),
         op.getDilationAttr(), op.getOffsets(), tau, wrt);
@@ -128,6 +139,7 @@ struct BackwardBuilder {
     backward.getMask().takeBody(op.getMask());
     backward.getWeight().takeBody(op.getWeight());
     backward.getInitial().takeBody(op.getInitial());
+    backward.getOutput().takeBody(output);
     return backward;
   }
 
@@ -173,6 +185,8 @@ static FailureOr<Operation *> findAttention(func::FuncOp function) {
         "a differentiable function must be public, with a body of one block");
   ValueRange results = function.front().getTerminator()->getOperands();
   Operation *op = results.empty() ? nullptr : results[0].getDefiningOp();
+  if (isElementwise(op))
+    return op;
   if (isa_and_present<DeformableOp, DeformablePointsOp, GatherOp>(op))
     return op->emitOpError("is not differentiated by this pass; write its "
                            "gradients with ")
@@ -200,6 +214,12 @@ static FailureOr<Operation *> findAttention(func::FuncOp function) {
       online && !online.getOrigin().empty())
     return op->emitOpError("has an origin, and a tile has no gradients of its "
                            "own; differentiate before tiling");
+  if (auto online = dyn_cast<OnlineOp>(op);
+      online && (online.getStoredArrays().size() > 1 ||
+                 getElementTypeOrSelf(online.getOut()) !=
+                     getElementTypeOrSelf(online.getQuery())))
+    return op->emitOpError(
+        "has gradients only if output stores one array, of q's type");
   return op;
 }
 
@@ -234,7 +254,7 @@ static FailureOr<SmallVector<Value>> findLearned(func::FuncOp function,
     if (!isFloatTensor(input) || function.getArgAttr(n, kConstantAttr))
       continue;
     for (Operation *user : input.getUsers())
-      if (user != op && !isa<tensor::DimOp>(user) &&
+      if (!isElementwise(op) && user != op && !isa<tensor::DimOp>(user) &&
           !(isa<tensor::ExtractOp>(user) && op->isAncestor(user)))
         return emitError(user->getLoc(), "input ")
                << n << " is used by " << user->getName()
@@ -330,7 +350,8 @@ static LogicalResult differentiate(func::FuncOp function,
   copy->removeAttr(kDifferentiableAttr);
   copy.removeArgAttrsAttr();
   copy.removeResAttrsAttr();
-  return reverse(copy, *op, *options, *learned);
+  return isElementwise(*op) ? reverseElementwise(copy, *learned)
+                            : reverse(copy, *op, *options, *learned);
 }
 
 namespace {
