@@ -60,6 +60,8 @@ void attnRtParallel(int64_t count, abi::LoopBody body, const int64_t *slots) {
 }
 
 int64_t attnRtMultiprocessors() {
+  if (current->log)
+    return current->log->multiprocessors;
   if (current->emulated)
     return emulator::kMultiprocessors;
   // Not 0 after a failure, since compiled code goes on and may divide by it.
@@ -78,11 +80,17 @@ void attnRtTensorMap(void *map, void *data, int64_t rank, const int64_t *sizes,
                      const int64_t *strides, const int64_t *box) {
   auto encode =
       current->emulated ? emulator::encodeTensorMap : cuda::encodeTensorMap;
-  current->attempt([&] { encode(map, data, rank, sizes, strides, box); });
+  current->attempt([&] {
+    if (current->log)
+      return current->log->addTensorMap(map, data, rank, sizes, strides, box);
+    encode(map, data, rank, sizes, strides, box);
+  });
 }
 
 void attnRtLaunch(int64_t kernel, int64_t blocks, void **parameters) {
   current->attempt([&] {
+    if (current->log)
+      return current->log->addLaunch(kernel, blocks, parameters);
     const cuda::LoadedKernels *kernels = current->kernels;
     if (!kernels || static_cast<size_t>(kernel) >= kernels->size())
       fail(AttnErrorModule, "the module is damaged: it launches kernel ",

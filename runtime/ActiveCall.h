@@ -4,6 +4,7 @@
 #define ATTN_RUNTIME_ACTIVECALL_H
 
 #include "runtime/Abi.h"
+#include "runtime/LaunchLog.h"
 #include "runtime/cuda/Kernels.h"
 #include "runtime/emulator/Launch.h"
 
@@ -41,6 +42,8 @@ public:
   const cuda::LoadedKernels *kernels = nullptr;
   /// Set for the launch of an emulated module.
   const emulator::Device *emulatedGpu = nullptr;
+  /// Set if the launches are only to be described.
+  LaunchLog *log = nullptr;
 
 private:
   /// Atomic, since the bodies of a parallel loop share their call.

@@ -146,11 +146,8 @@ void Arguments::addOutputs(const int64_t *sizes) {
     checkCount(call.numOutputs, entry.outputs.size(), "output");
   for (size_t i = 0; i < entry.outputs.size(); ++i) {
     AttnType type = takeSizes(entry.outputs[i], sizes);
-    DLTensor rowMajor{};
+    DLTensor rowMajor = rowMajorTensor(type, nullptr);
     rowMajor.byte_offset = kAlignedAddress;
-    rowMajor.ndim = type.rank;
-    rowMajor.dtype = type.dtype;
-    rowMajor.shape = type.shape;
     const DLTensor &tensor = call.outputs ? call.outputs[i] : rowMajor;
     checkTensor(tensor, type, {"output", i});
     addTensor(tensor);

@@ -1,9 +1,3 @@
-find_package(Threads REQUIRED)
-find_package(nlohmann_json 3.9 REQUIRED)
-set(Boost_USE_STATIC_LIBS ON)
-find_package(Boost REQUIRED CONFIG COMPONENTS context)
-find_path(ATTN_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
-
 # What the tools share with the runtime. Each links its own copy, so that none
 # of it becomes public API.
 add_library(attn_support STATIC
@@ -20,7 +14,9 @@ add_library(attn_runtime SHARED
   Arguments.cpp
   Call.cpp
   Error.cpp
+  LaunchLog.cpp
   Library.cpp
+  MemRefs.cpp
   Memory.cpp
   Module.cpp
   Record.cpp
@@ -45,7 +41,7 @@ add_library(attn_runtime SHARED
   emulator/Wgmma.cpp
 )
 target_include_directories(attn_runtime PUBLIC
-  $<TARGET_PROPERTY:attn_support,INTERFACE_INCLUDE_DIRECTORIES>)
+  $<BUILD_INTERFACE:$<TARGET_PROPERTY:attn_support,INTERFACE_INCLUDE_DIRECTORIES>>)
 target_link_libraries(attn_runtime PRIVATE
   attn_support Boost::context nlohmann_json::nlohmann_json)
 
@@ -55,3 +51,9 @@ target_link_options(attn_runtime PRIVATE
   LINKER:-z,nodelete)
 set_property(TARGET attn_runtime APPEND PROPERTY
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/Exports.map)
+
+attn_export(attn_runtime Runtime Runtime)
+attn_install_headers(Runtime attn-c/Runtime.h)
+# Beside Runtime.h, where it hides no other copy.
+attn_install(FILES ${ATTN_DLPACK_INCLUDE_DIR}/dlpack/dlpack.h
+  DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/attn-c/dlpack COMPONENT Runtime)

@@ -13,6 +13,7 @@
 #include "runtime/cuda/Context.h"
 
 #include <algorithm>
+#include <cstring>
 
 using namespace attn;
 
@@ -43,7 +44,7 @@ public:
   /// Checks the outputs and returns the bytes of workspace that the call needs.
   size_t planWorkspace() {
     arguments.addOutputs(outputSizes.data());
-    part = &choosePart();
+    part = part ? part : &choosePart();
     active.emulated = part->record.emulated;
     active.run(code().workspace, arguments.slots(), &entryBytes);
     if (entryBytes < 0)
@@ -57,10 +58,7 @@ public:
     const Record &record = part->record;
     DLDevice device = checkMemory(call, record);
     checkWorkspace(call, workspaceBytes);
-    arguments.addWorkspace(call.workspace, entryBytes);
-    if (arguments.hasEmptyTensor())
-      arguments.pointEmptyTensorsAt(static_cast<char *>(call.workspace) +
-                                    emptyOffset());
+    addWorkspace();
     if (record.emulated) {
       emulator::Device gpu(call, workspaceBytes);
       active.emulatedGpu = &gpu;
@@ -77,7 +75,25 @@ public:
     active.run(code().launch, arguments.slots(), nullptr);
   }
 
+  /// In place of the two steps before.
+  std::string describe(const Part &chosen, int32_t multiprocessors) {
+    LaunchLog log(chosen.record, multiprocessors);
+    active.log = &log;
+    part = &chosen;
+    size_t workspaceBytes = planWorkspace();
+    addWorkspace();
+    active.run(code().launch, arguments.slots(), nullptr);
+    return log.toJson(entry, workspaceBytes);
+  }
+
 private:
+  void addWorkspace() {
+    arguments.addWorkspace(call.workspace, entryBytes);
+    if (arguments.hasEmptyTensor())
+      arguments.pointEmptyTensorsAt(static_cast<char *>(call.workspace) +
+                                    emptyOffset());
+  }
+
   /// A lone part is taken on trust until the launch, so a query needs no GPU.
   const Part &choosePart() const {
     const AttnModule &module = *entry.module;
@@ -157,5 +173,39 @@ AttnError *attnEntryLaunch(const AttnEntry *entry, const AttnCall *call) {
     if (!entry->outputs.empty() || call->numOutputs > 0)
       requireNonNull(call->outputs, "outputs");
     invocation.launch(invocation.planWorkspace());
+  });
+}
+
+static const Part &findGpuPart(const AttnModule &module,
+                               std::string_view target) {
+  for (const Part &part : module.parts)
+    if (const Record &record = part.record;
+        record.target->name == target && !record.emulated &&
+        record.target->deviceType == kDLCUDA)
+      return part;
+  fail(AttnErrorValue, "the module has no GPU code for target '", target, "'");
+}
+
+AttnError *attnEntryDescribeLaunches(const AttnEntry *entry,
+                                     const AttnCall *call, const char *target,
+                                     int32_t multiprocessors, char **json) {
+  return invoke(entry, call, [&](Invocation &invocation) {
+    requireNonNull(target, "target");
+    requireNonNull(json, "json");
+    if (multiprocessors < 1)
+      fail(AttnErrorValue, "multiprocessors must be positive, but is ",
+           multiprocessors);
+    std::vector<AttnType> outputs(entry->outputs.size());
+    if (call->outputs && call->numOutputs != outputs.size())
+      fail(AttnErrorValue, "needs ", outputs.size(), " outputs, but got ",
+           call->numOutputs);
+    invocation.writeOutputTypes(outputs.data());
+    MarkedCall marked(*call, outputs);
+    std::string text =
+        Invocation(*entry, marked.call)
+            .describe(findGpuPart(*entry->module, target), multiprocessors);
+    *json = strdup(text.c_str());
+    if (!*json)
+      throw std::bad_alloc();
   });
 }

@@ -172,12 +172,14 @@ static std::string spellSignatures(const Record &record) {
 }
 
 std::vector<Record> attn::readRecords(const void *const *table) {
+  constexpr int64_t kMostParts = 16;
   Json json = parseRecord(table);
   if (!json.contains("parts"))
     return {readRecord(json, table)};
 
   std::vector<Record> records;
-  for (int64_t i = 1, last = integer(json, "parts", 1); i <= last; ++i) {
+  for (int64_t i = 1, last = integer(json, "parts", 1, kMostParts); i <= last;
+       ++i) {
     const auto *part = static_cast<const void *const *>(table[i]);
     records.push_back(readRecord(parseRecord(part), part));
     if (spellSignatures(records.back()) != spellSignatures(records.front()))

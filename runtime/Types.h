@@ -36,6 +36,11 @@ inline uintptr_t addressOf(const DLTensor &tensor) {
   return reinterpret_cast<uintptr_t>(tensor.data) + tensor.byte_offset;
 }
 
+/// A tensor on the CPU, which borrows the sizes of `type`.
+inline DLTensor rowMajorTensor(AttnType &type, void *data) {
+  return {data, {kDLCPU, 0}, type.rank, type.dtype, type.shape, nullptr, 0};
+}
+
 /// Whether the integer or boolean type `dtype` has `value`.
 bool holdsInteger(DLDataType dtype, int64_t value);
 

@@ -13,7 +13,9 @@
 #ifndef ATTN_C_RUNTIME_H
 #define ATTN_C_RUNTIME_H
 
-#include <dlpack/dlpack.h>
+// An install tree has a copy beside this file.
+#include "dlpack/dlpack.h"
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -176,6 +178,23 @@ ATTN_EXPORT AttnError *attnEntryWorkspaceBytes(const AttnEntry *entry,
 /// `call->stream` of the tensors' device. A refused call writes nothing.
 ATTN_EXPORT AttnError *attnEntryLaunch(const AttnEntry *entry,
                                        const AttnCall *call);
+
+/// Describes the kernels that `call` would queue, for a host that launches the
+/// module's PTX by itself: JSON, which the caller frees. It is for one of the
+/// module's GPU targets on a GPU with that many multiprocessors. It takes
+/// `call` as attnEntryWorkspaceBytes does, and needs no GPU.
+ATTN_EXPORT AttnError *attnEntryDescribeLaunches(const AttnEntry *entry,
+                                                 const AttnCall *call,
+                                                 const char *target,
+                                                 int32_t multiprocessors,
+                                                 char **json);
+
+/// Runs an entry on host memory, as MLIR's C interface would call it.
+/// `arguments` points to each input's memref descriptor or scalar. `results` is
+/// filled with a descriptor for each output, whose memory comes from malloc.
+ATTN_EXPORT AttnError *attnEntryCallWithMemRefs(const AttnEntry *entry,
+                                                const void *const *arguments,
+                                                void *results);
 
 //===----------------------------------------------------------------------===//
 // Devices

@@ -7,8 +7,21 @@
 
 namespace attn::tools {
 
-/// The shared library that the system's C compiler links from `object`.
-std::string linkLibrary(std::string_view object);
+/// The shared library that the system's C compiler links from `object`, and
+/// from C `source` unless that is empty.
+std::string linkLibrary(std::string_view object, std::string_view source);
+
+/// C that defines `_mlir_ciface_<entry>` for each entry of `module`.
+std::string makeMlirInterface(const AttnModule *module);
+
+/// Comments for PTX: a line of JSON for each entry and GPU target.
+std::string describeLaunches(const AttnModule *module, int multiprocessors);
+
+bool isIdentifier(const std::string &name);
+
+/// An entry's name may hold any character, and a line break would end a
+/// comment.
+std::string oneLine(std::string text);
 
 /// A C header that declares `symbol` and lists the entries of `module`.
 std::string makeHeader(const AttnModule *module, const std::string &symbol);

@@ -7,9 +7,13 @@
 
 using namespace attn;
 
-/// An entry's name may hold any character, and a line break would end a
-/// comment.
-static std::string oneLine(std::string text) {
+bool tools::isIdentifier(const std::string &name) {
+  auto isLetter = [](unsigned char c) { return std::isalpha(c) || c == '_'; };
+  auto isPart = [&](unsigned char c) { return isLetter(c) || std::isdigit(c); };
+  return isLetter(name[0]) && std::all_of(name.begin(), name.end(), isPart);
+}
+
+std::string tools::oneLine(std::string text) {
   std::replace_if(
       text.begin(), text.end(), [](unsigned char c) { return std::iscntrl(c); },
       ' ');

@@ -62,12 +62,25 @@ static void runLinker(std::vector<std::string> command) {
     refuse("'", command[0], "' failed to link the module");
 }
 
-std::string tools::linkLibrary(std::string_view object) {
+std::string tools::linkLibrary(std::string_view object,
+                               std::string_view source) {
   TemporaryFolder folder;
   writeFile(folder / "module.o", object);
+  std::vector<std::string> command{"cc",
+                                   "-shared",
+                                   "-Wl,-z,defs",
+                                   "-Wl,-z,noexecstack",
+                                   "-o",
+                                   folder / "module.so",
+                                   folder / "module.o"};
+  if (!source.empty()) {
+    writeFile(folder / "interface.c", source);
+    // Every module exports the same symbol, and each must find its own.
+    command.insert(command.end(),
+                   {"-fPIC", "-Wl,-Bsymbolic", folder / "interface.c"});
+  }
   // No search path is recorded: whoever opens a module has loaded the runtime.
-  runLinker({"cc", "-shared", "-Wl,-z,defs", "-Wl,-z,noexecstack", "-o",
-             folder / "module.so", folder / "module.o", runtimeLibrary(),
-             "-lm"});
+  command.insert(command.end(), {runtimeLibrary(), "-lm"});
+  runLinker(command);
   return readFile(folder / "module.so");
 }

@@ -5,8 +5,6 @@
 #include "tools/common/Files.h"
 
 #include <CLI/CLI.hpp>
-#include <algorithm>
-#include <cctype>
 #include <iostream>
 
 using namespace attn;
@@ -20,17 +18,13 @@ struct Options {
   std::string output;
   std::string emit;
   std::string symbol = abi::kDefaultSymbol;
+  int multiprocessors = 132;
   bool emulate = false;
+  bool mlirInterface = false;
   bool report = false;
 };
 
 } // namespace
-
-static bool isIdentifier(const std::string &name) {
-  auto isLetter = [](unsigned char c) { return std::isalpha(c) || c == '_'; };
-  auto isPart = [&](unsigned char c) { return isLetter(c) || std::isdigit(c); };
-  return isLetter(name[0]) && std::all_of(name.begin(), name.end(), isPart);
-}
 
 /// Fills in what to emit and where. `emit` stays empty for a report alone.
 static void completeOptions(Options &options) {
@@ -43,13 +37,21 @@ static void completeOptions(Options &options) {
   }
   if (!isIdentifier(options.symbol))
     refuse("--symbol must be a C identifier, but is '", options.symbol, "'");
+  if (options.mlirInterface &&
+      (options.emit != "library" || options.symbol != abi::kDefaultSymbol))
+    refuse("--mlir-interface needs a library with the default symbol");
+  if (options.mlirInterface && options.target != "cpu" && !options.emulate)
+    refuse("--mlir-interface passes host memory, so it needs --target cpu or "
+           "--emulate");
   requireDistinct(options.output, options.input);
 }
 
 static void emit(const Artifact &artifact, const Options &options) {
   std::string_view object = view(attnArtifactObject(artifact.get()));
   if (options.emit == "library") {
-    writeFile(options.output, linkLibrary(object), 0777);
+    std::string interface =
+        options.mlirInterface ? makeMlirInterface(load(artifact).get()) : "";
+    writeFile(options.output, linkLibrary(object, interface), 0777);
   } else if (options.emit == "object") {
     writeFile(options.output, object);
   } else if (options.emit == "header") {
@@ -59,7 +61,9 @@ static void emit(const Artifact &artifact, const Options &options) {
     if (ptx.empty())
       refuse("there is no PTX: the module has no GPU kernels for target ",
              options.target);
-    writeFile(options.output, ptx);
+    writeFile(options.output,
+              concat(ptx, describeLaunches(load(artifact).get(),
+                                           options.multiprocessors)));
   }
 }
 
@@ -68,10 +72,10 @@ static void run(Options options) {
   Source source(options.input);
   if (source.isLibrary())
     refuse("'", source.name, "' is already compiled; give its MLIR");
-  // A header is read off the loaded module, which needs the default symbol.
-  Artifact artifact =
-      compile(source, options.target, options.emulate,
-              options.emit == "header" ? nullptr : options.symbol.c_str());
+  // These are read off the loaded module, which needs the default symbol.
+  bool loads = options.emit == "header" || options.emit == "ptx";
+  Artifact artifact = compile(source, options.target, options.emulate,
+                              loads ? nullptr : options.symbol.c_str());
   emit(artifact, options);
   if (options.report)
     (options.output == "-" ? std::cerr : std::cout)
@@ -101,6 +105,12 @@ int main(int argc, char **argv) {
   app.add_flag(
       "--emulate", options.emulate,
       "Compile a GPU target for the emulator, which takes CPU tensors");
+  app.add_flag("--mlir-interface", options.mlirInterface,
+               "Also define the functions that --attn-outline calls");
+  app.add_option("--multiprocessors", options.multiprocessors,
+                 "The size of the GPU that the launch facts of PTX are for")
+      ->check(CLI::Range(1, 1 << 16))
+      ->capture_default_str();
   app.add_flag("--report", options.report,
                "Print each kernel's tile, registers, shared memory, spills and "
                "instruction for products");
