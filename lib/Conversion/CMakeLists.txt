@@ -1,6 +1,7 @@
 attn_library(AttnConversion
   AllocsToWorkspace/AllocsToWorkspace.cpp
   AttnToTile/Addressable.cpp
+  AttnToTile/Approximations.cpp
   AttnToTile/Argmax.cpp
   AttnToTile/AttnToTile.cpp
   AttnToTile/Kernels.cpp
@@ -28,6 +29,8 @@ attn_library(AttnConversion
   KernelsToLLVM/KernelsToLLVM.cpp
   KernelsToLLVM/PtxToLLVM.cpp
   LoopsToTasks/LoopsToTasks.cpp
+  LoopsToTasks/Runs.cpp
+  LoopsToTasks/Steps.cpp
   NVVMToEmulator/Accesses.cpp
   NVVMToEmulator/Arithmetic.cpp
   NVVMToEmulator/Copies.cpp
@@ -44,6 +47,7 @@ attn_library(AttnConversion
   TileToNVVM/Blackwell/Blackwell.cpp
   TileToNVVM/Blackwell/Products.cpp
   TileToNVVM/Blackwell/Transfers.cpp
+  TileToNVVM/Diagonals.cpp
   TileToNVVM/Fragments.cpp
   TileToNVVM/Hopper/Copies.cpp
   TileToNVVM/Hopper/Hopper.cpp

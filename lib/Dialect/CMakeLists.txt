@@ -1,4 +1,4 @@
-attn_library(AttnDialect
+attn_library(AttnDialect PUBLIC_NAME Dialect
   Attn/IR/AttnDialect.cpp
   Attn/IR/DecodeOps.cpp
   Attn/IR/DeformableOps.cpp
@@ -17,6 +17,7 @@ attn_library(AttnDialect
        MLIRTilingInterface)
 
 attn_library(AttnTransforms
+  Attn/Transforms/Backward/Diagonals.cpp
   Attn/Transforms/Backward/QueryWalk.cpp
   Attn/Transforms/Backward/Reads.cpp
   Attn/Transforms/Backward/Rules.cpp
@@ -27,6 +28,11 @@ attn_library(AttnTransforms
   Attn/Transforms/CheckShapes.cpp
   Attn/Transforms/Decompose.cpp
   Attn/Transforms/Differentiate.cpp
+  Attn/Transforms/Elementwise/Body.cpp
+  Attn/Transforms/Elementwise/Epilogue.cpp
+  Attn/Transforms/Elementwise/Gradients.cpp
+  Attn/Transforms/Elementwise/Reverse.cpp
+  Attn/Transforms/Fuse.cpp
   Attn/Transforms/Generalize.cpp
   Attn/Transforms/Grid/Box.cpp
   Attn/Transforms/Grid/BoxWalk.cpp
@@ -45,6 +51,11 @@ attn_library(AttnTransforms
   Attn/Transforms/Plain/Lanes.cpp
   Attn/Transforms/Plain/Merge.cpp
   Attn/Transforms/Plain/Nearest.cpp
+  Attn/Transforms/Plain/PlanTiles.cpp
+  Attn/Transforms/Raise/Formula.cpp
+  Attn/Transforms/Raise/Frame.cpp
+  Attn/Transforms/Raise/Layout.cpp
+  Attn/Transforms/Raise/Options.cpp
   Attn/Transforms/Raise/Raise.cpp
   Attn/Transforms/Sample.cpp
   Attn/Transforms/Sequences.cpp
@@ -63,7 +74,7 @@ attn_library(AttnTransforms
   Attn/Transforms/Variants/SkipList.cpp
   Attn/Transforms/Variants/Taps.cpp
   LINK AttnDialect AttnSupport MLIRBufferizationTransforms MLIRControlFlowDialect
-       MLIRMemRefTransforms MLIRSCFTransforms)
+       MLIRLinalgTransforms MLIRMemRefTransforms MLIRSCFTransforms)
 
 attn_library(AttnTileDialect
   Tile/IR/TileDialect.cpp

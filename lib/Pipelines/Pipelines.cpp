@@ -15,9 +15,8 @@
 
 namespace mlir::attn {
 
-/// What split keys are to fill. They are fixed, so that a module gives the same
-/// bits on every machine that runs it.
-static constexpr int64_t kMultiprocessors = 132, kCores = 16;
+/// As kMultiprocessors, for the cpu target.
+static constexpr int64_t kCores = 16;
 
 static void addCleanUp(OpPassManager &passes) {
   passes.addPass(createCanonicalizerPass());
@@ -35,6 +34,7 @@ void buildLowerPipeline(OpPassManager &passes, const LowerOptions &options) {
   passes.addPass(createDifferentiatePass());
   passes.addPass(createCheckShapesPass());
   passes.addPass(createGeneralizePass());
+  passes.addPass(createFusePass());
   passes.addPass(createBufferizePass());
   passes.addPass(
       createSplitKeysPass({target.isGpu() ? kMultiprocessors : kCores}));

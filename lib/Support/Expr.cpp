@@ -171,7 +171,10 @@ Expr abs(Expr x) {
 }
 Expr exp(Expr x) { return unary<math::ExpOp>(x); }
 Expr log(Expr x) { return unary<math::LogOp>(x); }
-Expr sqrt(Expr x) { return unary<math::SqrtOp>(x); }
+Expr sqrt(Expr x) {
+  return build<math::SqrtOp>(x.getEmitter(), Value(x),
+                             arith::FastMathFlags::afn);
+}
 Expr tanh(Expr x) { return unary<math::TanhOp>(x); }
 Expr fastExp2(Expr x) {
   return build<math::Exp2Op>(x.getEmitter(), Value(x),

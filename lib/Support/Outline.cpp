@@ -16,7 +16,10 @@ static func::FuncOp enclosingFunction(Emitter &e) {
 
 /// A name that PTX accepts, and that reads well in a profiler.
 static std::string nameAfter(func::FuncOp function, StringRef purpose) {
-  std::string name = ("attn_" + function.getName() + "_" + purpose).str();
+  std::string suffix = ("_" + purpose).str();
+  StringRef entry = function.getName();
+  entry.consume_back(suffix);
+  std::string name = ("attn_" + entry + suffix).str();
   std::replace_if(
       name.begin(), name.end(), [](char c) { return !llvm::isAlnum(c); }, '_');
   return name;

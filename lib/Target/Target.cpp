@@ -49,7 +49,8 @@ static constexpr Schedule kHopperTable[] = {
   {256, 2, 128,  64, 1, 2, false, true,  true},  // 192 KiB, 176 registers
 };
 static constexpr Schedule kHopperReads[] = {
-  {128, 2, 128,  64, 1, 2, true,  false, false}, // 128 KiB, 112 registers
+  { 64, 2, 128, 128, 2, 4, true,  true,  true},  // 176 KiB, 128 registers
+  {128, 2, 128,  64, 2, 4, true,  true,  true},  // 224 KiB, 112 registers
   {256, 2, 128,  32, 1, 2, false, false, false}, // 128 KiB, 152 registers
 };
 
@@ -125,11 +126,22 @@ static constexpr Schedule kHopperKeysLong[] = {
   {128, 2,  64,  64, 2, 1, true,  false, false}, // 161 KiB,  96 registers
   {256, 2,  64,  64, 2, 1, false, false, false}, // 225 KiB, 192 registers
 };
+// At 128 channels this spills up to 21 registers, and is still a third faster.
+static constexpr Schedule kHopperKeysReads[] = {
+  kHopperKeysLong[0],
+  kHopperKeys[1],
+  kHopperKeysLong[2],
+};
 // 64 keys of 256 channels leave no room for the 64 queries that dq needs.
 static constexpr Schedule kAmpereKeys[] = {
   { 64, 1,  64,  64, 2, 1},                             // 57 KiB, 128 registers
   {128, 1,  64,  64, 1, 1},                             // 73 KiB, 192 registers
   {256, 1,  32,  64, 1, 1, false, false, false, false}, // 97 KiB, 160 registers
+};
+// Blackwell's backward takes the way of Ampere. No card has said what a spill costs
+// there, so regions get the room to have none.
+static constexpr Schedule kBlackwellKeysScore[] = {
+  {128, 1,  32,  64, 2, 1, false, false, false, false}, // 65 KiB, 96 registers
 };
 
 // A sweep by queries holds q and dout, and stages of k and v. A thread has d/2
@@ -198,13 +210,13 @@ static constexpr Target kTargets[] = {
   // The lowering keeps 8 bytes, for a barrier of its own.
   {"sm_90a", Generation::Hopper, "sm_90a", "+ptx86", 227 * 1024 - 8, 1, 16,
    {{{kHopperPlain, kHopperMask, kHopperScore, kHopperScore, kHopperTable, kHopperReads},
-     {kHopperKeys, kHopperKeys, kHopperKeys, kHopperKeysLong, kHopperKeys, kHopperKeysLong},
+     {kHopperKeys, kHopperKeys, kHopperKeys, kHopperKeysLong, kHopperKeys, kHopperKeysReads},
      {kHopperQueries, kHopperQueries, kHopperQueriesScore, kHopperQueriesScore, kHopperQueriesTable, kHopperQueriesTable},
      {kHopperSplit, kHopperSplit, kHopperSplit, kHopperSplit, kHopperSplit, kHopperSplit}}}},
   // It keeps 16 more, for the address of tensor memory and a barrier that frees it.
   {"sm_100a", Generation::Blackwell, "sm_100a", "+ptx86", 227 * 1024 - 24, 1, 16,
    {{{kBlackwellPlain, kBlackwellPlain, kBlackwellScore, kBlackwellLongScore, kBlackwellTable, kBlackwellReads},
-     {},
+     {{{}, {}, kBlackwellKeysScore, kBlackwellKeysScore, {}, kBlackwellKeysScore}},
      {},
      {kBlackwellSplit, kBlackwellSplit, kBlackwellSplit, kBlackwellSplit, kBlackwellSplit, kBlackwellSplit}}}},
 };
@@ -213,7 +225,8 @@ static constexpr Target kTargets[] = {
 Schedule Target::getSchedule(Walk walk, int64_t headSize, Demand demand) const {
   for (Schedule row :
        schedules[static_cast<size_t>(walk)][static_cast<size_t>(demand)]) {
-    row.generation = generation;
+    if (generation != Generation::Blackwell || walk != Walk::KeySweep)
+      row.generation = generation;
     if (headSize <= row.headSize)
       return row;
   }

@@ -78,24 +78,6 @@ func.func @f32(%x: memref<1x1x8x8xf32>, %out: memref<1x1x8x8xf32>) {
   return
 }
 
-// Both targets get one tile program. 72 channels are padded to 80, and a mask
-// runs under a branch.
-// CHECK-LABEL: gpu.func @attn_plain_online(
-// HOPPER:      tile.items %{{[a-z0-9_]*}} {
-// AMPERE:      gpu.block_id x
-// CHECK:       %[[Q:.*]] = tile.load {{.*}} -> !tile.shared<128x80xbf16>
-// CHECK:       scf.for
-// CHECK:         %[[K:.*]] = tile.load {{.*}} -> !tile.shared<64x80xbf16>
-// CHECK:         tile.matmul %[[Q]], %[[K]] transposed {{.*}} -> !tile.regs<128x64xf32, rows>
-// CHECK:         scf.if
-// CHECK:           tile.map
-// CHECK:         tile.reduce max
-// CHECK:         math.exp2 %{{.*}} fastmath<afn>
-// CHECK:         %[[P:.*]] = tile.convert {{.*}} -> !tile.regs<128x64xbf16, rows>
-// CHECK:         %[[V:.*]] = tile.load
-// CHECK:         tile.matmul %[[P]], %[[V]], {{.*}} -> !tile.regs<128x80xf32, rows>
-// CHECK:       tile.store
-
 // The table gives the steps and their keys, and a vote is a store of 1.
 // CHECK-LABEL: gpu.func @attn_voting_online(
 // HOPPER:      tile.items %{{.*}} claim
@@ -125,3 +107,21 @@ func.func @f32(%x: memref<1x1x8x8xf32>, %out: memref<1x1x8x8xf32>) {
 // CHECK:       %[[SCALED:[0-9]+]] = tile.map %[[WEIGHTS]] row
 // CHECK:         math.cos
 // CHECK:       tile.convert %[[SCALED]]
+
+// Both targets get one tile program. 72 channels are padded to 80, and a mask
+// runs under a branch.
+// CHECK-LABEL: gpu.func @attn_plain_online(
+// HOPPER:      tile.items %{{[a-z0-9_]*}} {
+// AMPERE:      gpu.block_id x
+// CHECK:       %[[Q:.*]] = tile.load {{.*}} -> !tile.shared<128x80xbf16>
+// CHECK:       scf.for
+// CHECK:         %[[K:.*]] = tile.load {{.*}} -> !tile.shared<64x80xbf16>
+// CHECK:         tile.matmul %[[Q]], %[[K]] transposed {{.*}} -> !tile.regs<128x64xf32, rows>
+// CHECK:         scf.if
+// CHECK:           tile.map
+// CHECK:         tile.reduce max
+// CHECK:         math.exp2 %{{.*}} fastmath<afn>
+// CHECK:         %[[P:.*]] = tile.convert {{.*}} -> !tile.regs<128x64xbf16, rows>
+// CHECK:         %[[V:.*]] = tile.load
+// CHECK:         tile.matmul %[[P]], %[[V]], {{.*}} -> !tile.regs<128x80xf32, rows>
+// CHECK:       tile.store

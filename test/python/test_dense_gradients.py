@@ -194,3 +194,15 @@ def test_more_tiles_than_multiprocessors(device, dim, form):
 def test_long_sums(device, queries, keys):
     """Sums in 16 bits would lose what each further tile adds."""
     check_dense_gradients(*qkv(device, BF16, queries, keys, batch=1, heads=1))
+
+
+@pytest.mark.parametrize("form", ["default", "deterministic"], indirect=True)
+@pytest.mark.parametrize(
+    ("keys", "options"),
+    [(77, {}), (700, {"causal": True, "align": "top_left"})],
+    ids=["cross", "causal"],
+)
+def test_blocks_share_the_steps_of_a_few_keys(device, form, keys, options):
+    """Under the mask, the last keys have fewer steps than there are shares."""
+    q, k, v = qkv(device, BF16, 650, keys, heads=6, key_heads=1, dim=64)
+    check_dense_gradients(q, k, v, **options)

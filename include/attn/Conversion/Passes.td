@@ -57,13 +57,16 @@ def ConvertLoopsToTasksPass : Pass<"convert-loops-to-tasks", "ModuleOp"> {
     for each step or, on the CPU, a function that threads share. Loops inside it
     become sequential. For a GPU, it is an error if the host is left touching
     a tensor.
+
+    A thread of an elementwise op takes 16 bytes of the last axis. It moves them at once
+    where they are adjacent and aligned, which it decides for each operand at run time.
   }];
   let options = [
     Option<"target", "target", "std::string", "\"cpu\"", "The target">];
   let dependentDialects = [
     "affine::AffineDialect", "arith::ArithDialect", "func::FuncDialect",
-    "gpu::GPUDialect", "linalg::LinalgDialect", "memref::MemRefDialect",
-    "scf::SCFDialect"];
+    "gpu::GPUDialect", "linalg::LinalgDialect", "LLVM::LLVMDialect",
+    "math::MathDialect", "memref::MemRefDialect", "scf::SCFDialect"];
 }
 
 def ConvertAllocsToWorkspacePass : Pass<"convert-allocs-to-workspace", "ModuleOp"> {

@@ -20,6 +20,10 @@ enum class Generation : uint8_t {
   Blackwell,
 };
 
+/// What work is split to fill. It is fixed, so that a module gives the same
+/// bits on every machine that runs it.
+inline constexpr int64_t kMultiprocessors = 132;
+
 /// How a kernel on the tensor cores divides its work.
 struct Schedule {
   /// The widest head, of keys or of values, that this schedule serves.

@@ -3,6 +3,7 @@
 #include "Addressable.h"
 
 #include "attn/Dialect/Attn/IR/Attn.h"
+#include "attn/Support/Generic.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 namespace mlir::attn {
@@ -36,20 +37,27 @@ static Expr isAddressable(Emitter &e, Value tokens) {
   return aligned && strides.back() == 1;
 }
 
-Addressable::Addressable(Emitter &e, Value tokens, bool mayBeInPlace)
-    : original(tokens),
+Addressable::Addressable(Emitter &e, Value tokens, bool mayBeInPlace,
+                         Expr parts)
+    : original(tokens), parts(parts),
       inPlace(mayBeInPlace ? isAddressable(e, tokens) : e.i1(false)) {
   auto type = cast<MemRefType>(tokens.getType());
   int64_t dynamic = ShapedType::kDynamic;
+  SmallVector<int64_t> shape(type.getShape());
+  auto mixedSizes = memref::getMixedSizes(e, e.getLoc(), tokens);
+  Exprs sizes = e.dims(tokens), strides(4, e.index(1));
+  if (parts.exists()) {
+    inPlace = inPlace && parts == 1;
+    shape[kBatch] = dynamic;
+    sizes[kBatch] = sizes[kBatch] * parts;
+    mixedSizes[kBatch] = Value(sizes[kBatch]);
+  }
   auto anyLayout = MemRefType::get(
-      type.getShape(), type.getElementType(),
+      shape, type.getElementType(),
       StridedLayoutAttr::get(e.getContext(), dynamic,
                              {dynamic, dynamic, dynamic, dynamic}));
 
   // The copy takes no room unless it is made. Its rows are padded.
-  Exprs sizes, strides(4, e.index(1));
-  for (TokenAxis axis : {kBatch, kHead, kToken, kChannel})
-    sizes.push_back(e.dim(tokens, axis));
   strides[kToken] =
       ceilDiv(sizes[kChannel], chunkElements(tokens)) * chunkElements(tokens);
   strides[kHead] = strides[kToken] * sizes[kToken];
@@ -58,8 +66,7 @@ Addressable::Addressable(Emitter &e, Value tokens, bool mayBeInPlace)
       e, MemRefType::get(dynamic, type.getElementType()),
       Value(select(inPlace, 0, strides[kBatch] * sizes[kBatch])));
   Value copy = memref::ReinterpretCastOp::create(
-      e, anyLayout, storage, OpFoldResult(Value(e.index(0))),
-      memref::getMixedSizes(e, e.getLoc(), tokens),
+      e, anyLayout, storage, OpFoldResult(Value(e.index(0))), mixedSizes,
       llvm::to_vector_of<OpFoldResult>(toValues(strides)));
   view = select(inPlace, e(e.createOrFold<memref::CastOp>(anyLayout, tokens)),
                 copy);
@@ -80,12 +87,24 @@ Addressable Addressable::forReadingChunks(Emitter &e, Value tokens) {
   return read(e, tokens, hasWholeChunks(tokens));
 }
 
-Addressable Addressable::forWriting(Emitter &e, Value tokens) {
-  return {e, tokens, hasWholeChunks(tokens)};
+Addressable Addressable::forWriting(Emitter &e, Value tokens, Expr parts) {
+  return {e, tokens, hasWholeChunks(tokens), parts};
 }
 
 void Addressable::writeBack(Emitter &e) const {
-  e.when(!inPlace, [&] { memref::CopyOp::create(e, view, original); });
+  auto sumOfParts = [&](ArrayRef<Expr> at) {
+    return e.loop(0, parts, e.f32(0), [&](Expr part, ArrayRef<Expr> sum) {
+      Exprs place(at);
+      place[kBatch] = at[kBatch] * parts + part;
+      return Exprs{sum[0] + e.read(view, place).toF32()};
+    })[0];
+  };
+  e.when(!inPlace, [&] {
+    if (parts.exists())
+      tabulate(e, original, sumOfParts);
+    else
+      memref::CopyOp::create(e, view, original);
+  });
 }
 
 } // namespace mlir::attn

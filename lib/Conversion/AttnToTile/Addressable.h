@@ -20,19 +20,20 @@ public:
   /// For reads of 16 bytes, which may run on past a row's end.
   static Addressable forReadingChunks(Emitter &e, Value tokens);
 
-  /// Call `writeBack` after the writes.
-  static Addressable forWriting(Emitter &e, Value tokens);
+  /// Call `writeBack` after the writes. With `parts`, batch b is the sum of
+  /// that many, which are written from `b * parts` on.
+  static Addressable forWriting(Emitter &e, Value tokens, Expr parts = {});
   void writeBack(Emitter &e) const;
 
   operator Value() const { return view; }
 
 private:
-  Addressable(Emitter &e, Value tokens, bool mayBeInPlace);
+  Addressable(Emitter &e, Value tokens, bool mayBeInPlace, Expr parts = {});
 
   static Addressable read(Emitter &e, Value tokens, bool mayBeInPlace);
 
   Value original, view;
-  Expr inPlace;
+  Expr parts, inPlace;
 };
 
 } // namespace mlir::attn

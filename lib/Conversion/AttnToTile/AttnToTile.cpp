@@ -1,5 +1,6 @@
 //===- AttnToTile.cpp - attn.online and its backward as kernels -----------===//
 
+#include "Approximations.h"
 #include "Kernels.h"
 #include "attn/Conversion/Passes.h"
 #include "attn/Dialect/Tile/IR/Tile.h"
@@ -24,7 +25,7 @@ static SmallVector<Value> tokensOf(OnlineOpInterface op) {
     tokens.append({backward.getOutGrad(), backward.getQueryGrad(),
                    backward.getKeyGrad(), backward.getValueGrad()});
   else
-    tokens.push_back(cast<OnlineOp>(op).getOut());
+    llvm::append_range(tokens, cast<OnlineOp>(op).getStoredArrays());
   return tokens;
 }
 
@@ -40,6 +41,8 @@ static LogicalResult convertToKernels(OnlineOpInterface op,
   for (Value tokens : tokensOf(op))
     if (ShapedType::isDynamic(getHeadSize(tokens)))
       return op.emitOpError("needs static head sizes on ") << target.name;
+  if (!op.getArgmax())
+    allowApproximations(op);
   if (failed(forward ? launchKernels(forward, target)
                      : launchKernels(cast<OnlineBackwardOp>(op), target)))
     return failure();
@@ -56,10 +59,18 @@ struct ConvertAttnToTile : impl::ConvertAttnToTilePassBase<ConvertAttnToTile> {
     const Target *gpu = findGpuTarget(target, getOperation().getLoc());
     if (!gpu)
       return signalPassFailure();
-    for (OnlineOpInterface op : collect<OnlineOpInterface>(getOperation()))
-      if (!getElementTypeOrSelf(op.getQuery()).isF32() &&
-          failed(convertToKernels(op, *gpu)))
-        return signalPassFailure();
+    auto convertAll = [&](Type element) {
+      for (OnlineOpInterface op : collect<OnlineOpInterface>(getOperation()))
+        if (getElementTypeOrSelf(op.getQuery()) == element &&
+            failed(convertToKernels(op, *gpu)))
+          return failure();
+      return success();
+    };
+    if (failed(convertAll(Float16Type::get(&getContext()))))
+      return signalPassFailure();
+    refineTanh(getOperation());
+    if (failed(convertAll(BFloat16Type::get(&getContext()))))
+      signalPassFailure();
   }
 };
 

@@ -75,21 +75,26 @@ LogicalResult launchKernels(OnlineOp op, const Target &target) {
       schedule->values == Schedule::Values::InKeys ? channels : kMaxHeadSize;
   for (int64_t first = 0; first < channels; first += most) {
     int64_t count = std::min(most, channels - first);
-    Addressable out =
-        Addressable::forWriting(e, sliceChannels(e, op.getOut(), first, count));
+    SmallVector<Addressable, 1> arrays;
+    for (Value array : op.getStoredArrays())
+      arrays.push_back(
+          Addressable::forWriting(e, sliceChannels(e, array, first, count)));
     Operands operands{
         op,
         q,
         k,
         prepareValues(e, op, sliceChannels(e, op.getValue(), first, count),
                       schedule->values),
-        Tokens(e, op, out),
+        Tokens(e, op, arrays.front()),
         scale};
+    for (const Addressable &array : llvm::drop_begin(arrays))
+      operands.moreStored.emplace_back(e, op, array);
     launchByQueries(e, op, target, *schedule, walk, "online",
                     [&](const QueryItem &item) {
                       (argmax ? emitArgmax : emitSoftmax)(e, operands, item);
                     });
-    out.writeBack(e);
+    for (const Addressable &array : arrays)
+      array.writeBack(e);
   }
   return success();
 }
@@ -102,18 +107,21 @@ public:
            const Tiling &byKeys, const Tiling &byQueries)
       : e(op), op(op), target(target), byKeys(byKeys), byQueries(byQueries),
         fused(byKeys.fused && !op.getDeterministic()), shape(op, byKeys, fused),
+        scale(e, op,
+              !op.getArgmax() && op.getScore().empty() &&
+                  op.getWeight().empty()),
+        visitors(e, op, byKeys.queries, byKeys.keys, byKeys.boxes),
+        rule(e, op, reads,
+             {&visitors.getQueries(),
+              {shape.partials, /*diagonals=*/true},
+              /*approximate=*/true,
+              scale.folded}),
         operands{op,
                  forReading(e, op, op.getQuery()),
                  forReading(e, op, op.getKey()),
                  forReading(e, op, op.getValue()),
-                 forReading(e, op, op.getOutGrad()),
-                 SoftmaxScale(e, op,
-                              !op.getArgmax() && op.getScore().empty() &&
-                                  op.getWeight().empty())},
-        visitors(e, op, byKeys.queries, byKeys.keys, byKeys.boxes),
-        rule(e, op, reads,
-             {&visitors.getQueries(), shape.partials, /*approximate=*/true,
-              operands.scale.folded}) {}
+                 forReading(e, op, rule.getOutGrad()),
+                 scale} {}
 
   void launch() {
     if (op.getArgmax())
@@ -147,8 +155,22 @@ private:
     return allocateZeros(e, sizes, e.getF32Type());
   }
 
+  /// Each takes enough steps to pay for its first loads and its stores, and the
+  /// parts of dk have no more rows than q.
+  Expr mostShares() {
+    constexpr int64_t kFewestSteps = 8;
+    Expr group = getOrigin(e, op).group;
+    return min(visitors.getQueries().getCount() * group / kFewestSteps,
+               e.dim(op.getQuery(), kToken) * group /
+                   max(e.dim(op.getKey(), kToken), 1));
+  }
+
   void sweepByKeys(Value dqSums) {
     WorkOrder order(e, op, byKeys, Walk::KeySweep, visitors.getKeys());
+    // A read's sums for each key have one owner.
+    Expr shares;
+    if (hasRegularBlocks(op) && !op.getTable() && op.getWrt().empty())
+      shares = order.share(mostShares());
     auto sweep = [&](StringRef purpose, const KeySweepResults &results) {
       launchItems(e, target, byKeys, purpose, order,
                   [&](const QueryBlock &keys) {
@@ -156,8 +178,8 @@ private:
                                  QueryWalk(visitors, keys), results);
                   });
     };
-    Addressable dk = Addressable::forWriting(e, op.getKeyGrad());
-    Addressable dv = Addressable::forWriting(e, op.getValueGrad());
+    Addressable dk = Addressable::forWriting(e, op.getKeyGrad(), shares);
+    Addressable dv = Addressable::forWriting(e, op.getValueGrad(), shares);
     Tokens dkTokens(e, op, dk), dvTokens(e, op, dv);
     if (byKeys.fused) {
       sweep(fused ? "backward" : "dk_dv", {dkTokens, dvTokens, dqSums});
@@ -194,9 +216,10 @@ private:
   /// Whether the sweep by keys gives dq as well.
   bool fused;
   KeySweepShape shape;
-  Operands operands;
+  SoftmaxScale scale;
   Visitors visitors;
   BackwardRule rule;
+  Operands operands;
 };
 
 } // namespace

@@ -73,6 +73,8 @@ public:
                         [&](Expr step, ArrayRef<Expr> carried) {
                           return advance(walk.at(step), carried[0], carried[1]);
                         });
+    if (own.share.exists())
+      keys.batch = own.batch * own.shares + own.share;
     if (results.dv.exists())
       results.dv.store(sums[1], keys);
     if (results.dk.exists())
@@ -111,10 +113,16 @@ private:
     return convert(e, pairs, getElementTypeOrSelf(operands.q));
   }
 
-  void sumReads(PairTile &pairs, Value products, ValueRange terms) {
+  void sumReads(const QueryBlock &queries, PairTile &pairs, Value products,
+                ValueRange terms) {
     pairs.offerReads(rule, Sweep::First, products, terms);
     for (auto [n, term] : llvm::enumerate(terms)) {
       const Read &read = rule.reads.getPairReads()[n];
+      if (const DiagonalSums *sums = rule.reads.getDiagonals(read))
+        tile::AddDiagonalsOp::create(
+            e, term, sums->getBuffer(),
+            toValues(sums->placeOf({queries.batch, queries.head, queries.first,
+                                    walk.getKeys().first})));
       if (!read.followsQuery)
         forEach(e, reduce(e, tile::Combiner::Add, term, shape.partials),
                 {walk.getKeys().first, nullptr}, [&](Element x) {
@@ -127,7 +135,13 @@ private:
     KeyWalk regions(e, operands.op, queries, schedule.keys,
                     walk.getKeys().box.getSides());
     PairTile pairs(operands, regions,
-                   {walk.getKeys().first, {}, {}, {}, walk.getKeys().box},
+                   {walk.getKeys().first,
+                    {},
+                    {},
+                    {},
+                    walk.getKeys().box,
+                    {},
+                    queries.isMarked},
                    /*transposed=*/true);
     Value q = loadQueries(operands.q, queries, shape.keyGradient);
     Value products = dotRows(e, shape.pairs, k, q);
@@ -146,7 +160,7 @@ private:
     Value ofProducts =
         results.dk.exists() ? round(gradients.products) : Value();
     if (results.dk.exists())
-      sumReads(pairs, products, gradients.reads);
+      sumReads(queries, pairs, products, gradients.reads);
     if (owesValues)
       dv = multiplyAdd(e, asOperand(e, weights), dout, dv);
     if (!results.dk.exists())

@@ -28,6 +28,8 @@ struct Operands {
   /// In backward, `out` is its gradient.
   Tokens q, k, v, out;
   SoftmaxScale scale;
+  /// What an `output` region stores, after the array in out's place.
+  SmallVector<Tokens, 0> moreStored = {};
 };
 
 /// One item of a kernel whose blocks own queries.

@@ -29,8 +29,9 @@ static bool readsPerColumn(Region &region, Walk walk) {
   });
 }
 
-/// In ops. A soft cap has fewer, and so have slopes, but not both.
-static constexpr size_t kLongScore = 11;
+/// In ops. A soft cap has fewer, and so have slopes, but not both. A read takes
+/// about ten more, with its indices.
+static constexpr size_t kLongScore = 11, kLongScoreWithReads = 21;
 
 /// What a pair costs in small tiles, over large ones; and what each channel
 /// adds to that if they take mma.sync in place of wgmma.
@@ -43,12 +44,15 @@ static size_t countOps(Region &region) {
   return count;
 }
 
-static Demand demandOf(OnlineOpInterface op, bool reads) {
+static Demand demandOf(OnlineOpInterface op, Walk walk, bool reads) {
+  size_t work = countOps(op.getScore()) + countOps(op.getWeight());
   if (reads)
-    return Demand::Reads;
+    return walk == Walk::KeySweep && work > kLongScoreWithReads
+               ? Demand::LongScore
+               : Demand::Reads;
   if (op.getTable())
     return Demand::Table;
-  if (size_t work = countOps(op.getScore()) + countOps(op.getWeight()))
+  if (work > 0)
     return work > kLongScore ? Demand::LongScore : Demand::Score;
   return op.getMask().empty() ? Demand::Plain : Demand::Mask;
 }
@@ -154,7 +158,7 @@ FailureOr<Tiling> chooseSchedule(OnlineOpInterface op, const Target &target,
       [&](Region *region) { return readsPerColumn(*region, walk); });
   int64_t headSize =
       std::max(getHeadSize(op.getQuery()), getHeadSize(op.getValue()));
-  Demand demand = demandOf(op, readers > 0);
+  Demand demand = demandOf(op, walk, readers > 0);
   // TMA steps over at most 8 tokens, and cp.async over any number.
   bool isDilated = llvm::any_of(op.getDilation().value_or(ArrayRef<int64_t>()),
                                 [](int64_t step) { return step > 1; });

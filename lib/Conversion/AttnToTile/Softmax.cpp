@@ -1,5 +1,6 @@
 //===- Softmax.cpp - The tile program of a softmax ------------------------===//
 
+#include "Approximations.h"
 #include "QueryProgram.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -20,6 +21,15 @@ static constexpr double kHeadroom = 8;
 /// Up to here, rounding a shift to powers of two changes a weight by under
 /// 2^-15. A larger one is subtracted first.
 static constexpr double kLargeShift = 256;
+
+/// A tile holds f32s, which its store rounds.
+static Expr beforeRounding(Expr x) {
+  auto rounding = Value(x).getDefiningOp<arith::TruncFOp>();
+  return rounding && rounding.getIn().getType().isF32() &&
+                 !rounding.getRoundingmode()
+             ? x.getEmitter()(rounding.getIn())
+             : x.toF32();
+}
 
 namespace {
 
@@ -167,13 +177,13 @@ private:
     return state;
   }
 
-  /// Where the result is f32, a few queries leave the tensor cores time for a
+  /// In a split, a few queries leave the tensor cores time for a
   /// second product, with what bf16 cannot hold of the weights.
   SmallVector<Value, 2> round(Value weights) {
     auto toOperand = [&](Value x) {
       return asOperand(e, convert(e, x, element));
     };
-    if (!element.isBF16() || !getElementTypeOrSelf(operands.out).isF32() ||
+    if (!element.isBF16() || !repeatsQueries(op) ||
         std::max(getHeadSize(op.getKey()), getHeadSize(op.getValue())) >
             kMaxHeadSize)
       return {toOperand(weights)};
@@ -198,13 +208,22 @@ private:
   void finish(const Exprs &state) {
     Value sum = reduce(e, Combiner::Add, state[kSum], 1);
     Value inverse = map(e, sum, [&](Element x) {
-      Expr quotient = e(
-          arith::DivFOp::create(e, e.f32(1), x[0], arith::FastMathFlags::afn));
-      return select(x[0] == 0, 0, quotient);
+      return select(x[0] == 0, 0, fastReciprocal(x[0]));
     });
-    Value out = map(e, {state[kOutput], inverse},
-                    [](Element x) { return x[0] * x[1]; });
-    operands.out.store(out, ofQueries(), schedule.stagedOutput);
+    ValueRange stored =
+        mapAll(e, rowsOf(channels), {state[kOutput], inverse},
+               op.getOutput().empty() ? Corner{} : byQuery(), [&](Element x) {
+                 Exprs values =
+                     finishElement(op,
+                                   {queries.batch, queries.head,
+                                    queries.box.tokenOf(x.row), x.column},
+                                   x[0] * x[1]);
+                 return llvm::map_to_vector(values, beforeRounding);
+               });
+    operands.out.store(stored[0], ofQueries(), schedule.stagedOutput);
+    for (auto [tile, array] :
+         llvm::zip(stored.drop_front(), operands.moreStored))
+      array.store(tile, ofQueries());
     if (op.getLse())
       forEachQuery({state[kRowShift], sum}, [&](Element x) {
         e.write(scoreOfShift(x[0]) + log(x[1]), op.getLse(),

@@ -98,12 +98,13 @@ Value Tokens::loadTransposed(const Place &at, int64_t rows, int64_t columns,
 
 void Tokens::store(Value value, const Place &at, bool staged) const {
   Emitter &e = at.batch.getEmitter();
-  if (Type element = getElementTypeOrSelf(array); !element.isF32())
+  Type element = getElementTypeOrSelf(array);
+  if (!element.isF32())
     value = convert(e, value, element);
   tile::StoreOp::create(e, value, view, indicesOf(at),
                         at.runs.empty() ? Value() : at.runs.front().count,
-                        /*through=*/Value(), staged, at.box.getSides(),
-                        at.box.getDilations());
+                        /*through=*/Value(), staged && !element.isF32(),
+                        at.box.getSides(), at.box.getDilations());
 }
 
 } // namespace mlir::attn

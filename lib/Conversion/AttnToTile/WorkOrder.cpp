@@ -29,15 +29,17 @@ WorkOrder::WorkOrder(Emitter &e, OnlineOpInterface op, const Schedule &schedule,
   tiles = Divisor(tileCount);
   heads = Divisor(own[kHead]);
   group = Divisor(groupSize);
-  if (op.getVisit().empty() || op.getTable() || !op.getGrid().empty() || brief)
+  if ((op.getVisit().empty() && !marksTiles(op)) || !op.getGrid().empty() ||
+      brief)
     return;
 
-  // A sweep by keys streams q, dout and the f32 sums of dq.
+  // A sweep by keys streams q, dout and the f32 sums of dq. Where heads share
+  // keys, blocks keep in step, and need only about a third of those at a time.
   int64_t keyBytes = 2 * getHeadSize(op.getKey()),
           valueBytes = 2 * getHeadSize(op.getValue());
-  Expr headBytes =
-      byKeys ? max(q[kToken], 1) * groupSize * (3 * keyBytes + valueBytes)
-             : max(k[kToken], 1) * (keyBytes + valueBytes);
+  Expr headBytes = byKeys ? max(q[kToken], 1) * max(groupSize / 3, 1) *
+                                (3 * keyBytes + valueBytes)
+                          : max(k[kToken], 1) * (keyBytes + valueBytes);
   Expr fitting = max(schedule.cacheBytes / headBytes, 1);
   Expr size = clamp(byKeys ? fitting : fitting * groupSize, 1, headCount);
   lastHead = (headCount - 1).toI32();
@@ -45,7 +47,17 @@ WorkOrder::WorkOrder(Emitter &e, OnlineOpInterface op, const Schedule &schedule,
   firstSection = Divisor(headCount % size);
 }
 
+Expr WorkOrder::share(Expr most) {
+  Expr ways = max(min((2 * kMultiprocessors - 1) / max(count, 1), most), 1);
+  count = count * ways;
+  shares = Divisor(ways);
+  return ways;
+}
+
 QueryBlock WorkOrder::at(Expr item) const {
+  Expr share;
+  if (shares.value.exists())
+    std::tie(item, share) = shares.divide(item);
   auto [flatHead, tile] = tiles.divide(item);
   if (lastHead.exists()) {
     Expr start = flatHead + section.divide(lastHead - flatHead).second + 1 -
@@ -60,7 +72,10 @@ QueryBlock WorkOrder::at(Expr item) const {
                   : tiles.value - 1 - select(isFirst, firstStep, step);
   }
   auto [batch, head] = heads.divide(flatHead);
-  return blocks.at(batch, head, tile);
+  QueryBlock block = blocks.at(batch, head, tile);
+  block.share = share;
+  block.shares = shares.value;
+  return block;
 }
 
 } // namespace mlir::attn

@@ -22,6 +22,10 @@ public:
   WorkOrder(Emitter &e, OnlineOpInterface op, const Schedule &schedule,
             Walk walk, Blocks ofHead);
 
+  /// Has up to `most` items share each block, if there are too few to fill a
+  /// GPU. Returns how many.
+  Expr share(Expr most);
+
   /// An index.
   Expr getCount() const { return count; }
   /// Whether the items differ in cost.
@@ -40,7 +44,7 @@ private:
   bool byKeys, brief, uneven;
   Blocks blocks;
   Expr count, lastHead;
-  Divisor tiles, heads, group;
+  Divisor tiles, heads, group, shares;
   /// The first section takes the heads that are left over, so that the last is
   /// full.
   Divisor section, firstSection;

@@ -37,22 +37,30 @@ static constexpr int64_t kWarps = 4, kThreads = kWarps * kWarpThreads;
 
 namespace {
 
-/// The threads that each sweep keeps on a multiprocessor: 512, 384 and 256
-/// leave each 128, 168 and 255 registers.
-struct Residency {
-  int64_t forward, queries, keys;
+struct Pace {
+  /// On a multiprocessor: 512, 384 and 256 leave each 128, 168 and 255
+  /// registers.
+  int64_t threads;
+  /// The others that a quad's lane meets in a step: a run, or half of one.
+  int64_t width;
+};
+
+struct Paces {
+  Pace forward, queries, keys;
 };
 
 /// A step holds two arrays' rows. Of each, a lane has 32 words in a team, or 64
-/// in f32, and in a quad 16 for every 32 channels. Beside them are 8 sums for
-/// each own row and chunk, and in backward as many channels of dout.
-constexpr Residency kNarrow = {512, 384, 512}, kMedium = {384, 256, 384},
-                    kWide = {256, 256, 256};
+/// in f32, and in a quad 2 for each other and 32 channels. Beside them are 8
+/// sums for each own row and chunk, and in backward as many channels of dout.
+/// With a bias or a mask the first two spill, and on an H100 are still faster.
+constexpr Paces kNarrow = {{512, 8}, {384, 8}, {512, 8}},
+                kMedium = {{384, 8}, {256, 8}, {384, 8}},
+                kWide = {{256, 4}, {256, 4}, {256, 4}};
 
 class GpuCrew : public Crew {
 public:
   template <typename Op>
-  GpuCrew(Emitter &e, Op op)
+  GpuCrew(Emitter &e, Op op, const Target &target)
       : e(e), zeros(allocateZeros(e, e.index(kMaxHeadSize), e.getF32Type())) {
     int64_t widest =
         std::max(getHeadSize(op.getQuery()), getHeadSize(op.getValue()));
@@ -60,13 +68,16 @@ public:
     // With two lanes or more, a warp has no more teams than a group has rows.
     teamSize = std::max<int64_t>(
         2, llvm::PowerOf2Ceil(llvm::divideCeil(widest, TeamWorker::kChunk)));
-    hasQuads = !isF32 && widest <= kMaxQuadHeadSize;
-    Residency resident = isF32 || (hasQuads && widest > 64) ? kWide
-                         : widest > 32                      ? kMedium
-                                                            : kNarrow;
-    queryThreads =
-        isa<IndexedNeighborhoodOp>(op) ? resident.forward : resident.queries;
-    keyThreads = resident.keys;
+    // No Blackwell card has said what a spill costs, so there nothing spills.
+    bool mustFit = target.generation == Generation::Blackwell,
+         isForward = isa<IndexedNeighborhoodOp>(op);
+    hasQuads = !isF32 && widest <= (mustFit && !isForward ? kMaxQuadHeadSize / 2
+                                                          : kMaxQuadHeadSize);
+    Paces paces = mustFit || isF32 || (hasQuads && widest > 64) ? kWide
+                  : widest > 32                                 ? kMedium
+                                                                : kNarrow;
+    queries = isForward ? paces.forward : paces.queries;
+    keys = paces.keys;
     if (!hasQuads)
       return;
     if (!op.getPlan().empty()) {
@@ -86,38 +97,41 @@ public:
   /// A warp takes a group of queries, in the way that the plan picks.
   void forEachQuery(Value like, Body body) override {
     if (!hasQuads)
-      return launchTeams("queries", like, queryThreads, body);
-    launch("queries", like, kGroupQueries, queryThreads, [&](const Warp &warp) {
-      Expr count = tile::uniform(
-          e.read(plan.counts, {warp.batch, warp.first / kGroupQueries}));
-      e.when(count >= 0, [&] {
-        Expr row = warp.first + warp.lane / QuadWorker::kLanes * 2;
-        QuadWorker worker(warp, {row, row + 1}, plan, count);
-        body(worker);
-      });
-      int64_t teams = kWarpThreads / teamSize;
-      Expr rounds = select(count < 0, e.i32(kGroupQueries / teams), 0);
-      e.loop(0, rounds, [&](Expr n) {
-        Warp part = warp;
-        part.first = warp.first + n * teams;
-        // Pinned, or LLVM would keep all that depends on the lane in registers.
-        part.lane = e(tile::pin(e, Value(warp.lane))[0]);
-        runTeams(part, body);
-      });
-    });
+      return launchTeams("queries", like, queries.threads, body);
+    launch(
+        "queries", like, kGroupQueries, queries.threads, [&](const Warp &warp) {
+          Expr count = tile::uniform(
+              e.read(plan.counts, {warp.batch, warp.first / kGroupQueries}));
+          e.when(count >= 0, [&] {
+            Expr row = warp.first + warp.lane / QuadWorker::kLanes * 2;
+            QuadWorker worker(warp, {row, row + 1}, queries.width, plan, count);
+            body(worker);
+          });
+          int64_t teams = kWarpThreads / teamSize;
+          Expr rounds = select(count < 0, e.i32(kGroupQueries / teams), 0);
+          e.loop(0, rounds, [&](Expr n) {
+            Warp part = warp;
+            part.first = warp.first + n * teams;
+            // Pinned, or LLVM would keep all that depends on the lane in
+            // registers.
+            part.lane = e(tile::pin(e, Value(warp.lane))[0]);
+            runTeams(part, body);
+          });
+        });
   }
 
   void forEachKey(Value like, Body body) override {
     if (!hasQuads)
-      return launchTeams("keys", like, keyThreads, body);
-    launch("keys", like, kRunLength, keyThreads, [&](const Warp &warp) {
-      QuadWorker worker(warp, {warp.first + warp.lane / QuadWorker::kLanes});
+      return launchTeams("keys", like, keys.threads, body);
+    launch("keys", like, kRunLength, keys.threads, [&](const Warp &warp) {
+      QuadWorker worker(warp, {warp.first + warp.lane / QuadWorker::kLanes},
+                        keys.width);
       body(worker);
     });
   }
 
   void forEachRow(Value like, Body body) override {
-    launchTeams("rows", like, queryThreads, body);
+    launchTeams("rows", like, queries.threads, body);
   }
 
 private:
@@ -162,7 +176,8 @@ private:
 
   Emitter &e;
   Value zeros;
-  int64_t teamSize, queryThreads, keyThreads;
+  int64_t teamSize;
+  Pace queries, keys;
   bool hasQuads;
   Plan plan;
 };
@@ -180,7 +195,7 @@ static LogicalResult convertAll(Operation *root, const Target &target) {
         ShapedType::isDynamic(getHeadSize(op.getValue())))
       return op.emitOpError("needs static head sizes on ") << target.name;
     Emitter e(op);
-    GpuCrew crew(e, op);
+    GpuCrew crew(e, op, target);
     sweep(e, op, crew);
     op.erase();
   }

@@ -105,25 +105,28 @@ void QuadWorker::repeatAhead(Expr times, State state,
 
 void QuadWorker::walkMembers(Value, State state, Step step) {
   Expr group = rows[0] / kGroupQueries, room = e.dim(plan.runs, 2).toI32();
-  // A lane's run: its keys, and the word that has the bytes of the quad's
-  // queries.
+  int64_t runLanes = kRunLength / width, stepRuns = kLanes / runLanes;
+  Expr first = member % runLanes * width;
+  auto runOf = [&](Expr n) { return n * stepRuns + member / runLanes; };
+  // The lane's keys, and the word that has the bytes of the quad's queries.
   auto readRun = [&](Expr n) {
-    Expr run = min(n * kLanes + member, room - 1);
-    Expr address = addressOf(plan.runs, {batch, group, run, e.i32(0)});
-    Exprs words = loadWords(address, kRunLength);
-    words.append(loadWords(
-        address + ((kRunLength + quad / 2) * 4).to(e.getI64Type()), 1));
+    auto addressOfWord = [&](Expr word) {
+      return addressOf(plan.runs,
+                       {batch, group, min(runOf(n), room - 1), word});
+    };
+    Exprs words = loadWords(addressOfWord(first), width);
+    words.append(loadWords(addressOfWord(kRunLength + quad / 2), 1));
     return words;
   };
-  repeatAhead(ceilDiv(min(numRuns, room), kLanes), state, readRun,
+  repeatAhead(ceilDiv(min(numRuns, room), stepRuns), state, readRun,
               [&](Expr n, Exprs words) {
                 // A run past the count has no queries. One past the room
                 // repeats the last.
-                Expr bytes = select(n * kLanes + member < room,
-                                    words.pop_back_val(), -1) >>
-                             quad % 2 * 16;
-                step(words, {(bytes && 255) * kRunLength,
-                             (bytes >> 8 && 255) * kRunLength});
+                Expr bytes =
+                    select(runOf(n) < room, words.pop_back_val(), -1) >>
+                    quad % 2 * 16;
+                step(words, {(bytes && 255) * kRunLength + first,
+                             (bytes >> 8 && 255) * kRunLength + first});
               });
 }
 
@@ -132,7 +135,7 @@ void QuadWorker::walkEntries(const Reverse &reverse, State state, Step step) {
   Expr begin = readBound(reverse, e.i32(0));
   Expr count = max(readBound(reverse, e.i32(Reverse::kParts)) - begin, 0);
   auto readOwn = [&](Expr n) {
-    Expr number = (n * width + quad) * kLanes + member;
+    Expr number = (n * width + quad % width) * kLanes + member;
     return Exprs{
         readEntry(reverse, select(isBelow(number, count), begin + number, -1))};
   };
@@ -143,7 +146,7 @@ void QuadWorker::walkEntries(const Reverse &reverse, State state, Step step) {
         Exprs entries = llvm::map_to_vector(llvm::seq(width), [&](int64_t n) {
           auto half = [&](int64_t shift) {
             return tile::fromLane((own[0] >> shift).toI32(),
-                                  2 * member + n / 2 * width + n % 2)
+                                  2 * (member + n / 2 * kLanes) + n % 2)
                        .unsignedTo(e.getI64Type())
                    << shift;
           };

@@ -7,8 +7,8 @@
 
 namespace mlir::attn {
 
-/// A warp owns 16 queries or 8 keys, and meets 32 others in a step. Its teams
-/// are the quads of `mma.sync`, and each lane of a quad meets 8 of the others.
+/// A warp owns 16 queries or 8 keys. Its teams are the quads of `mma.sync`, and
+/// in a step each lane of a quad meets `width` others: a run, or half of one.
 /// Products are indifferent to the order of channels and of others, so both are
 /// ordered to make a lane's fragment one chunk of a row. Nothing passes through
 /// shared memory.
@@ -17,9 +17,10 @@ public:
   static constexpr int64_t kLanes = 4;
 
   /// `numRuns` is the group's count in `plan`. A sweep by keys needs neither.
-  QuadWorker(const Place &place, Exprs rows, Plan plan = {}, Expr numRuns = {})
-      : TeamWorker(place, std::move(rows), kLanes), quad(place.lane / kLanes),
-        plan(plan), numRuns(numRuns) {}
+  QuadWorker(const Place &place, Exprs rows, int64_t width, Plan plan = {},
+             Expr numRuns = {})
+      : TeamWorker(place, std::move(rows), kLanes, width),
+        quad(place.lane / kLanes), plan(plan), numRuns(numRuns) {}
 
   Others fetch(Others others) override;
   Exprs multiply(ArrayRef<Expr> own, const Others &others) override;

@@ -20,8 +20,9 @@ public:
   };
 
   /// A team has `size` lanes.
-  TeamWorker(const Place &place, Exprs rows, int64_t size)
-      : Worker(place.batch, place.head, std::move(rows), kRunLength),
+  TeamWorker(const Place &place, Exprs rows, int64_t size,
+             int64_t width = kRunLength)
+      : Worker(place.batch, place.head, std::move(rows), width),
         member(place.lane % size), size(size), nowhere(place.zeros) {}
 
   Exprs zeros(Value like) override;

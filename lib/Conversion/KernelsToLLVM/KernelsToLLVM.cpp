@@ -19,6 +19,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 
 namespace mlir::attn {
@@ -26,16 +27,49 @@ namespace mlir::attn {
 #define GEN_PASS_DEF_CONVERTKERNELSTOLLVMPASS
 #include "attn/Conversion/Passes.h.inc"
 
+template <typename Op>
+static bool allowsApproximation(Op op) {
+  return arith::bitEnumContainsAll(op.getFastmath(), arith::FastMathFlags::afn);
+}
+
 /// Libdevice's exp2 and log2 spend three more instructions on denormals.
 template <typename Op>
 static LogicalResult lowerApproximation(Op op, PatternRewriter &rewriter) {
-  if (!op.getType().isF32() ||
-      !arith::bitEnumContainsAll(op.getFastmath(), arith::FastMathFlags::afn))
+  if (!op.getType().isF32() || !allowsApproximation(op))
     return failure();
   StringRef name = isa<math::Exp2Op>(*op) ? "llvm.nvvm.ex2.approx.ftz.f32"
                                           : "llvm.nvvm.lg2.approx.ftz.f";
   rewriter.replaceOpWithNewOp<LLVM::CallIntrinsicOp>(
       op, op.getType(), rewriter.getStringAttr(name), op.getOperand());
+  return success();
+}
+
+/// Likewise for LLVM's approximate reciprocal.
+static LogicalResult lowerReciprocal(arith::DivFOp op,
+                                     PatternRewriter &rewriter) {
+  if (!op.getType().isF32() || !matchPattern(op.getLhs(), m_OneFloat()) ||
+      !allowsApproximation(op))
+    return failure();
+  rewriter.replaceOpWithNewOp<NVVM::RcpApproxFtzF32Op>(op, op.getType(),
+                                                       op.getRhs());
+  return success();
+}
+
+/// LLVM has no intrinsic of NVVM's for this, and selects it by the flag.
+static LogicalResult lowerTanh(math::TanhOp op, PatternRewriter &rewriter) {
+  if (!op.getType().isF32() || !allowsApproximation(op))
+    return failure();
+  rewriter.replaceOpWithNewOp<LLVM::TanhOp>(op, op.getOperand(),
+                                            LLVM::FastmathFlags::afn);
+  return success();
+}
+
+/// Libdevice's is always the approximation.
+static LogicalResult lowerExactRoot(math::SqrtOp op,
+                                    PatternRewriter &rewriter) {
+  if (!op.getType().isF32() || allowsApproximation(op))
+    return failure();
+  rewriter.replaceOpWithNewOp<LLVM::SqrtOp>(op, op.getOperand());
   return success();
 }
 
@@ -55,6 +89,9 @@ static void lowerInstructions(gpu::GPUModuleOp module) {
   populateNVVMToLLVMConversionPatterns(patterns);
   patterns.add(lowerApproximation<math::Exp2Op>)
       .add(lowerApproximation<math::Log2Op>)
+      .add(lowerReciprocal)
+      .add(lowerTanh)
+      .add(lowerExactRoot)
       .add(lowerToInstruction<arith::MaxNumFOp, LLVM::MaxNumOp>)
       .add(lowerToInstruction<arith::MinNumFOp, LLVM::MinNumOp>)
       .add(lowerToInstruction<math::AbsFOp, LLVM::FAbsOp>)

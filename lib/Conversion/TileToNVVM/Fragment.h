@@ -45,6 +45,9 @@ public:
     return columns == 1 ? n : n / perBand() * 2 + n / 2 % 2;
   }
 
+  /// How far element `n` lies from the thread's first column.
+  int64_t columnOf(int64_t n) const { return n % perBand() / 4 * 8 + n % 2; }
+
   /// The element of this tile that lies at element `n` of `wider`, or is
   /// broadcast to it.
   int64_t under(const Fragment &wider, int64_t n) const {
@@ -74,7 +77,7 @@ public:
     if (columns == 1)
       return {first, 0};
     return {first + firstColumnOfGroup(first.getEmitter()) + lane % 4 * 2,
-            n % perBand() / 4 * 8 + n % 2, isZeroInteger(Value(first))};
+            columnOf(n), isZeroInteger(Value(first))};
   }
 
 private:
@@ -83,6 +86,12 @@ private:
   int64_t columns, bands;
   bool packed;
 };
+
+/// Calls `use` on each of a tile's elements. Those of a map with several
+/// results are used right where they are made, or all would be in registers at
+/// once.
+void consume(Emitter &e, Value tile, ValueRange elements,
+             function_ref<void(int64_t, Expr)> use);
 
 } // namespace mlir::attn::tile
 

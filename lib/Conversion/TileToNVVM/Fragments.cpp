@@ -14,11 +14,8 @@ static Expr combine(Combiner how, Expr a, Expr b) {
   return how == Combiner::Add ? a + b : a * b;
 }
 
-/// Calls `use` on each of a tile's elements. Those of a map with several
-/// results are used right where they are made, or all would be in registers at
-/// once.
-static void consume(Emitter &e, Value tile, ValueRange elements,
-                    function_ref<void(int64_t, Expr)> use) {
+void consume(Emitter &e, Value tile, ValueRange elements,
+             function_ref<void(int64_t, Expr)> use) {
   OpBuilder::InsertionGuard guard(e);
   auto map = tile.getDefiningOp<MapOp>();
   bool early =

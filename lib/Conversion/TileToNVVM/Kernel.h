@@ -114,6 +114,8 @@ struct KernelPattern : OpConversionPattern<Op> {
 };
 
 /// What every generation shares: work in registers, and stores from them.
+void populateDiagonalPatterns(RewritePatternSet &patterns,
+                              const TypeConverter &converter, Kernel &kernel);
 void populateFragmentPatterns(RewritePatternSet &patterns,
                               const TypeConverter &converter, Kernel &kernel);
 void populateMapPatterns(RewritePatternSet &patterns,

@@ -78,6 +78,9 @@ static bool isSupported(Operation *op, const Kernel &kernel) {
         return !add.getStaged() &&
                add.getTarget().getType().isLastDimUnitStride();
       })
+      .Case([](AddDiagonalsOp add) {
+        return add.getTarget().getType().isLastDimUnitStride();
+      })
       .Case([](CollectOp sums) {
         return sums.getSource().getType().isLastDimUnitStride();
       })
@@ -148,6 +151,7 @@ static LogicalResult convertBody(Kernel &kernel) {
   scf::populateSCFStructuralTypeConversionsAndLegality(converter, patterns,
                                                        target);
   patterns.add<LowerRing>(converter, kernel);
+  populateDiagonalPatterns(patterns, converter, kernel);
   populateFragmentPatterns(patterns, converter, kernel);
   populateMapPatterns(patterns, converter, kernel);
   populateStorePatterns(patterns, converter, kernel);

@@ -119,3 +119,11 @@ func.func @caller() {
   call @elsewhere() : () -> ()
   return
 }
+
+// -----
+
+func.func @split(%x: tensor<?xf32>, %m: index, %n: index) -> tensor<?x?xf32> {
+  // expected-error @below {{must split an axis into at most one dynamic size}}
+  %y = tensor.expand_shape %x [[0, 1]] output_shape [%m, %n] : tensor<?xf32> into tensor<?x?xf32>
+  return %y : tensor<?x?xf32>
+}

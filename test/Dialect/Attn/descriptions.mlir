@@ -52,7 +52,7 @@ func.func @frame(%q: !tokens, %k: !tokens, %v: !tokens, %first: !tokens, %second
                  %locations: !pairs, %weights: !samples, %c3: index, %c6: index,
                  %queryPos: !positions, %keyPos: !positions, %offsets: !pairs,
                  %logits: !samples, %tau: tensor<f32>, %table: !table, %emptyTable: !table,
-                 %lengths: tensor<?xi32>, %starts: tensor<?xi32>,
+                 %lengths: tensor<?xi32>, %starts: tensor<?xi32>, %emptyTiles: tensor<?x?x?x?xi32>,
                  %height: index, %width: index, %members: !members, %counts: !counts,
                  %runs: !runs, %bounds: !bounds, %entries: !entries) {
   // <example>

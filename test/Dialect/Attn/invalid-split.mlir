@@ -118,7 +118,7 @@ func.func @splits_out(%q: !q, %k: !k, %out: !out, %n: index) {
 !k = memref<2x2x96x64xf16>
 !bytes = memref<2x8x3x32xi8>
 func.func @output_alone(%q: !q, %k: !k, %bytes: !bytes, %byte: i8) {
-  // expected-error @below {{output needs splits}}
+  // expected-error @below {{an output of several elements needs splits}}
   attn.online ins(%q, %k, %k : !q, !k, !k) stores [1] outs(%bytes : !bytes) output {
   ^bb0(%b: i32, %h: i32, %i: i32, %d: i32, %x0: f32, %x1: f32):
     attn.yield %byte : i8

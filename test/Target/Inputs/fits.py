@@ -20,7 +20,7 @@ def faults(lines, target):
     yield from (line for line in lines if line.startswith("note:"))
     header, *rows = (re.split(r"  +", line) for line in lines if not line.startswith("note:"))
     kernels = [dict(zip(header, row, strict=True)) for row in rows]
-    if all(kernel["tile"] == "-" for kernel in kernels):
+    if all(kernel["products"] == "-" for kernel in kernels):
         yield "no kernel uses the tensor cores"
     for kernel in kernels:
         if kernel["spill bytes"] != "0":

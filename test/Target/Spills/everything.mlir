@@ -1,9 +1,10 @@
-// Every option of attn.dense at once.
+// Every option of attn.dense at once. On sm_100a, backward too.
 
 // REQUIRES: ptxas
 // RUN: %fits %s sm_90a 128xbf16 256xbf16
 // RUN: %fits %s sm_89 128xbf16 256xbf16
-// RUN: %fits %s sm_100a 128xbf16
+// RUN: sed 's/-> (!t, !lse) {/-> (!t, !lse) attributes {attn.differentiable} {/' %s > %t.mlir
+// RUN: %fits %t.mlir sm_100a 128xbf16
 
 !t = tensor<?x?x?x128xbf16>
 !lse = tensor<?x?x?xf32>

@@ -62,9 +62,11 @@ static LogicalResult verifyOneForm(OnlineOpInterface op) {
 
 static LogicalResult verifyOptions(OnlineOpInterface op,
                                    std::optional<ArrayAttr> tile) {
-  if (op.getArgmax() && !(op.getWeight().empty() && op.getInitial().empty()))
-    return op.emitOpError("argmax takes no ")
-           << (op.getWeight().empty() ? "initial" : "weight");
+  for (auto [name, region] : {std::pair("weight", &op.getWeight()),
+                              {"initial", &op.getInitial()},
+                              {"output", &op.getOutput()}})
+    if (op.getArgmax() && !region->empty())
+      return op.emitOpError("argmax takes no ") << name;
   return failure(failed(verifyOneForm(op)) || failed(verifyGridOptions(op)) ||
                  failed(verifyTile(op, tile)) ||
                  failed(verifyNeeds(op, "tile", tile.has_value(), "a table",
@@ -119,17 +121,28 @@ static LogicalResult verifySplitOptions(OnlineOp op) {
       failed(verifyNeeds(op, "paged", op.getPaged(), "address", address)) ||
       failed(verifyNeeds(op, "transposed_v", op.getTransposedV(), "address",
                          address)) ||
-      failed(verifyNeeds(op, "output", !op.getOutput().empty(), "splits",
-                         splits)) ||
-      failed(
-          verifyStores(op, op.getOutput(), op.getStores(), op.getOutputs())));
+      failed(verifyNeeds(op, "output beside address",
+                         address && !op.getOutput().empty(), "splits",
+                         splits)));
+}
+
+static LogicalResult verifyOutputOptions(OnlineOp op) {
+  if (failed(verifyStores(op, op.getOutput(), op.getStores(), op.getOutputs())))
+    return failure();
+  if (!op.getStores() || op.getSplits())
+    return success();
+  if (getOutputWidth(op.getOutput()) > 1)
+    return op.emitOpError("an output of several elements needs splits");
+  for (Value array : op.getStoredArrays())
+    if (Type element = getElementTypeOrSelf(array);
+        !isa<BFloat16Type, Float16Type, Float32Type>(element))
+      return op.emitOpError("an output of ") << element << " needs splits";
+  return success();
 }
 
 Value OnlineOp::getLse() {
-  if (getStores())
-    return optionalValue(getOutputs(), getStores()->size());
-  return getArgmax() ? Value()
-                     : optionalValue(getOutputs(), getVote().empty() ? 1 : 2);
+  size_t before = getStoredArrays().size() + (getVote().empty() ? 0 : 1);
+  return getArgmax() ? Value() : optionalValue(getOutputs(), before);
 }
 
 Value OnlineOp::getIndex() {
@@ -155,7 +168,8 @@ LogicalResult OnlineOp::verify() {
   bool votes = !getVote().empty();
   if (votes && getArgmax())
     return emitOpError("argmax takes no vote");
-  if (failed(verifySplitOptions(*this)) || failed(getArrays(*this).verify()) ||
+  if (failed(verifySplitOptions(*this)) || failed(verifyOutputOptions(*this)) ||
+      failed(getArrays(*this).verify()) ||
       failed(verifyArray(*this, {"votes", getVotes()}, 4,
                          IntegerType::get(getContext(), 8))) ||
       failed(verifyNeeds(*this, "vote", votes, "a table",
@@ -218,7 +232,45 @@ LogicalResult OnlineBackwardOp::verify() {
 }
 
 LogicalResult OnlineBackwardOp::verifyRegions() {
-  return verifySharedRegions(*this);
+  Builder b(getContext());
+  Type i32 = b.getI32Type();
+  return failure(failed(verifySharedRegions(*this)) ||
+                 failed(verifyRegion(*this, "output", getOutput(),
+                                     {i32, i32, i32, i32, b.getF32Type()},
+                                     {getElementTypeOrSelf(getQuery())})));
+}
+
+//===----------------------------------------------------------------------===//
+// attn.plan_tiles
+//===----------------------------------------------------------------------===//
+
+ShapeRules PlanTilesOp::getShapeRules() {
+  NamedArray q{"q", getQuery()}, k{"k", getKey()},
+      table{"table", getOutputs().front()};
+  ShapeRules rules;
+  for (const Axis &axis : {q[kBatch], q[kHead], q[kToken], k[kToken]})
+    rules.within(axis, 0, kMaxLength, kAxisNames[axis.index]);
+  for (TokenAxis axis : {kBatch, kHead})
+    rules.broadcasts(table[axis], q[axis], kAxisNames[axis]);
+  rules.countsTiles(table[2], q[kToken], TileShape::kUnit, 0,
+                    "table must have a row for every 128 queries");
+  rules.countsTiles(
+      table[3], k[kToken], TileShape::kUnit, 1,
+      "a row of table must hold a count, and 1 value for every 128 keys");
+  return rules;
+}
+
+LogicalResult PlanTilesOp::verify() {
+  return failure(failed(verifyOutputs(*this, {"table"})) ||
+                 failed(verifyArray(*this, {"table", getOutputs().front()}, 4,
+                                    IntegerType::get(getContext(), 32))) ||
+                 failed(getShapeRules().verify(*this)));
+}
+
+LogicalResult PlanTilesOp::verifyRegions() {
+  Builder b(getContext());
+  return verifyRegion(*this, "mask", getMask(),
+                      SmallVector<Type>(4, b.getI32Type()), {b.getI1Type()});
 }
 
 } // namespace mlir::attn

@@ -60,8 +60,8 @@ LogicalResult verifyStored(Operation *op, ArrayRef<Stored> stored,
   for (auto [array, value] : llvm::zip(stored, outputs))
     if (failed(verifyArray(op, {array.name, value}, 4, array.element)))
       return failure();
-  if (!stored.empty() && (ShapedType::isDynamic(channels.getSize()) ||
-                          channels.getSize() % width != 0))
+  if (width > 1 && (ShapedType::isDynamic(channels.getSize()) ||
+                    channels.getSize() % width != 0))
     return op->emitOpError("the head size of ")
            << channels.operand << " must be a static multiple of " << width
            << ", but its type is " << channels.value.getType();

@@ -17,8 +17,7 @@ struct Bufferizable
   bool bufferizesToMemoryRead(Operation *op, OpOperand &operand,
                               const AnalysisState &) const {
     if (auto online = dyn_cast<OnlineOp>(op);
-        online && online.getVotes() &&
-        &operand == &online.getOutputsMutable()[1])
+        online && &operand == online.getVotesOperand())
       return true;
     return !cast<DestinationStyleOpInterface>(op).isDpsInit(&operand);
   }
@@ -59,7 +58,7 @@ void registerBufferizableOpInterfaceExternalModels(DialectRegistry &registry) {
              GatherBackwardOp, GumbelOp, GumbelBackwardOp, GumbelNoiseOp,
              IndexedNeighborhoodOp, IndexedNeighborhoodBackwardOp, MergeOp,
              MergeBackwardOp, NeighborhoodOp, NeighborhoodBackwardOp,
-             Nearest4Op, OnlineOp, OnlineBackwardOp, PlanMembersOp,
+             Nearest4Op, OnlineOp, OnlineBackwardOp, PlanMembersOp, PlanTilesOp,
              ReverseMembersOp, SkipListOp, SkipListBackwardOp, VarlenOp,
              VarlenBackwardOp>(*context);
   });

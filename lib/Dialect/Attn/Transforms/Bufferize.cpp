@@ -15,6 +15,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace mlir::attn {
@@ -39,6 +40,16 @@ static bool isTensorArgument(Type type) {
          element.isSignlessInteger(8) || element.isSignlessInteger(16);
 }
 
+/// Upstream's expand-strided-metadata crashes on these.
+static WalkResult verifyExpansion(tensor::ExpandShapeOp op) {
+  for (const ReassociationIndices &group : op.getReassociationIndices())
+    if (llvm::count_if(group, [&](int64_t axis) {
+          return op.getResultType().isDynamicDim(axis);
+        }) > 1)
+      return op.emitOpError("must split an axis into at most one dynamic size");
+  return WalkResult::advance();
+}
+
 static LogicalResult verifyEntry(func::FuncOp entry) {
   if (!entry.getBody().hasOneBlock())
     return entry.emitError("an entry must have a body of one block");
@@ -58,7 +69,8 @@ static LogicalResult verifyEntry(func::FuncOp entry) {
                      "an entry may call only what can be inlined, and ")
            << call.getCalleeAttr() << " cannot";
   });
-  return failure(walk.wasInterrupted());
+  return failure(walk.wasInterrupted() ||
+                 entry.walk(verifyExpansion).wasInterrupted());
 }
 
 /// Moves the entry's assertions to a function that also returns its sizes.

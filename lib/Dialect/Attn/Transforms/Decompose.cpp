@@ -87,6 +87,7 @@ struct Decompose : impl::DecomposePassBase<Decompose> {
     if (failed(splitKeys(root, /*multiprocessors=*/1)) ||
         failed(decomposeAll<OnlineOp>(root, queries, keys)) ||
         failed(decomposeAll<MergeOp>(root)) ||
+        failed(decomposeAll<PlanTilesOp>(root)) ||
         failed(decomposeAll<OnlineBackwardOp>(root, queries, keys)) ||
         failed(decomposeAll<GatherOp>(root)) ||
         failed(decomposeAll<GatherBackwardOp>(root)) ||

@@ -141,12 +141,24 @@ KeyBlock KeyWalk::at(Expr step) {
   // The one step of an empty walk reads the count, and no tile is in range.
   Expr taken = numSteps > 0, part = step % blocksPerTile;
   Expr tile = readTable(step / blocksPerTile + taken.toI32());
+  Expr isMarked;
+  if (marksTiles(op)) {
+    isMarked = tile >= TileShape::kClear;
+    tile = tile && ~TileShape::kClear;
+  }
   Expr real = isBelow(tile, select(taken, ceilDiv(numKeys, tileKeys), 0));
-  return {select(real, tile * tileKeys + part * blockKeys, nowhere), tile, real,
-          part == blocksPerTile - 1};
+  return {select(real, tile * tileKeys + part * blockKeys, nowhere),
+          tile,
+          real,
+          part == blocksPerTile - 1,
+          {},
+          {},
+          isMarked};
 }
 
 Expr KeyWalk::needsMask(const KeyBlock &block, size_t part) const {
+  if (block.isMarked.exists())
+    return !block.isMarked || isRagged(block);
   return block.box.exists() ? boxes.isOnEdge(part, block.box)
                             : sight.isOnEdge(block.first, blockKeys);
 }

@@ -73,6 +73,15 @@ Exprs inlineRegion(Emitter &e, Region &region, ArrayRef<Expr> arguments,
       [&](Value x) { return e(copies.lookupOrDefault(x)); });
 }
 
+Exprs finishElement(OnlineOp op, ArrayRef<Expr> place, Expr element) {
+  if (op.getOutput().empty())
+    return {element};
+  Exprs arguments =
+      llvm::map_to_vector(place, [](Expr x) { return x.toI32(); });
+  arguments.push_back(element);
+  return inlineRegion(element.getEmitter(), op.getOutput(), arguments);
+}
+
 SetVector<Value> findDependents(Region &region, ValueRange sources) {
   SetVector<Value> dependent(sources.begin(), sources.end());
   for (size_t n = 0; n < dependent.size(); ++n)

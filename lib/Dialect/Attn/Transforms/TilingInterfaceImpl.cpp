@@ -56,7 +56,7 @@ public:
     bool isKeys =
         &operand == &op.getKeyMutable() || &operand == &op.getValueMutable();
     bool isPerTile = (op.getTable() && &operand == &op.getTableMutable()[0]) ||
-                     (op.getVotes() && &operand == &op.getOutputsMutable()[1]);
+                     &operand == op.getVotesOperand();
     if (isKeys ? op.getAddress().empty()
                : &operand != &op.getQueryMutable() || !repeatsQueries(op))
       ranges[kBatch] = exactly(kBatch);

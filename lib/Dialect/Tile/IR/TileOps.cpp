@@ -127,6 +127,16 @@ LogicalResult CollectOp::verify() {
   return verifySums(*this, getType(), getSource().getType(), getIndices());
 }
 
+LogicalResult AddDiagonalsOp::verify() {
+  RegsType type = getValue().getType();
+  if (!type.getElement().isF32() || type.getColumns() == 1)
+    return emitOpError("takes an f32 tile of several columns, not ") << type;
+  if (getIndices().empty() || static_cast<int64_t>(getIndices().size()) !=
+                                  getTarget().getType().getRank())
+    return emitOpError("needs an index for each axis of its target");
+  return success();
+}
+
 LogicalResult ShareOp::verify() {
   if (getSharedType(getValue().getType()) != getType())
     return emitOpError("must keep the shape and the element type");

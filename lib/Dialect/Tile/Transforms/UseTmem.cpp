@@ -119,24 +119,27 @@ static void keepInTmem(scf::ForOp loop, BlockArgument carried) {
   adjust.erase();
 }
 
-/// The ops that work on what `fetch` gives, each on the result of the one
-/// before and on no other wide tile, down to a write. Empty if it is not so.
+/// The ops that work on what `fetch` gives, and on no other wide tile, down to
+/// the writes. Empty if it is not so.
 static SmallVector<Operation *> findEpilogue(FetchOp fetch) {
-  SmallVector<Operation *> ops;
+  SetVector<Operation *> ops;
   auto isWide = [](Type type) {
     return isTile(type) &&
            (!isa<RegsType>(type) || cast<RegsType>(type).getColumns() > 1);
   };
-  for (Operation *op = fetch; op->getNumResults() > 0; ops.push_back(op)) {
-    if (op->getNumResults() > 1 || !op->hasOneUse())
-      return {};
-    op = *op->user_begin();
+  ops.insert_range(fetch->getUsers());
+  for (size_t n = 0; n < ops.size(); ++n) {
+    Operation *op = ops[n];
     if (!isa<ConvertOp, MapOp, StoreOp>(op) ||
         op->getBlock() != fetch->getBlock() ||
         llvm::count_if(op->getOperandTypes(), isWide) != 1)
       return {};
+    ops.insert_range(op->getUsers());
   }
-  return ops;
+  SmallVector<Operation *> sorted = ops.takeVector();
+  llvm::sort(sorted,
+             [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
+  return sorted;
 }
 
 static void finishInParts(FetchOp fetch) {

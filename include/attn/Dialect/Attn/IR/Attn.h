@@ -52,6 +52,8 @@ inline int64_t getOutputWidth(Region &output) {
 /// The unit of a skip list or a table. Hardware tiles divide it.
 struct TileShape {
   static constexpr int64_t kUnit = 128, kLargest = 4096;
+  /// Added to a table's entry, it says that the tile needs no mask.
+  static constexpr int64_t kClear = int64_t{1} << 30;
 
   int64_t queries = kUnit, keys = kUnit;
 

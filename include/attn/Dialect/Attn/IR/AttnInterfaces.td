@@ -26,7 +26,8 @@ def Attn_OnlineOpInterface : OpInterface<"OnlineOpInterface"> {
   let methods = !listconcat(
     !foreach(name, ["getQuery", "getKey", "getValue", "getScale", "getTable"],
              InterfaceMethod<"", "::mlir::Value", name>),
-    !foreach(name, ["getVisit", "getScore", "getMask", "getWeight", "getInitial"],
+    !foreach(name, ["getVisit", "getScore", "getMask", "getWeight", "getInitial",
+                    "getOutput"],
              InterfaceMethod<"", "::mlir::Region &", name>),
     [InterfaceMethod<"", "::mlir::attn::TileShape", "getTileShape">,
      InterfaceMethod<"", "::mlir::OperandRange", "getGrid">,

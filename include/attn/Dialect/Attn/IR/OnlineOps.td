@@ -54,9 +54,11 @@ def Attn_OnlineOp : Attn_ForwardOp<"online",
     default `[128, 128]`; each a multiple of 128, up to 4096). It is i32
     `[B,H,nq,width]`, and a row is a count, then that many key tiles, in the order
     they are walked. The count is clamped to the row, and a tile out of range
-    names nothing. A row must not name a tile twice.
+    names nothing. A row must not name a tile twice. If there is a `mask` and no
+    `visit`, the entry `t + 2^30` names tile t, and promises that the mask is true
+    throughout. `attn.plan_tiles` makes such a table.
 
-    `vote` needs a table and a second output, the votes: i8 `[B,H,nq,nk]`. A walked
+    `vote` needs a table and one more output, the votes: i8 `[B,H,nq,nk]`. A walked
     tile's entry is set to 1 if any row of the query tile wants it. Every other
     entry keeps its value.
 
@@ -89,9 +91,11 @@ def Attn_OnlineOp : Attn_ForwardOp<"online",
     batch may be a multiple of q's: batch b then takes `q[b % B]`. In both forms head
     sizes go up to 576, and up to 256 the weights are not rounded to bf16.
 
-    `output` needs `splits`, and runs after they are merged. It takes n elements, where n
-    divides the static Dv, and for each array that takes the place of out it yields as
-    many values as `stores` says, which divides n. Such an array is `[B,H,Lq,Dv/n*stores]`.
+    `output` runs on normalised elements, after any splits are merged. In every form, its
+    indices are an element's place in out. It takes n elements, and for each array that takes
+    the place of out it yields as many values as `stores` says, which divides n. Such an
+    array is `[B,H,Lq,Dv/n*stores]`. Without `splits`, n is 1, the arrays are bf16, f16 or
+    f32, and there is no `address`. A larger n must divide the static Dv.
 
     Of `table`, `argmax`, `grid`, `offsets`, and `address` or `splits`, only the first two
     go together. Those last two have no backward.
@@ -106,8 +110,8 @@ def Attn_OnlineOp : Attn_ForwardOp<"online",
     score, and on a tie the lowest. A score that is NaN or minus infinity never
     wins. The outputs are then out and, optionally, that row's index: i32
     `[B,H,Lq]`, and -1 if there is none. Only `argmax` takes `bound`, a promise that
-    lets it skip `score` for keys that cannot win. It takes no `weight`, `initial`
-    or `vote`.
+    lets it skip `score` for keys that cannot win. It takes no `weight`, `initial`,
+    `vote` or `output`.
 
     ```mlir
     %out = attn.online ins(%q, %k, %v : !tokens, !tokens, !tokens)
@@ -138,9 +142,17 @@ def Attn_OnlineOp : Attn_ForwardOp<"online",
   }], resultsFormat);
   let hasRegionVerifier = 1;
   let extraClassDeclaration = commonDeclarations # [{
+    /// Out, or the arrays that take its place.
+    ::mlir::OperandRange getStoredArrays() {
+      return getOutputs().take_front(getStores() ? getStores()->size() : 1);
+    }
     /// These are null if the op has none.
+    ::mlir::OpOperand *getVotesOperand() {
+      return getVote().empty() ? nullptr
+                               : &getOutputsMutable()[getStoredArrays().size()];
+    }
     ::mlir::Value getVotes() {
-      return getVote().empty() ? ::mlir::Value() : getOutputs()[1];
+      return getVote().empty() ? ::mlir::Value() : getVotesOperand()->get();
     }
     ::mlir::Value getIndex();
     TileShape getTileShape() { return TileShape::from(getTile()); }
@@ -156,7 +168,10 @@ def Attn_OnlineBackwardOp : Attn_BackwardOp<"online_backward",
     gradients are straight-through at temperature `tau`, as for
     `attn.gumbel_backward`.
 
-    `wrt` lists float tensors that `score`, `weight` or `initial` read. Each gets
+    `output` takes one element, and yields one of q's type. The first of `grads` is then the
+    gradient of what it yielded, and the saved out is what it was given.
+
+    `wrt` lists float tensors that `score`, `weight`, `initial` or `output` read. Each gets
     one more output, its gradient. On the way from such a read, or from the
     product, to what a region yields, there may be `arith` and `math` ops and
     `scf.if`, but no loop. The read itself must be outside any branch.
@@ -179,14 +194,14 @@ def Attn_OnlineBackwardOp : Attn_BackwardOp<"online_backward",
     (ins Optional<F32>:$tau, Variadic<Attn_AnyArray>:$wrt), Attn_Outputs);
   let regions = (region
     MaxSizedRegion<1>:$visit, MaxSizedRegion<1>:$score, MaxSizedRegion<1>:$mask,
-    MaxSizedRegion<1>:$weight, MaxSizedRegion<1>:$initial);
+    MaxSizedRegion<1>:$weight, MaxSizedRegion<1>:$initial, MaxSizedRegion<1>:$output);
   let assemblyFormat = !strconcat(insFormat, gradsFormat,
     "oilist(", Attn_OnlineFormat, [{
     | `tau` `(` $tau `)` | `wrt` `(` $wrt `:` type($wrt) `)`
     | `deterministic` $deterministic)
   }], outsFormat, [{
     (`visit` $visit^)? (`score` $score^)? (`mask` $mask^)? (`weight` $weight^)?
-    (`initial` $initial^)?
+    (`initial` $initial^)? (`output` $output^)?
   }], resultsFormat);
   let hasRegionVerifier = 1;
   let extraClassDeclaration = commonDeclarations # [{
@@ -198,10 +213,38 @@ def Attn_OnlineBackwardOp : Attn_BackwardOp<"online_backward",
   }];
 }
 
+def Attn_PlanTilesOp : Attn_Op<"plan_tiles", [RecursiveMemoryEffects], segments = []> {
+  let summary = "The table of the tiles that a mask leaves";
+  let description = [{
+    Evaluates `mask`, a region as for `attn.online`, on every pair, and fills a table for
+    that op. A row names each 128x128 tile that has a visible pair, in rising order, and marks
+    those in which all are. The rest of the row is -1. Of q and k, only the sizes matter.
+
+    The table is i32 `[B,H,nq,nk+1]`. Its B or H may be 1, which serves a mask that does
+    not depend on it.
+
+    ```mlir
+    %table = attn.plan_tiles ins(%q, %k : !tokens, !tokens)
+        outs(%emptyTiles : tensor<?x?x?x?xi32>)
+      mask {
+      ^bb0(%b: i32, %h: i32, %i: i32, %j: i32):
+        %visible = arith.cmpi sle, %j, %i : i32
+        attn.yield %visible : i1
+      } -> tensor<?x?x?x?xi32>
+    ```
+  }];
+  let arguments = !con((ins Attn_Tokens:$query, Attn_Tokens:$key), Attn_Outputs);
+  let regions = (region SizedRegion<1>:$mask);
+  let assemblyFormat = !strconcat(
+    "`ins` `(` $query `,` $key `:` type($query) `,` type($key) `)`", outsFormat,
+    "`mask` $mask ", resultsFormat);
+  let hasRegionVerifier = 1;
+}
+
 def Attn_YieldOp : Op<Attn_Dialect, "yield",
     [Pure, Terminator,
      ParentOneOf<["OnlineOp", "OnlineBackwardOp", "GatherOp", "GatherBackwardOp",
-                  "MergeOp"]>]> {
+                  "MergeOp", "PlanTilesOp"]>]> {
   let summary = "Ends a region of an op of this dialect";
   let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "attr-dict $values `:` type($values)";

@@ -28,6 +28,11 @@ inline bool hasRegularBlocks(OnlineOpInterface op) {
   return op.getGrid().empty() && op.getOffsets().empty();
 }
 
+/// Whether an entry of the table may say that its tile needs no mask.
+inline bool marksTiles(OnlineOpInterface op) {
+  return op.getTable() && !op.getMask().empty() && op.getVisit().empty();
+}
+
 /// Whether out may have more batches than q, which they then take in turn.
 inline bool repeatsQueries(OnlineOpInterface op) {
   auto forward = dyn_cast<OnlineOp>(*op);
@@ -56,6 +61,10 @@ Exprs inlineRegion(Emitter &e, Region &region, ArrayRef<Expr> arguments);
 /// Likewise, and records the copy of each value.
 Exprs inlineRegion(Emitter &e, Region &region, ArrayRef<Expr> arguments,
                    IRMapping &copies);
+
+/// What to store for the normalised element at a place of out: a value for each
+/// array.
+Exprs finishElement(OnlineOp op, ArrayRef<Expr> place, Expr element);
 
 /// The values of `region` that depend on `sources`, and those.
 SetVector<Value> findDependents(Region &region, ValueRange sources);
@@ -93,6 +102,10 @@ struct QueryBlock {
   Exprs tableRow;
   Box box = {};
   Sequence sequence = {};
+  /// In a walk over queries, as for a KeyBlock.
+  Expr isMarked = {};
+  /// If several items share a block's steps: which this is, and how many.
+  Expr share = {}, shares = {};
 };
 
 /// Where some consecutive tokens are stored, and how many of them are real.
@@ -111,6 +124,8 @@ struct KeyBlock {
   /// Equal parts of the block, unless it lies at `first` and its tensor ends
   /// with its keys.
   SmallVector<KeyRun, 1> runs = {};
+  /// If the op marks tiles: whether this one needs no mask.
+  Expr isMarked = {};
 };
 
 /// The blocks of keys that a block of queries visits, in order.

@@ -11,12 +11,11 @@ def RaisePass : Pass<"attn-raise"> {
     Takes a product of q and k, elementwise work on the scores, a softmax and a product
     with v, on tensors. Ops may be named or generic, with transposes, reshapes,
     broadcasts and casts between them. Scores that `attn.dense` cannot express give an
-    `attn.online` with a `score` region. The result changes only by rounding, and a
-    remark says why a near match was left.
+    `attn.online` with a `score` region. A remark says why a near match was left.
+
+    The result changes only by rounding, except that a query whose scores are all minus
+    infinity gives zeros in place of NaN.
   }];
-  let options = [
-    Option<"zeroEmptyRows", "zero-empty-rows", "bool", "false",
-           "Give zeros for a query that sees no key, even where the source gives NaN">];
   let dependentDialects = [
     "affine::AffineDialect", "arith::ArithDialect", "AttnDialect",
     "linalg::LinalgDialect", "math::MathDialect", "tensor::TensorDialect"];
@@ -27,8 +26,9 @@ def OutlinePass : Pass<"attn-outline", "ModuleOp"> {
   let description = [{
     Each op of the dialect, which must be on tensors, becomes a call. It moves to a
     public function of a new module, which `attn-compile` takes as it is; equal ops
-    share one. The compiled module exports what the host then calls, with upstream's C
-    interface for memrefs. No other op of the host changes.
+    share one. Scalar constants and empty outputs go with it, and no other op of the host
+    changes. The host gets private declarations with upstream's C interface, which
+    `attn-compile --mlir-interface` defines.
   }];
   let options = [
     Option<"moduleName", "name", "std::string", "\"attention\"",
@@ -36,9 +36,7 @@ def OutlinePass : Pass<"attn-outline", "ModuleOp"> {
     Option<"file", "file", "std::string", "",
            "Write the module to this file, instead of nesting it in the host's">];
   let dependentDialects = [
-    "arith::ArithDialect", "bufferization::BufferizationDialect",
-    "cf::ControlFlowDialect", "func::FuncDialect", "memref::MemRefDialect",
-    "tensor::TensorDialect"];
+    "bufferization::BufferizationDialect", "func::FuncDialect"];
 }
 
 def DifferentiatePass : Pass<"attn-differentiate", "ModuleOp"> {
@@ -56,11 +54,15 @@ def DifferentiatePass : Pass<"attn-differentiate", "ModuleOp"> {
     marked `attn.constant`. Any other op that uses the elements of a float tensor
     input is an error, since the gradient would miss that use.
 
+    `@f` may instead be made of elementwise `linalg` ops alone. Then each float tensor
+    input has a gradient, which is summed in a fixed order where the input is broadcast.
+
     The attribute may be a dictionary of `deterministic` and, for hard attention,
     `tau`.
   }];
   let dependentDialects = [
-    "arith::ArithDialect", "linalg::LinalgDialect", "tensor::TensorDialect"];
+    "arith::ArithDialect", "cf::ControlFlowDialect", "linalg::LinalgDialect",
+    "math::MathDialect", "scf::SCFDialect", "tensor::TensorDialect"];
 }
 
 def CheckShapesPass : Pass<"attn-check-shapes"> {
@@ -69,7 +71,8 @@ def CheckShapesPass : Pass<"attn-check-shapes"> {
     Puts a `cf.assert` before an op for each rule that its verifier cannot
     check, because a size is dynamic, and for the rules on scalars, such as
     `dropout`, `tau`, `points` and `grid`. It runs before `--attn-generalize`, so that
-    an error names the op that the user wrote.
+    an error names the op that the user wrote. The operands of an elementwise `linalg`
+    op must agree in size.
   }];
   let dependentDialects = [
     "arith::ArithDialect", "cf::ControlFlowDialect", "memref::MemRefDialect",
@@ -91,6 +94,22 @@ def GeneralizePass : Pass<"attn-generalize"> {
   let dependentDialects = [
     "arith::ArithDialect", "linalg::LinalgDialect", "math::MathDialect",
     "scf::SCFDialect", "tensor::TensorDialect"];
+}
+
+def FusePass : Pass<"attn-fuse"> {
+  let summary = "Join elementwise ops with each other and with the attention before them";
+  let description = [{
+    An elementwise op is a `linalg` op on tensors whose loops are all parallel. One
+    that feeds another is computed inside it. If its result has other uses, the joined
+    op stores that too. Where it is broadcast it is computed again for each element,
+    unless its body holds a loop or a read. No rounding is removed.
+
+    An elementwise op that is the only user of the out of a softmax `attn.online` becomes
+    its `output` region, if its results are bf16, f16 or f32 and have out's order of axes.
+  }];
+  let dependentDialects = [
+    "affine::AffineDialect", "arith::ArithDialect", "linalg::LinalgDialect",
+    "tensor::TensorDialect"];
 }
 
 def BufferizePass : Pass<"attn-bufferize", "ModuleOp"> {

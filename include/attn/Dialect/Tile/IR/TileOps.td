@@ -148,6 +148,23 @@ def Tile_CollectOp : Tile_Op<"collect"> {
   let hasVerifier = 1;
 }
 
+def Tile_AddDiagonalsOp : Tile_Op<"add_diagonals"> {
+  let summary = "Adds up each diagonal of a tile in global memory, atomically";
+  let description = [{
+    The indices name an element of `target`. The tile's element in row r and column c
+    is added `c - r` places further on in the last axis. Zeros may be added up to 64
+    places past the last diagonal.
+  }];
+  let arguments = (ins Tile_Regs:$value,
+                       Arg<MemRefOf<[F32]>, "", [MemRead, MemWrite]>:$target,
+                       Variadic<I32>:$indices);
+  let assemblyFormat = [{
+    $value `,` $target `[` $indices `]` attr-dict `:` qualified(type($value)) `,`
+    type($target)
+  }];
+  let hasVerifier = 1;
+}
+
 def Tile_ShareOp : Tile_Op<"share"> {
   let summary = "Moves a tile to shared memory, where every warp can read it";
   let description = [{

@@ -57,6 +57,7 @@ void Visitors::findRanges(ArrayRef<Expr> rows) {
 }
 
 void Visitors::transposeTable(ArrayRef<Expr> rows) {
+  // 1 for a tile that is named, and 3 if it is marked as well.
   Exprs shape = e.dims(op.getTable());
   shape.back() = rows[2];
   Value named = allocateZeros(e, shape, e.getI8Type());
@@ -67,7 +68,8 @@ void Visitors::transposeTable(ArrayRef<Expr> rows) {
     e.loop(0, walk.getNumSteps(), [&](Expr step) {
       KeyBlock keys = walk.at(step);
       e.when(keys.isInRange, [&] {
-        e.write(e.i32(1), named, {at[0], at[1], at[2], keys.tile});
+        e.write(marksTiles(op) ? select(keys.isMarked, e.i32(3), 1) : e.i32(1),
+                named, {at[0], at[1], at[2], keys.tile});
       });
     });
   });
@@ -80,10 +82,12 @@ void Visitors::transposeTable(ArrayRef<Expr> rows) {
     Expr count =
         e.loop(0, entries, e.i32(0), [&](Expr entry, ArrayRef<Expr> soFar) {
           auto [row, head] = byGroup.divide(entry);
-          e.write(entry, lists, {at[0], at[1], at[2], soFar[0] + 1});
-          Expr isNamed =
-              e.read(named, {at[0], at[1].toI32() * group + head, row, at[2]});
-          return Exprs{soFar[0] + isNamed.toI32()};
+          Expr bits =
+              e.read(named, {at[0], at[1].toI32() * group + head, row, at[2]})
+                  .toI32();
+          e.write(entry + (bits >> 1) * TileShape::kClear, lists,
+                  {at[0], at[1], at[2], soFar[0] + 1});
+          return Exprs{soFar[0] + (bits && 1)};
         })[0];
     e.write(count, lists, {at[0], at[1], at[2], e.index(0)});
   });
@@ -117,23 +121,29 @@ QueryWalk::QueryWalk(const Visitors &visitors, QueryBlock owner)
   if (keys.box.exists()) {
     range = visitors.boxes.find(keys.box);
     numSteps = range.odometer.getCount() * visitors.group;
-  } else if (op.getTable()) {
+    return;
+  }
+  if (op.getTable()) {
     blocksPerRow = op.getTileShape().queries / visitors.blockQueries;
     numSteps = readList(e.i32(0)) * blocksPerRow;
-  } else if (visitors.lists) {
-    firstEntry = readList(e.i32(0));
-    numSteps = readList(e.i32(1));
-    // An empty block reads the range of another.
-    if (keys.sequence.exists()) {
-      Expr isEmpty = keys.first > keys.last;
-      firstEntry = select(isEmpty, visitors.countBlocks(keys) * visitors.group,
-                          firstEntry);
-      numSteps = select(isEmpty, 0, numSteps);
-    }
-  } else {
-    firstEntry = e.i32(0);
-    numSteps = visitors.countBlocks(keys) * visitors.group;
+    return;
   }
+  Expr end = visitors.countBlocks(keys) * visitors.group;
+  Expr first = visitors.lists ? readList(e.i32(0)) : e.i32(0);
+  Expr count = visitors.lists ? readList(e.i32(1)) : end;
+  // An empty block reads the range of another.
+  if (visitors.lists && keys.sequence.exists())
+    count = select(keys.first > keys.last, 0, count);
+  bool isShared = keys.share.exists();
+  Expr share = isShared ? keys.share : e.i32(0);
+  stride = isShared ? keys.shares : e.i32(1);
+  numSteps = ceilDiv(max(count - share, 0), stride);
+  // A group's queries do not fit in the cache. But causal ranges all have the
+  // same end, so blocks that start there meet the same ones at the same time.
+  Expr goesDown = visitors.group > 1;
+  firstEntry = select(goesDown, first + count - 1 - share, first + share);
+  firstEntry = select(numSteps > 0, firstEntry, end);
+  stride = select(goesDown, 0 - stride, stride);
 }
 
 Expr QueryWalk::readList(Expr column) const {
@@ -148,15 +158,18 @@ QueryBlock QueryWalk::at(Expr step) {
     return QueryBlock::ofBox(keys.batch, keys.head * visitors.group + head,
                              visitors.boxes.at(range, box));
   }
-  // An empty range starts past the last block.
   if (!op.getTable())
-    return visitors.blockOf(keys, firstEntry + step, 1, visitors.e.i32(0));
+    return visitors.blockOf(keys, firstEntry + step * stride, 1,
+                            visitors.e.i32(0));
   Expr taken = numSteps > 0;
   Expr rows = visitors.e.dim(op.getTable(), 2).toI32();
   Expr entry = select(taken, readList(step / blocksPerRow + taken.toI32()),
                       rows * visitors.group);
-  QueryBlock block =
-      visitors.blockOf(keys, entry, blocksPerRow, step % blocksPerRow);
+  QueryBlock block = visitors.blockOf(
+      keys, marksTiles(op) ? entry && ~TileShape::kClear : entry, blocksPerRow,
+      step % blocksPerRow);
+  if (marksTiles(op))
+    block.isMarked = entry >= TileShape::kClear;
   block.tableRow = {block.batch, block.head,
                     min(block.first / op.getTileShape().queries, rows - 1)};
   return block;

@@ -4,6 +4,7 @@
 
 #include "attn/Support/Adjoint.h"
 #include "attn/Support/Generic.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -37,16 +38,26 @@ static bool follows(Operation *read, ValueRange arguments) {
   });
 }
 
+Value Read::getValue() const {
+  // So a term is not rounded to the tensor's type before it is summed.
+  return op->hasOneUse() && isa<arith::ExtFOp>(*op->user_begin()) &&
+                 op->user_begin()->getBlock() == op->getBlock()
+             ? op->user_begin()->getResult(0)
+             : op->getResult(0);
+}
+
 /// Appends the reads of `region`.
 static LogicalResult findReadsIn(OnlineBackwardOp op, Region &region,
                                  SmallVectorImpl<Read> &reads) {
   if (region.empty())
     return success();
-  // After the product come b, h, i and, but for `initial`, j. A place on a grid
-  // counts as the query's, since only a pair knows it.
+  // The product comes before b, h, i and, but for `initial`, j. An element of
+  // out comes after them. A place on a grid counts as the query's, since only a
+  // pair knows it.
   ValueRange arguments = region.getArguments();
-  SmallVector<Value> product(arguments.take_front(&region == &op.getScore()));
-  arguments = arguments.drop_front(product.size() + 2);
+  SmallVector<Value> product = llvm::filter_to_vector(
+      arguments, [](Value x) { return x.getType().isF32(); });
+  arguments = arguments.drop_front(&region == &op.getScore() ? 3 : 2);
   SmallVector<Value> ofQuery = product;
   ofQuery.push_back(arguments.front());
   Value key = arguments.size() > 1 ? arguments[1] : Value();
@@ -75,14 +86,10 @@ static LogicalResult findReadsIn(OnlineBackwardOp op, Region &region,
 
 FailureOr<SmallVector<Read>> findReads(OnlineBackwardOp op) {
   SmallVector<Read> reads;
-  for (Region *region : {&op.getScore(), &op.getWeight(), &op.getInitial()})
+  for (Region *region :
+       {&op.getScore(), &op.getWeight(), &op.getInitial(), &op.getOutput()})
     if (failed(findReadsIn(op, *region, reads)))
       return failure();
-  for (size_t tensor : llvm::seq(op.getWrt().size()))
-    if (llvm::none_of(reads, [&](const Read &x) { return x.tensor == tensor; }))
-      return op.emitOpError("has tensor ")
-             << tensor
-             << " of wrt, but score, weight and initial do not read it";
   return reads;
 }
 
@@ -90,37 +97,65 @@ SmallVector<Value> getValuesRead(ArrayRef<Read> reads, Region &region) {
   SmallVector<Value> values;
   for (const Read &read : reads)
     if (read.getRegion() == &region)
-      values.push_back(read.op->getResult(0));
+      values.push_back(read.getValue());
   return values;
 }
 
+Exprs throughOutput(OnlineBackwardOp op, ArrayRef<Expr> place,
+                    ValueRange inputs, IRMapping &copies) {
+  Emitter &e = place.front().getEmitter();
+  Exprs arguments =
+      llvm::map_to_vector(place, [](Expr x) { return x.toI32(); });
+  arguments.push_back(e.read(op.getSaved()[0], place).toF32());
+  inlineRegion(e, op.getOutput(), arguments, copies);
+  return emitAdjoints(e, op.getOutput().front(), copies,
+                      e.read(op.getOutGrad(), place), inputs);
+}
+
+static Exprs placeRead(Emitter &e, const Read &read, const IRMapping &copies) {
+  return e.all(copies.lookup(read.op)->getOperands().drop_front());
+}
+
 ReadSums::ReadSums(Emitter &e, OnlineBackwardOp op, ArrayRef<Read> reads,
-                   int64_t partials)
-    : e(e), op(op), deterministic(op.getDeterministic()), partials(partials) {
+                   EarlySums early)
+    : e(e), op(op), deterministic(op.getDeterministic()),
+      partials(early.partials) {
   Exprs q = e.dims(op.getQuery());
   Expr numKeys = e.dim(op.getKey(), kToken);
   auto bits = [&](Expr count) { return bitLength(count.to(e.getI64Type())); };
   for (auto [tensor, gradient] : llvm::enumerate(op.getWrtGrads())) {
     Expr perHead = e.index(0);
+    bool crowded = !hasRegularBlocks(op);
     for (const Read &read : reads) {
       if (read.tensor != tensor)
         continue;
-      if (read.getRegion() == &op.getInitial())
+      if (read.getRegion() == &op.getInitial()) {
         perHead = perHead + q[kToken];
-      else
+      } else if (read.getRegion() == &op.getOutput()) {
+        perHead = perHead + q[kToken] * e.dim(op.getValue(), kChannel);
+        crowded = true;
+      } else {
         perHead = perHead + (read.followsQuery ? q[kToken] * numKeys : numKeys);
+      }
     }
-    sums.emplace_back(
-        e, gradient, deterministic, bits(q[kBatch] * q[kHead]) + bits(perHead),
-        /*crowded=*/!op.getGrid().empty() || !op.getOffsets().empty());
+    sums.emplace_back(e, gradient, deterministic,
+                      bits(q[kBatch] * q[kHead]) + bits(perHead), crowded);
   }
 
   for (const Read &read : reads) {
-    bool isInitial = read.getRegion() == &op.getInitial();
-    (isInitial ? initialReads : pairReads).push_back(read);
-    if (!isInitial && !read.followsQuery)
+    if (read.getRegion() == &op.getInitial() ||
+        read.getRegion() == &op.getOutput()) {
+      (read.getRegion() == &op.getInitial() ? initialReads : outputReads)
+          .push_back(read);
+      continue;
+    }
+    pairReads.push_back(read);
+    if (!read.followsQuery)
       keySums[read.op] = allocateZeros(
           e, {q[kBatch], q[kHead], numKeys, e.index(partials)}, e.getF32Type());
+    else if (early.diagonals && !deterministic && hasRegularBlocks(op) &&
+             followsOnlyDistance(read.op))
+      diagonals.try_emplace(read.op, e, op);
   }
 }
 
@@ -136,9 +171,8 @@ void ReadSums::offerPair(Sweep sweep, const Read &read, Expr scaledProduct,
         e, region,
         ArrayRef(all).slice(takesProduct ? 0 : 1, region.getNumArguments()),
         copies);
-    sums[read.tensor].offer(
-        sweep, e.all(copies.lookup(read.op)->getOperands().drop_front()), term,
-        pair.batch + pair.query);
+    sums[read.tensor].offer(sweep, placeRead(e, read, copies), term,
+                            pair.batch + pair.query);
   });
 }
 
@@ -184,10 +218,31 @@ void ReadSums::offerAlong(Sweep sweep, const Read &read, TokenKind kind,
       });
 }
 
+void ReadSums::offerOutput(Sweep sweep) {
+  e.parallel(e.dims(op.getOutGrad()), [&](ArrayRef<Expr> at) {
+    IRMapping copies;
+    Exprs terms = throughOutput(
+        op, at, getValuesRead(outputReads, op.getOutput()), copies);
+    for (size_t n : llvm::seq(terms.size())) {
+      const Sums &ofTensor = sums[outputReads[n].tensor];
+      e.when(ofTensor.hasElements(), [&] {
+        ofTensor.offer(sweep, placeRead(e, outputReads[n], copies),
+                       terms[n].toF32(), at[kToken].toI32());
+      });
+    }
+  });
+}
+
 void ReadSums::offerRows(Sweep sweep, function_ref<Expr(const Pair &)> delta) {
   if (sweep == Sweep::Second && !deterministic)
     return;
+  if (!outputReads.empty())
+    offerOutput(sweep);
   for (const Read &read : pairReads) {
+    if (const DiagonalSums *ofRead = getDiagonals(read))
+      ofRead->forEach([&](const Pair &pair, Expr sum) {
+        offerPair(sweep, read, e.f32(0), pair, sum);
+      });
     if (read.followsQuery)
       continue;
     offerAlong(sweep, read, kKeys, [&](const Pair &pair) {
@@ -211,7 +266,7 @@ void ReadSums::offerRows(Sweep sweep, function_ref<Expr(const Pair &)> delta) {
       Expr ofSum =
           select(lse == -INFINITY, 0, -delta(pair) * exp(state[0] - lse));
       return emitAdjoints(e, op.getInitial().front(), copies,
-                          {ofSum * state[1], ofSum}, read.op->getResult(0))[0]
+                          {ofSum * state[1], ofSum}, read.getValue())[0]
           .toF32();
     });
 }

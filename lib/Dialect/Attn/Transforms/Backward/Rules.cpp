@@ -14,17 +14,22 @@ using llvm::numbers::log2e;
 
 BackwardRule::BackwardRule(Emitter &e, OnlineBackwardOp op,
                            ArrayRef<Read> found, RuleOptions given)
-    : reads(e, op, found, given.partials), e(e), op(op), options(given),
+    : reads(e, op, found, given.early), e(e), op(op), options(given),
       blockQueries(given.blocks ? given.blocks->getSize() : 1),
       numStatistics(op.getArgmax() ? kWinner + 1 : kWinner),
       isRegular(!given.blocks || given.blocks->isRegular()),
       tau(op.getTau() ? e(op.getTau()) : e.f32(1)), inverseTau(1 / tau),
       exponentScale(options.approximate ? inverseTau * log2e : inverseTau),
-      factor(getScale(e, op) * inverseTau) {
+      factor(getScale(e, op) * inverseTau), outGrad(op.getOutGrad()) {
+  if (!op.getOutput().empty())
+    outGrad = tabulate(e, emptyLike(e, outGrad), [&](ArrayRef<Expr> at) {
+      IRMapping copies;
+      return throughOutput(op, at, op.getOutput().getArguments().back(),
+                           copies)[0];
+    });
   if (!op.getArgmax())
-    dots = sumOverChannels(e, op.getOutGrad(), [&](ArrayRef<Expr> at) {
-      return e.read(op.getOutGrad(), at).toF32() *
-             e.read(op.getSaved()[0], at).toF32();
+    dots = sumOverChannels(e, outGrad, [&](ArrayRef<Expr> at) {
+      return e.read(outGrad, at).toF32() * e.read(op.getSaved()[0], at).toF32();
     });
 
   Exprs q = e.dims(op.getQuery());

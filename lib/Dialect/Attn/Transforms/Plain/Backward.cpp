@@ -32,7 +32,7 @@ public:
            int64_t others)
       : Lanes(op, lanes), op(op), others(others), rule(e, op, reads, {}),
         scale(getScale(e, op)), group(getOrigin(e, op).group.toI32()),
-        queries{op.getQuery(), op.getOutGrad()},
+        queries{op.getQuery(), rule.getOutGrad()},
         keys{op.getKey(), op.getValue()},
         byQueries(chooseBoxes(op, lanes, others, KeyBoxes::AtCorner)) {}
 

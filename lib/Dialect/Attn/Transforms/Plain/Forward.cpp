@@ -237,7 +237,11 @@ private:
     e.loop(0, e.dim(op.getValue(), kChannel), [&](Expr channel) {
       Expr mean =
           select(sum == 0, 0, e.read(accumulator, {channel, lane}) / sum);
-      e.write(mean, op.getOut(), {row[0], row[1], row[2], channel});
+      Exprs inWhole{origin.batch + row[0], origin.head + row[1],
+                    origin.query + row[2], channel};
+      for (auto [value, array] :
+           llvm::zip(finishElement(op, inWhole, mean), op.getStoredArrays()))
+        e.write(value, array, {row[0], row[1], row[2], channel});
     });
   }
 

@@ -19,6 +19,7 @@ LogicalResult decompose(OnlineOp op, int64_t lanes, int64_t others);
 LogicalResult decompose(OnlineBackwardOp op, int64_t lanes, int64_t others);
 
 LogicalResult decompose(MergeOp op);
+LogicalResult decompose(PlanTilesOp op);
 LogicalResult decompose(GatherOp op);
 LogicalResult decompose(GatherBackwardOp op);
 LogicalResult decompose(Nearest4Op op);

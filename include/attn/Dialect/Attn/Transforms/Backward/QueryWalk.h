@@ -43,14 +43,15 @@ private:
   Divisor byGroup;
   /// With a table, a count and that many entries. With only a `visit`, the
   /// first entry and a count. An entry is `row * group + head in the group`,
-  /// where a row is one of the table, or a block.
+  /// where a row is one of the table, or a block. It keeps the table's mark.
   Value lists;
   BoxVisitors boxes;
   Blocks queries, keys, keyRows;
 };
 
 /// The blocks of queries that may see some of `keys`, over all heads of their
-/// group. The head of `keys` is a key head.
+/// group. The head of `keys` is a key head. Only a regular walk without a table
+/// may be shared.
 class QueryWalk {
 public:
   QueryWalk(const Visitors &visitors, QueryBlock owner);
@@ -74,7 +75,7 @@ private:
   QueryBlock keys;
   OnlineBackwardOp op;
   int64_t blocksPerRow = 1;
-  Expr numSteps, firstEntry;
+  Expr numSteps, firstEntry, stride;
   BoxVisitors::Range range;
 };
 

@@ -41,8 +41,7 @@ struct PairGradient {
 struct RuleOptions {
   /// The statistics of each of these lie together; by default, of each query.
   const Blocks *blocks = nullptr;
-  /// As for ReadSums.
-  int64_t partials = 1;
+  EarlySums early = {};
   /// Whether exponentials are the hardware's approximation.
   bool approximate = false;
   /// Whether a shift counts powers of two. Such a one is not for
@@ -55,6 +54,9 @@ public:
   /// On the host. It computes the statistics that take no sweep.
   BackwardRule(Emitter &e, OnlineBackwardOp op, ArrayRef<Read> found,
                RuleOptions given);
+
+  /// The gradient of out itself, before any `output` region.
+  Value getOutGrad() const { return outGrad; }
 
   /// f32 `[B,H,blocks,statistics,blockQueries]`. Past the last query, as for
   /// one that sees nothing, the shift is infinite.
@@ -90,7 +92,7 @@ private:
   int64_t blockQueries, numStatistics;
   bool isRegular;
   Expr tau, inverseTau, exponentScale, factor;
-  Value dots, statistics;
+  Value outGrad, dots, statistics;
 };
 
 } // namespace mlir::attn

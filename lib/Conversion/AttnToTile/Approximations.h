@@ -1,0 +1,30 @@
+//===- Approximations.h - Quicker arithmetic in regions ---------*- C++ -*-===//
+//
+// A region runs for every pair, and its result is soon rounded to 16 bits. So a
+// quotient, an exponential or a tanh may be off by a few parts in a million,
+// unless it is compared or rounded to a whole number.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ATTN_CONVERSION_ATTNTOTILE_APPROXIMATIONS_H
+#define ATTN_CONVERSION_ATTNTOTILE_APPROXIMATIONS_H
+
+#include "attn/Dialect/Attn/IR/Attn.h"
+#include "attn/Support/Expr.h"
+
+namespace mlir::attn {
+
+/// The hardware's approximation, good to one unit in the last place.
+Expr fastReciprocal(Expr x);
+
+/// Rewrites the op's regions. A tanh is only marked, so that it keeps its short
+/// derivative.
+void allowApproximations(OnlineOpInterface op);
+
+/// Writes out each marked tanh of the tile programs so far. The hardware's own
+/// promises 11 bits, which is enough beside bf16 weights but not beside f16.
+void refineTanh(Operation *root);
+
+} // namespace mlir::attn
+
+#endif // ATTN_CONVERSION_ATTNTOTILE_APPROXIMATIONS_H
