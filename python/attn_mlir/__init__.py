@@ -14,10 +14,16 @@ __all__ = ["compile", "target"]
 
 _OPS = (
     "MemberPlan",
+    "SkipListAttention",
+    "TilePlan",
+    "Variant",
     "decode",
+    "define",
     "deformable",
     "deformable_points",
     "dense",
+    "distributed",
+    "elementwise",
     "gumbel",
     "gumbel_noise",
     "indexed_neighborhood",
@@ -31,6 +37,8 @@ _OPS = (
 
 # The ops are registered on import, so that a saved graph which names them can be loaded.
 if _typing.TYPE_CHECKING or _importlib.find_spec("torch"):
+    from attn_mlir import distributed as distributed
+    from attn_mlir import elementwise as elementwise
     from attn_mlir._ops.decode import decode as decode
     from attn_mlir._ops.deformable import deformable as deformable
     from attn_mlir._ops.deformable_points import deformable_points as deformable_points
@@ -44,7 +52,11 @@ if _typing.TYPE_CHECKING or _importlib.find_spec("torch"):
     from attn_mlir._ops.nearest4 import nearest4 as nearest4
     from attn_mlir._ops.neighborhood import neighborhood as neighborhood
     from attn_mlir._ops.skip_list import skip_list as skip_list
+    from attn_mlir._ops.tile_plan import TilePlan as TilePlan
     from attn_mlir._ops.varlen import varlen as varlen
+    from attn_mlir._skip.attention import SkipListAttention as SkipListAttention
+    from attn_mlir._variants.define import Variant as Variant
+    from attn_mlir._variants.define import define as define
 
     __all__ += _OPS
 else:

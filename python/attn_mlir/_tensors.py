@@ -1,14 +1,23 @@
 """PyTorch as an array library."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from attn_mlir import _native
 from attn_mlir._arrays import Arrays
+
+# torch.cuda.current_stream gives the same handle, and takes several microseconds.
+_current_stream: Callable[[int], int] = getattr(
+    torch._C, "_cuda_getCurrentRawStream", lambda gpu: torch.cuda.current_stream(gpu).cuda_stream
+)
 
 
 class Tensors(Arrays):
+    """The native module reads these in place, through DLPack's table of C functions."""
+
     def __init__(self, device: torch.device) -> None:
         self.gpu = device.index if device.type == "cuda" else None
         self._device = device
@@ -21,14 +30,34 @@ class Tensors(Arrays):
         return torch.empty(shape, dtype=getattr(torch, dtype), device=self._device)
 
     def stream(self) -> int:
-        # torch.cuda.current_stream gives the same handle, and takes several microseconds.
-        return 0 if self.gpu is None else torch._C._cuda_getCurrentRawStream(self.gpu)
+        return 0 if self.gpu is None else _current_stream(self.gpu)
 
     def threads(self) -> int:
         return torch.get_num_threads()
 
-    def workspace(self, size: int) -> Tensor:
+    def workspace(self, size: int) -> object:
         return torch.empty(size, dtype=torch.uint8, device=self._device)
+
+
+class _TensorsInCapsules(Tensors):
+    """For a PyTorch that lacks that table. Exporting each tensor takes a few microseconds."""
+
+    def export(self, array: Tensor) -> object:
+        return torch.to_dlpack(array.resolve_neg())  # type: ignore[attr-defined]
+
+    def workspace(self, size: int) -> object:
+        return self._wrap(super().workspace(size))
+
+    def launch(
+        self, entry: "_native.Handle", inputs: tuple[object, ...], outputs: list[Any]
+    ) -> None:
+        super().launch(entry, tuple(map(self._wrap, inputs)), list(map(self._wrap, outputs)))
+
+    def _wrap(self, value: object) -> object:
+        return self.export(value) if isinstance(value, Tensor) else value
+
+
+tensors_on = Tensors if _native.reads_in_place(Tensor) else _TensorsInCapsules
 
 
 def check_addressable(name: str, tensor: Tensor) -> None:
@@ -46,4 +75,4 @@ def tensors_like(name: str, tensor: Tensor) -> Tensors:
             "detach it, or call under torch.no_grad()"
         )
     check_addressable(name, tensor)
-    return Tensors(tensor.device)
+    return tensors_on(tensor.device)

@@ -22,7 +22,7 @@ public:
       key += 'N';
     } else if (PyLong_Check(value)) {
       long long integer = PyLong_AsLongLong(value);
-      append('I', &integer, 1);
+      append(PyBool_Check(value) ? 'B' : 'I', &integer, 1);
     } else if (PyFloat_CheckExact(value)) {
       double real = PyFloat_AsDouble(value);
       append('F', &real, 1);

@@ -6,6 +6,7 @@
 
 #include "Call.h"
 #include "Key.h"
+#include "Tensor.h"
 
 #include "attn-c/Compiler.h"
 
@@ -90,6 +91,10 @@ static PyObject *environmentTarget(PyObject *, PyObject *) {
   return PyUnicode_DecodeFSDefault(name ? name : "");
 }
 
+static PyObject *readsInPlace(PyObject *, PyObject *type) {
+  return PyBool_FromLong(isReadInPlace(type));
+}
+
 static PyObject *keyOf(PyObject *, PyObject *args) {
   PyObject *arguments = nullptr;
   PyObject *tensorTypes = nullptr;
@@ -149,6 +154,7 @@ PyMODINIT_FUNC PyInit__native() { // NOLINT: Python fixes the name.
       {"load", load, METH_VARARGS, nullptr},
       {"gpu_target", gpuTarget, METH_VARARGS, nullptr},
       {"environment_target", environmentTarget, METH_NOARGS, nullptr},
+      {"reads_in_place", readsInPlace, METH_O, nullptr},
       {"key_of", keyOf, METH_VARARGS, nullptr},
       {"output_types", outputTypes, METH_VARARGS, nullptr},
       {"launch", launch, METH_VARARGS, nullptr},

@@ -41,11 +41,10 @@ static const T *open(PyObject *object, const char *name) {
   return static_cast<T *>(PyCapsule_GetPointer(object, name));
 }
 
-static const ExchangeTable *findExchangeTable(PyObject *object) {
+static const ExchangeTable *findExchangeTable(PyObject *type) {
   static PyObject *attribute =
       PyUnicode_InternFromString("__dlpack_c_exchange_api__");
-  Object capsule(PyObject_GetAttr(reinterpret_cast<PyObject *>(Py_TYPE(object)),
-                                  attribute));
+  Object capsule(PyObject_GetAttr(type, attribute));
   if (!capsule) {
     PyErr_Clear();
     return nullptr;
@@ -53,6 +52,10 @@ static const ExchangeTable *findExchangeTable(PyObject *object) {
   auto *table = open<ExchangeTable>(capsule.get(), "dlpack_exchange_api");
   bool usable = table && table->version.major == 1 && table->exportBorrowed;
   return usable ? table : nullptr;
+}
+
+bool attn::python::isReadInPlace(PyObject *type) {
+  return findExchangeTable(type) != nullptr;
 }
 
 bool attn::python::readTensor(PyObject *object, DLTensor &tensor) {
@@ -65,11 +68,10 @@ bool attn::python::readTensor(PyObject *object, DLTensor &tensor) {
     tensor = versioned->tensor;
     return true;
   }
-  if (const ExchangeTable *table = findExchangeTable(object))
+  auto *type = reinterpret_cast<PyObject *>(Py_TYPE(object));
+  if (const ExchangeTable *table = findExchangeTable(type))
     return table->exportBorrowed(object, &tensor) == 0;
-  PyErr_Format(PyExc_TypeError,
-               "a tensor must support DLPack 0 or 1, and PyTorch's be from "
-               "version 2.11 or later, got a %R",
-               Py_TYPE(object));
+  PyErr_Format(PyExc_TypeError, "a tensor must support DLPack 0 or 1, got a %R",
+               type);
   return false;
 }

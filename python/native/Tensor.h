@@ -12,6 +12,9 @@ namespace attn::python {
 /// `object`. Returns false if it has raised.
 bool readTensor(PyObject *object, DLTensor &tensor);
 
+/// Whether `readTensor` takes objects of `type` as they are, with no capsule.
+bool isReadInPlace(PyObject *type);
+
 } // namespace attn::python
 
 #endif // ATTN_PYTHON_TENSOR_H

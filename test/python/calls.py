@@ -203,7 +203,31 @@ def packed_with_options(device, batch=2, heads=4, length=200):
     }
 
 
-_CALLS = {
+def elementwise_operands(device, batch=2, heads=4, length=200):
+    return {
+        "input": heads_last(device, batch, heads, length),
+        "other": torch.randn(heads, 1, 64, device=device),
+        "alpha": 1 / batch,
+    }
+
+
+_VARIANT = attn_mlir.define(
+    score=lambda s, b, h, i, j, gain: s * gain[h],
+    mask=lambda b, h, i, j, gain: j <= i + b,
+    output=lambda o, b, h, i, d, gain: torch.tanh(o),
+)
+
+
+def online(q, k, v, gain):
+    return _VARIANT(q, k, v, gain, return_lse=True)
+
+
+def defined_with_a_gain(device, batch=2, heads=4, length=200):
+    gain = torch.rand(heads, device=device)
+    return {**qkv(device, batch=batch, heads=heads, length=length), "gain": gain}
+
+
+CALLS = {
     "dense": (attn_mlir.dense, qkv),
     "dense_options": (attn_mlir.dense, dense_with_options),
     "varlen": (attn_mlir.varlen, packed_with_options),
@@ -222,11 +246,13 @@ _CALLS = {
     "points_numbers": (attn_mlir.deformable_points, points_with_numbers),
     "points_tensors": (attn_mlir.deformable_points, points_with_tensors),
     "nearest4": (attn_mlir.nearest4, points_on_a_grid),
+    "elementwise": (attn_mlir.elementwise.add, elementwise_operands),
+    "defined": (online, defined_with_a_gain),
 }
 
 
 def each_call(*names):
-    return pytest.mark.parametrize(("op", "make"), [_CALLS[name] for name in names], ids=names)
+    return pytest.mark.parametrize(("op", "make"), [CALLS[name] for name in names], ids=names)
 
 
 DIFFERENTIABLE = (
@@ -239,10 +265,12 @@ DIFFERENTIABLE = (
     "indexed",
     "deformable_lists",
     "points_tensors",
+    "defined",
 )
-every_op = each_call(*_CALLS)
+every_op = each_call(*(name for name in CALLS if name != "elementwise"))
+"""An elementwise op has a kernel for each pattern of broadcasts, and tests of its own."""
 _TRACED_ONCE = ("varlen", "neighborhood", "indexed", "deformable_lists", "points_tensors")
-every_op_to_trace = each_call(*(name for name in _CALLS if name not in _TRACED_ONCE))
+every_op_to_trace = each_call(*(name for name in CALLS if name not in _TRACED_ONCE))
 """Tracing is slow, and those calls are traced with their gradients."""
 every_differentiable_op = each_call(*DIFFERENTIABLE)
 every_random_op = pytest.mark.parametrize(
@@ -304,3 +332,7 @@ class Recorder(TorchDispatchMode):
         if op.namespace == "attn_mlir":
             self.calls.append(Recorded(op, args, results))
         return results
+
+
+def op_names(recorder):
+    return [call.op.name().removeprefix("attn_mlir::") for call in recorder.calls]

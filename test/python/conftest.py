@@ -1,6 +1,7 @@
 """The places where tests run, their markers, and the kernel cache that they share."""
 
 import fcntl
+import logging
 import os
 import shutil
 import sys
@@ -30,6 +31,9 @@ def pytest_configure(config):
     if "ATTN_CACHE_DIR" not in os.environ:
         cache = os.environ["ATTN_CACHE_DIR"] = tempfile.mkdtemp(prefix="attn-cache-")
         config.add_cleanup(lambda: shutil.rmtree(cache, ignore_errors=True))
+
+    # Which compilations are slow enough to be logged depends on the machine's load.
+    logging.getLogger("attn_mlir.compile").setLevel(logging.ERROR)
 
     workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
     torch.set_num_threads(max(1, torch.get_num_threads() // workers))

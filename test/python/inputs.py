@@ -41,6 +41,11 @@ def normal(device, dtype, *shape):
     return torch.randn(shape).to(device, dtype)
 
 
+def native_normal(device, *shape):
+    """In the type that the device is used with: bfloat16 on a GPU."""
+    return normal(device, BF16 if device == "cuda" else FP32, *shape)
+
+
 def coin_flips(device, *shape):
     return (torch.rand(shape) < 0.5).to(device)
 

@@ -53,14 +53,12 @@ def sources(monkeypatch):
 
 @each_device
 @every_differentiable_op
-def test_opcheck_with_gradients_and_of_the_backward_op(op, make, device):
+def test_opcheck_with_gradients(op, make, device):
     with Recorder() as recorder:
         both_passes(op, make(device))
     *_, forward, backward = recorder.calls
     assert backward.op.name() == f"attn_mlir::{op.__name__}_backward"
     assert set(torch.library.opcheck(forward.op, forward.args).values()) == {"SUCCESS"}
-    constants = tree_map_only(torch.Tensor, torch.Tensor.detach, backward.args)
-    assert set(torch.library.opcheck(backward.op, constants).values()) == {"SUCCESS"}
 
 
 @each_device

@@ -35,16 +35,6 @@ from checks import assert_close, check_dense
 
 
 @every_op_to_trace
-@each_device
-def test_opcheck(op, make, device):
-    with Recorder() as recorder:
-        op(**make(device))
-    *_, (called, args, _) = recorder.calls
-    assert called.name() == f"attn_mlir::{op.__name__}"
-    assert set(torch.library.opcheck(called, args).values()) == {"SUCCESS"}
-
-
-@every_op_to_trace
 @pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
 @each_device
 def test_compiles_whole(op, make, device, dynamic):

@@ -112,6 +112,20 @@ def _nearest4() -> Call:
     return attn_mlir.nearest4, {"points": torch.randint(16, (2, 100, 2)), "grid": (16, 16)}
 
 
+def _elementwise() -> Call:
+    return attn_mlir.elementwise.silu_and_mul, {"input": _normal(_LENGTH, 200)}
+
+
+def _defined() -> Call:
+    variant = attn_mlir.define(
+        score=lambda s, b, h, i, j, table: 20 * torch.tanh(s / 20) + table[h, i - j],
+        mask=lambda b, h, i, j, table: j <= i,
+        output=lambda o, b, h, i, d, table: torch.sigmoid(o),
+    )
+    arguments = {**_qkv(128), "table": torch.randn(4, _LENGTH)}
+    return (lambda q, k, v, table: variant(q, k, v, table)), arguments
+
+
 CALLS: dict[str, Callable[[], Call]] = {
     "dense": partial(_dense, 128),
     "dense/causal": partial(_dense, 64, causal=True),
@@ -130,4 +144,6 @@ CALLS: dict[str, Callable[[], Call]] = {
     "deformable": _deformable,
     "deformable_points": _deformable_points,
     "nearest4": _nearest4,
+    "elementwise": _elementwise,
+    "define": _defined,
 }

@@ -40,7 +40,7 @@ class Attention(Differentiable):
     def variables(self) -> dict[str, Tensor]:
         return {"q": self.q, "k": self.k, "v": self.v}
 
-    def prepare(self) -> bool:
+    def prepare(self) -> int:
         was_wanted, self.return_rows = self.return_rows, True
         return not was_wanted
 

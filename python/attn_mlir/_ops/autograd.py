@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
-from attn_mlir._ops.backward import Differentiable
+from attn_mlir._ops.backward import HasGradients
 
 Launch = Callable[[tuple[Any, ...]], list[Tensor]]
 """Runs an op on these arguments, unseen by autograd."""
@@ -15,13 +15,13 @@ _SAVED = object()
 
 
 def with_gradients(
-    call: Differentiable, launch: Launch, backward: Callable[..., list[Tensor]]
+    call: HasGradients, launch: Launch, backward: Callable[..., list[Tensor]]
 ) -> list[Tensor]:
     """The results of `call`, whose gradients the op `backward` takes on to its inputs."""
-    has_own_result = call.prepare()
-    variables = [*call.variables().values(), *(getattr(call, name) for name in call.ON_REQUEST)]
+    hidden = call.prepare()
+    variables = [*call.variables().values(), *call.on_request().values()]
     node: Any = _WithGradients
-    return list(node.apply(call, launch, backward, has_own_result, *variables))
+    return list(node.apply(call, launch, backward, hidden, *variables))
 
 
 def without_gradients(name: str, arguments: tuple[Any, ...], launch: Launch) -> list[Tensor]:
@@ -36,10 +36,10 @@ class _WithGradients(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any,
-        call: Differentiable,
+        call: HasGradients,
         launch: Launch,
         backward: Callable[..., list[Tensor]],
-        has_own_result: bool,
+        hidden: int,
         *variables: Tensor | None,
     ) -> tuple[Tensor, ...]:
         results = launch(call.arguments())
@@ -49,9 +49,10 @@ class _WithGradients(torch.autograd.Function):
         ctx.arguments = _take_tensors([saved, *call.arguments()], tensors)
         ctx.save_for_backward(*tensors)
         ctx.set_materialize_grads(False)
+        ctx.mark_non_differentiable(*call.internal(results))
         ctx.op_name, ctx.backward_op, ctx.always = call.NAME, backward, len(call.variables())
         ctx.out_type = results[0].shape, results[0].dtype
-        return tuple(results[:-1] if has_own_result else results)
+        return tuple(results[: len(results) - hidden])
 
     @staticmethod
     def backward(ctx: Any, out_grad: Tensor | None, *others: Tensor | None) -> Any:
@@ -84,8 +85,8 @@ class _WithoutGradients(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> NoReturn:
-        is_second = ctx.op_name.endswith("_backward")
-        why = "attention cannot be differentiated twice" if is_second else "it is for inference"
+        forward, is_second, _ = ctx.op_name.partition("_backward")
+        why = f"{forward} cannot be differentiated twice" if is_second else "it is for inference"
         raise NotImplementedError(f"attn_mlir.{ctx.op_name} has no derivative, so {why}")
 
     jvp = backward

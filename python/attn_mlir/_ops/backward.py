@@ -13,8 +13,8 @@ from attn_mlir._ops.call import Call, Casting, Inputs
 
 
 @dataclasses.dataclass(slots=True)
-class Differentiable(Casting):
-    """A call of an op that has a backward op."""
+class HasGradients(Casting):
+    """A call of an op that has a backward op, as autograd sees it."""
 
     ON_REQUEST: ClassVar[tuple[str, ...]] = ()
     """The options whose gradients follow those of `variables`, each only if it is wanted."""
@@ -23,13 +23,43 @@ class Differentiable(Casting):
     def variables(self) -> dict[str, Tensor]:
         """The tensors that always get a gradient, by their names in the entry."""
 
-    def prepare(self) -> bool:
-        """Asks for what backward needs. True if that adds a last result, for backward alone."""
-        return False
+    def on_request(self) -> dict[str, Tensor | None]:
+        return {name: getattr(self, name) for name in self.ON_REQUEST}
+
+    def prepare(self) -> int:
+        """Asks for what backward needs. Returns how many last results that adds, for it alone."""
+        return 0
 
     def save(self, results: list[Tensor]) -> list[Tensor]:
         """The results that backward needs. Forgets any argument that it does not."""
         return []
+
+    def internal(self, results: list[Tensor]) -> list[Tensor]:
+        """The results that exist only to be saved, and take no gradient."""
+        return []
+
+    @classmethod
+    @abc.abstractmethod
+    def backward(
+        cls, saved: Sequence[Tensor], grads: Sequence[Tensor], wanted: Sequence[bool], *call: Any
+    ) -> Call:
+        """The call of the backward op. `wanted` speaks of `on_request`."""
+
+
+@dataclasses.dataclass(slots=True)
+class Differentiable(HasGradients):
+    """One whose backward op is an op of the dialect."""
+
+    @classmethod
+    def backward(
+        cls, saved: Sequence[Tensor], grads: Sequence[Tensor], wanted: Sequence[bool], *call: Any
+    ) -> Call:
+        return _Backward(cls(*call), saved, grads, wanted)
+
+    def request(self, function: ir.Function, names: Sequence[str]) -> None:
+        """Asks the backward op for the gradients of these of `on_request`."""
+        for name in names:
+            function.clause(f"{name}_grad")
 
     @abc.abstractmethod
     def backward_function(self, deterministic: bool) -> ir.Function:
@@ -48,20 +78,19 @@ class Differentiable(Casting):
         return [function.empty_like(name) for name in variables]
 
 
-class Backward(Call):
+class _Backward(Call):
     """A call of a backward op. `grads` are the gradients of out and, if it has one, of lse."""
 
     def __init__(
         self,
-        op: type[Differentiable],
+        forward: Differentiable,
         saved: Sequence[Tensor],
         grads: Sequence[Tensor],
         wanted: Sequence[bool],
-        *arguments: Any,
     ) -> None:
-        self._forward = op(*arguments)
+        self._forward = forward
         self._saved, self._grads = saved, grads
-        self._requested = [name for name, on in zip(op.ON_REQUEST, wanted, strict=True) if on]
+        self._wanted = wanted
         self.target = self._forward.target
         # Read here, and not passed as an argument, so that a traced graph does not fix it.
         self._deterministic = torch.are_deterministic_algorithms_enabled()
@@ -78,8 +107,7 @@ class Backward(Call):
             if tensors:
                 types = {f"{name}{n}": self._type_of(tensor) for n, tensor in enumerate(tensors)}
                 function.operands(name, types)
-        for name in self._requested:
-            function.clause(f"{name}_grad")
+        self._forward.request(function, list(self._requested()))
         outs = self._forward.gradient_outs(function, self._variables())
         return function.finish(f"{self._forward.NAME}_backward", outs)
 
@@ -87,8 +115,11 @@ class Backward(Call):
         return (*self._forward.backward_inputs(), *self._saved, *self._grads)
 
     def _variables(self) -> dict[str, Tensor]:
-        requested = {name: getattr(self._forward, name) for name in self._requested}
-        return self._forward.variables() | requested
+        return self._forward.variables() | self._requested()
+
+    def _requested(self) -> dict[str, Tensor]:
+        offered = zip(self._forward.on_request().items(), self._wanted, strict=True)
+        return {name: tensor for (name, tensor), on in offered if on and tensor is not None}
 
     def _type_of(self, tensor: Tensor) -> str:
         """One that is shaped like out has a static head size; lse and the index lack that axis."""

@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, ClassVar, NamedTuple
 
 import torch
@@ -11,11 +11,11 @@ from torch import Tensor
 
 from attn_mlir import _native
 from attn_mlir._loader import load
-from attn_mlir._ops import ir
 from attn_mlir._target import Target, device_target, environment_target
-from attn_mlir._tensors import Tensors
+from attn_mlir._tensors import Tensors, tensors_on
 
 Inputs = tuple[Tensor | float | None, ...]
+Arrange = Callable[[Inputs, list[Tensor]], tuple[Inputs, list[Tensor]]]
 
 _MAX_PLANS = 4096
 _PLAIN_TENSORS = frozenset([Tensor, torch.nn.Parameter])
@@ -37,13 +37,17 @@ class Call(abc.ABC):
 
     @abc.abstractmethod
     def source(self) -> bytes:
-        """The module that serves this call, and all that differ only in run-time values."""
+        """The module whose last entry serves this call, and all that differ in run-time values."""
 
     @abc.abstractmethod
     def inputs(self) -> Inputs:
         """The arguments of the module's entry, and None for an option that is absent."""
 
-    def form(self) -> bool:
+    def arrange(self, outputs: list[Tensor]) -> Arrange | None:
+        """If the entry takes views of the inputs and outputs: what makes them, for like calls."""
+        return None
+
+    def form(self) -> Hashable:
         """What picks between two modules, though no argument's type, shape or strides show it."""
         return False
 
@@ -73,15 +77,19 @@ class _Plan(NamedTuple):
     entry: "_native.Handle"
     tensors: Tensors
     allocators: list[Callable[[], Tensor]]
+    arrange: Arrange | None
 
     def launch(self, call: Call) -> list[Tensor]:
         outputs = [allocate() for allocate in self.allocators]
-        self.tensors.launch(self.entry, call.inputs(), outputs)
+        if self.arrange is None:
+            self.tensors.launch(self.entry, call.inputs(), outputs)
+        else:
+            self.tensors.launch(self.entry, *self.arrange(call.inputs(), outputs))
         return outputs
 
 
 # A model repeats its calls, and checking the arguments takes as long as all the rest.
-_plans: dict[tuple[Op, str, bool, bytes], _Plan] = {}
+_plans: dict[tuple[Op, str, Hashable, bytes], _Plan] = {}
 
 
 def run(op: Op, arguments: tuple[Any, ...]) -> list[Tensor]:
@@ -109,9 +117,9 @@ def run_if_plain(op: Op, arguments: tuple[Any, ...]) -> list[Tensor] | None:
 
 def _make_plan(call: Call) -> _Plan:
     outputs = call.allocate()
-    tensors = Tensors(outputs[0].device)
-    entry = load(call.source(), call.target_on(tensors))[ir.ENTRY]
-    return _Plan(entry, tensors, [_allocator(output) for output in outputs])
+    tensors = tensors_on(outputs[0].device)
+    *_, entry = load(call.source(), call.target_on(tensors)).values()
+    return _Plan(entry, tensors, [_allocator(output) for output in outputs], call.arrange(outputs))
 
 
 def _allocator(like: Tensor) -> Callable[[], Tensor]:

@@ -12,10 +12,10 @@ from attn_mlir._ops.registry import register
 from attn_mlir._ops.tensors import autocast, empty_in_order_of
 from attn_mlir._target import scope
 
-_MAX_TOKENS = 16
+MAX_NEW_TOKENS = 16
 _MAX_HEAD_SIZE = 576
 _MAX_SPLITS = 4096
-_PAGE_UNIT = 16
+PAGE_UNIT = 16
 
 _CHANNELS_PER_BYTE = (2, 16)
 """Of NVFP4's codes, and of its scales."""
@@ -108,8 +108,8 @@ class _Decode(Casting):
         batch, heads, tokens, _ = checks.check_attention(
             q, self.k, self.v, self.scale, _MAX_HEAD_SIZE, is_paged
         )
-        if not 1 <= tokens <= _MAX_TOKENS:
-            raise ValueError(f"q must have 1 to {_MAX_TOKENS} new tokens, got {tokens}")
+        if not 1 <= tokens <= MAX_NEW_TOKENS:
+            raise ValueError(f"q must have 1 to {MAX_NEW_TOKENS} new tokens, got {tokens}")
         if self.lengths is not None:
             checks.check_tensor("lengths", self.lengths, (torch.int32,), q.device)
             checks.check_shape("lengths", self.lengths, "[B]", (batch,))
@@ -189,9 +189,9 @@ class _Decode(Casting):
                 f"page_table must have shape [B, n] with q's batch size {batch}, "
                 f"got {list(table.shape)}"
             )
-        if page == 0 or page % _PAGE_UNIT != 0:
+        if page == 0 or page % PAGE_UNIT != 0:
             raise ValueError(
-                f"k must have a page size that is a positive multiple of {_PAGE_UNIT}, got {page}"
+                f"k must have a page size that is a positive multiple of {PAGE_UNIT}, got {page}"
             )
         checks.check_length("each cache of page_table", table.shape[1] * page)
 

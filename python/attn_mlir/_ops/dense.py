@@ -31,6 +31,7 @@ def dense(
     dropout: float = 0.0,
     seed: int | Tensor | None = None,
     return_lse: bool = False,
+    deterministic: bool = False,
 ) -> Any:
     """Attention of q `[B,H,Lq,D]` to k `[B,Hkv,Lk,D]` and v `[B,Hkv,Lk,Dv]`.
 
@@ -53,12 +54,16 @@ def dense(
         seed: for dropout. An int, or a 0-d int64 tensor that is read on the device. None draws one
             from PyTorch's generator.
         return_lse: also returns the log of the denominator, float32 `[B,H,Lq]`.
+        deterministic: backward repeats its bits, even without `torch.use_deterministic_algorithms`.
 
     Returns:
         `out` `[B,H,Lq,Dv]`, in q's order of dimensions, or `(out, lse)`.
     """
     checks.require_attention(q, k, v, scale, causal, return_lse)
     options = dense_options(q, window, align, softcap, bias, mask, slopes, sink, dropout, seed)
+    if deterministic is not False:
+        checks.require_bool("deterministic", deterministic)
+        options = (*options, deterministic)
     results = _op(scope.target, q, k, v, scale, causal, return_lse, *options)
     return tuple(results) if return_lse else results[0]
 
@@ -75,7 +80,7 @@ def dense_options(
     dropout: float,
     seed: int | Tensor | None,
 ) -> tuple[Any, ...]:
-    """The fields that `Dense` adds."""
+    """The fields that `Dense` adds, but for the last."""
     left, right = (None, None) if window is None else _window_bounds(window)
     if align is not None and not isinstance(align, str):
         raise checks.wrong_type("align", "a string", align)
@@ -122,6 +127,7 @@ class Dense(Attention):
     dropout: float | None = None
     seed: int | None = None
     seed_tensor: Tensor | None = None
+    deterministic: bool | None = None
 
     def allocate(self) -> list[Tensor]:
         scores = checks.check_attention(self.q, self.k, self.v, self.scale)
@@ -166,7 +172,7 @@ class Dense(Attention):
         if self.sink is not None:
             self.sink = autocast(self.sink, torch.float32)
 
-    def prepare(self) -> bool:
+    def prepare(self) -> int:
         # Autograd sees this view, and so gives the gradient the shape of the caller's bias.
         self.bias = _with_four_axes(self.bias)
         return Attention.prepare(self)
@@ -176,7 +182,8 @@ class Dense(Attention):
         # Known to be the same for all queries, its gradient is summed in registers.
         if self.bias is not None and self.bias.shape[2] == 1:
             types["bias"] = ir.tensor_type(self.bias.dtype, 2, 1, "?")
-        return self.with_options(AttentionFunction(self, deterministic), types)
+        function = AttentionFunction(self, deterministic or bool(self.deterministic))
+        return self.with_options(function, types)
 
     def with_options(self, function: AttentionFunction, types: dict[str, str]) -> AttentionFunction:
         if self.uses_positions():

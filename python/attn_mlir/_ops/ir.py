@@ -2,17 +2,17 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import torch
-
-ENTRY = "run"
 
 _ELEMENT_TYPES = {
     torch.bfloat16: "bf16",
     torch.float16: "f16",
     torch.float32: "f32",
     torch.int8: "i8",
+    torch.uint8: "i8",
     torch.int16: "i16",
     torch.int32: "i32",
     torch.int64: "i64",
@@ -26,6 +26,18 @@ class Value(NamedTuple):
 
     def __str__(self) -> str:
         return self.name
+
+
+class Operand(NamedTuple):
+    """Of a `linalg.generic`: the loop that indexes each axis, and the body's argument."""
+
+    tensor: Value
+    loops: Sequence[int]
+    element: Value
+
+
+def element_type(dtype: torch.dtype) -> str:
+    return _ELEMENT_TYPES[dtype]
 
 
 def tensor_type(dtype: torch.dtype, dynamic_axes: int, *last_sizes: int | Literal["?"]) -> str:
@@ -45,6 +57,10 @@ def typed(*values: Value) -> str:
     return f"{names(*values)} : {types(*values)}"
 
 
+def declared(*values: Value) -> str:
+    return ", ".join(f"{value}: {value.type}" for value in values)
+
+
 class Function:
     """Collects an entry's arguments, the op's clauses, and the ops that size its outputs."""
 
@@ -54,6 +70,7 @@ class Function:
         self._numbers = itertools.count()
         self._leading_clauses: list[str] = []
         self._clauses: list[str] = []
+        self._regions: list[str] = []
 
     def __getitem__(self, argument: str) -> Value:
         return self._arguments[argument]
@@ -86,6 +103,17 @@ class Function:
         """Passes a new argument in the clause `name`, which states its type."""
         self.clause(f"{name}({typed(self.argument(name, type))})")
 
+    def region(
+        self, name: str, arguments: Sequence[Value], lines: Sequence[str], yielded: Sequence[Value]
+    ) -> None:
+        self._regions += [
+            f"    {name} {{",
+            f"    ^bb0({declared(*arguments)}):",
+            *(f"      {line}" for line in lines),
+            f"      attn.yield {typed(*yielded)}",
+            "    }",
+        ]
+
     def table(self, name: str, *shape: int) -> Value:
         """An int32 tensor whose elements are new arguments, in row-major order.
 
@@ -93,43 +121,51 @@ class Function:
         """
         elements = [self.argument(f"{name}{n}", "i32") for n in range(math.prod(shape))]
         empty = self.empty(torch.int32, [], *shape)
-        axes = ", ".join(f"d{axis}" for axis in range(len(shape)))
-        iterators = ", ".join(['"parallel"'] * len(shape))
-
         outer, self._body = self._body, []
-        place = self._constant(0)
+        place = self.constant(0)
         for axis, size in enumerate(shape):
-            first = self.multiply(place, self._constant(size))
+            first = self.multiply(place, self.constant(size))
             index = self._define(f"linalg.index {axis} : index", "index")
             place = self._define(f"arith.addi {first}, {index} : index", "index")
         chosen = elements[0]
         for n, element in enumerate(elements[1:], 1):
-            is_here = self._define(f"arith.cmpi eq, {place}, {self._constant(n)} : index", "i1")
+            is_here = self._define(f"arith.cmpi eq, {place}, {self.constant(n)} : index", "i1")
             chosen = self._define(f"arith.select {is_here}, {element}, {chosen} : i32", "i32")
         region, self._body = self._body, outer
+        return self.generic([], empty, [line.lstrip() for line in region], chosen.name)
 
+    def generic(
+        self, inputs: Sequence[Operand], empty: Value, body: Sequence[str], result: str
+    ) -> Value:
+        """Fills `empty`, which has an axis for each loop, with the value that `body` names so."""
+        *sizes, element = empty.type.removeprefix("tensor<").removesuffix(">").split("x")
+        operands = [*inputs, Operand(empty, range(len(sizes)), Value("%unused", element))]
+        axes = [", ".join(f"d{loop}" for loop in each.loops) for each in operands]
+        maps = ", ".join(f"affine_map<({axes[-1]}) -> ({each})>" for each in axes)
+        iterators = ", ".join(['"parallel"'] * len(sizes))
+        ins = f"ins({typed(*(each.tensor for each in inputs))}) " if inputs else ""
         lines = [
-            f"linalg.generic {{indexing_maps = [affine_map<({axes}) -> ({axes})>],",
-            f"    iterator_types = [{iterators}]}} outs({typed(empty)}) {{",
-            "^bb0(%unused: i32):",
-            *region,
-            f"  linalg.yield {typed(chosen)}",
+            f"linalg.generic {{indexing_maps = [{maps}],",
+            f"    iterator_types = [{iterators}]}} {ins}outs({typed(empty)}) {{",
+            f"^bb0({declared(*(each.element for each in operands))}):",
+            *(f"  {line}" for line in body),
+            f"  linalg.yield {result} : {element}",
             f"}} -> {empty.type}",
         ]
         return self._define("\n  ".join(lines), empty.type)
 
     def size(self, tensor: Value, axis: int) -> Value:
-        return self._define(f"tensor.dim {tensor}, {self._constant(axis)} : {tensor.type}", "index")
+        return self._define(f"tensor.dim {tensor}, {self.constant(axis)} : {tensor.type}", "index")
 
     def add(self, size: Value, number: int) -> Value:
-        return self._define(f"arith.addi {size}, {self._constant(number)} : index", "index")
+        return self._define(f"arith.addi {size}, {self.constant(number)} : index", "index")
 
     def multiply(self, left: Value, right: Value) -> Value:
         return self._define(f"arith.muli {left}, {right} : index", "index")
 
     def ceil_div(self, size: Value, divisor: int) -> Value:
         rounded = self.add(size, divisor - 1)
-        return self._define(f"arith.divui {rounded}, {self._constant(divisor)} : index", "index")
+        return self._define(f"arith.divui {rounded}, {self.constant(divisor)} : index", "index")
 
     def empty(self, dtype: torch.dtype, dynamic_sizes: list[Value], *static_sizes: int) -> Value:
         type = tensor_type(dtype, len(dynamic_sizes), *static_sizes)
@@ -151,22 +187,40 @@ class Function:
         place = f"[0, 0, 0, 0] [{sizes}, {count}] [1, 1, 1, 1]"
         return self._define(f"tensor.extract_slice {tokens}{place} : {tokens.type} to {type}", type)
 
-    def finish(self, op: str, outs: list[Value]) -> bytes:
-        """The module, in which `op` writes `outs` and its results are returned."""
+    def finish(self, op: str, outs: list[Value], order: list[Value] | None = None) -> bytes:
+        """The module, in which `op` writes `outs`. It returns them, in `order` if that is given.
+
+        The entry has the op's name, since kernels are named after their entry.
+        """
         results = [Value(f"%result{index}", out.type) for index, out in enumerate(outs)]
-        arguments = ", ".join(f"{value}: {value.type}" for value in self._arguments.values())
-        lines = [
-            f"func.func @{ENTRY}({arguments}) -> ({types(*outs)}) {{",
-            *self._body,
+        returned = results if order is None else [results[outs.index(out)] for out in order]
+        self._body += [
             f"  {names(*results)} = attn.{op}",
             *(f"      {clause}" for clause in self._leading_clauses + self._clauses),
-            f"      outs({typed(*outs)}) -> {types(*outs)}",
-            f"  return {typed(*results)}",
+            f"      outs({typed(*outs)})",
+            *self._regions,
+            f"      -> {types(*outs)}",
+        ]
+        return self.module(op, returned)
+
+    def module(
+        self, entry: str, returned: list[Value], constants: Sequence[str] | None = None
+    ) -> bytes:
+        """With `constants`, the entry is differentiated for all its other arguments."""
+        arguments = ", ".join(
+            declared(value) + " {attn.constant}" * (name in (constants or ()))
+            for name, value in self._arguments.items()
+        )
+        marks = "" if constants is None else " attributes {attn.differentiable}"
+        lines = [
+            f"func.func @{entry}({arguments}) -> ({types(*returned)}){marks} {{",
+            *self._body,
+            f"  return {typed(*returned)}",
             "}",
         ]
         return "\n".join(lines).encode()
 
-    def _constant(self, number: int) -> Value:
+    def constant(self, number: int) -> Value:
         return self._define(f"arith.constant {number} : index", "index")
 
     def _define(self, op: str, type: str) -> Value:

@@ -17,6 +17,11 @@ def empty_in_order_of(like: Tensor, last_size: int, dtype: torch.dtype | None = 
     return torch.empty_permuted(shape, order, dtype=dtype or like.dtype, device=like.device)
 
 
+def signless(tensor: Tensor) -> Tensor:
+    """An entry's integers have no sign, and it takes them as signed ones."""
+    return tensor.view(torch.int8) if tensor.dtype == torch.uint8 else tensor
+
+
 def autocast(tensor: Tensor, dtype: torch.dtype) -> Tensor:
     """Casts what autocast does elsewhere: every floating-point type but float64."""
     eligible = tensor.is_floating_point() and tensor.dtype != torch.float64

@@ -34,6 +34,7 @@ def varlen(
     dropout: float = 0.0,
     seed: int | Tensor | None = None,
     return_lse: bool = False,
+    deterministic: bool = False,
 ) -> Any:
     """Attention within each sequence of q `[tokens,H,D]`, k `[tokens,Hkv,D]` and v likewise.
 
@@ -56,14 +57,15 @@ def varlen(
     checks.require_tensor("k_offsets", k_offsets)
     checks.require_integer("max_q", max_q)
     checks.require_integer("max_k", max_k)
+    checks.require_bool("deterministic", deterministic)
     tokens = _as_batch("q", "H, D", q), _as_batch("k", "Hkv, D", k), _as_batch("v", "Hkv, Dv", v)
     if v.shape[:2] != k.shape[:2]:
         raise ValueError(
             f"v must have k's tokens and heads {list(k.shape[:2])}, got {list(v.shape[:2])}"
         )
     options = dense_options(q, window, align, softcap, None, None, slopes, sink, dropout, seed)
-    sequences = q_offsets, k_offsets, max_q, max_k
-    results = _op(scope.target, *tokens, scale, causal, return_lse, *options, *sequences)
+    options = (*options, deterministic, q_offsets, k_offsets, max_q, max_k)
+    results = _op(scope.target, *tokens, scale, causal, return_lse, *options)
     # The gradient of squeeze is a view, while that of indexing is a copy.
     packed = [result.squeeze(0).transpose(0, 1) for result in results]
     return tuple(packed) if return_lse else packed[0]

@@ -86,6 +86,11 @@ class Scalar:
     __lt__, __le__, __gt__, __ge__ = _binary("lt"), _binary("le"), _binary("gt"), _binary("ge")
     __neg__, __abs__, __invert__ = _unary("neg"), _unary("abs"), _unary("bitwise_not")
 
+    __array_ufunc__ = None  # NumPy's scalars then leave an operator to this class.
+
+    def __pos__(self) -> Scalar:
+        return self
+
     def __eq__(self, other: object) -> Scalar:  # type: ignore[override]
         return OPERATORS["eq"](self, other)
 

@@ -2,7 +2,9 @@
 
 import enum
 import functools
+import numbers
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 
@@ -32,6 +34,15 @@ class Say(enum.IntEnum):
     NUMBER = 0
     ZERO_DIM = 1
     TENSOR = 2
+
+
+def plain_number(value: Any) -> Any:
+    """A Python number in place of NumPy's or a symbolic one. Anything else stays as it is."""
+    if isinstance(value, (bool, torch.SymBool)):
+        return bool(value)
+    if isinstance(value, (numbers.Integral, torch.SymInt)):
+        return int(value)
+    return float(value) if isinstance(value, (numbers.Real, torch.SymFloat)) else value
 
 
 def dtype_of(number: Number) -> torch.dtype:

@@ -44,12 +44,18 @@ class Row:
 
     @functools.cached_property
     def signature(self) -> inspect.Signature:
-        return inspect.signature(self.definition)
+        parameters = inspect.signature(self.definition).parameters.values()
+        return inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
 
     @functools.cached_property
     def operands(self) -> list[str]:
         parameters = self.signature.parameters.values()
         return [each.name for each in parameters if each.kind != each.KEYWORD_ONLY]
+
+    @functools.cached_property
+    def is_gated(self) -> bool:
+        """Whether a tensor op takes the operands from the two halves of one last axis."""
+        return self.operands == ["gate", "up"]
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Scalar:
         """Adds the op to the body that its operands are in. Some may be Python numbers."""
@@ -59,6 +65,7 @@ class Row:
             given = self.signature.bind(*arguments, **keywords).arguments
         except TypeError as error:
             raise TypeError(f"{self.name}{self.signature}: {error}") from None
+        given = {name: dtypes.plain_number(value) for name, value in given.items()}
         operands = {name: given[name] for name in self.operands if name in given}
         for name, operand in list(operands.items()):
             if operand is self.signature.parameters[name].default:
@@ -79,8 +86,8 @@ class Row:
 
     def _check(self, name: str, operand: object) -> None:
         if not isinstance(operand, Scalar | Number):
-            kind = type(operand).__name__
-            raise TypeError(f"{name} of {self.name} must be a tensor or a number, got a {kind}")
+            rule = "a tensor or a number, and in define a single element"
+            raise TypeError(f"{name} of {self.name} must be {rule}, got a {type(operand).__name__}")
         if name in MASKS and describe(operand)[0] != torch.bool:
             raise TypeError(
                 f"{name} of {self.name} must have dtype torch.bool, got {describe(operand)[0]}"

@@ -13,7 +13,7 @@ import torch
 from attn_mlir._scalars.body import Scalar
 from attn_mlir._scalars.dtypes import ALL, FLOATS, INTEGERS, NUMBERS, UNSIGNED, Number, computed_in
 from attn_mlir._scalars.primitives import arith, compare, op, quick_divide
-from attn_mlir._scalars.rows import Typing, common_type, describe, row
+from attn_mlir._scalars.rows import Row, Typing, common_type, describe, row
 
 COMMON, FLOAT, FIRST, TEST, OWN = Typing
 BITS = (*INTEGERS, torch.bool)
@@ -85,7 +85,8 @@ def _mish(input: Scalar) -> Scalar:
 
 
 def _selu(input: Scalar) -> Scalar:
-    below = 1.6732632423543772 * expm1(clamp_max(input, 0))
+    # Not clamped at 0: in float16, LLVM then loses the sign of a zero.
+    below = 1.6732632423543772 * expm1(clamp_max(input, 1))
     return 1.0507009873554805 * where(input > 0, input, below)
 
 
@@ -220,6 +221,9 @@ trunc = row("trunc", NUMBERS, COMMON, lambda input: _whole("math.trunc", input))
 row("cos", FLOATS, FLOAT, lambda input: op("math.cos", input))
 row("sin", FLOATS, FLOAT, lambda input: op("math.sin", input))
 row("log", FLOATS, FLOAT, lambda input: op("math.log", input))
+row("log2", FLOATS, FLOAT, lambda input: op("math.log2", input))
+row("exp2", FLOATS, FLOAT, lambda input: op("math.exp2", input))
+row("square", ALL, OWN, lambda input: _pow(input, 2))
 row("log1p", FLOATS, FLOAT, lambda input: op("math.log1p", input))
 erf = row("erf", FLOATS, FLOAT, lambda input: op("math.erf", input))
 exp = row("exp", FLOATS, FLOAT, lambda input: op("math.exp", input))
@@ -271,14 +275,14 @@ row("bitwise_xor", BITS, COMMON, lambda input, other: op("arith.xori", input, ot
 row("bitwise_not", BITS, COMMON, lambda input: input ^ _like(input, -1))
 
 # Several inputs
-where = row("where", ALL, COMMON, _where)
+where: Row = row("where", ALL, COMMON, _where)
 row("clamp", ALL, COMMON, _clamp)
 clamp_min = row("clamp_min", ALL, COMMON, _clamp_min)
 clamp_max = row("clamp_max", ALL, COMMON, _clamp_max)
 row("masked_fill", ALL, FIRST, lambda input, mask, value: where(mask, value, input))
 row("lerp", FLOATS, COMMON, _lerp)
 
-# Gated. As tensor ops, they take `gate` and `up` from the two halves of one tensor's last axis.
+# Gated
 row("silu_and_mul", FLOATS, COMMON, lambda gate, up: silu(gate) * up)
 row("gelu_and_mul", FLOATS, COMMON, lambda gate, up: gelu(gate) * up)
 row("gelu_tanh_and_mul", FLOATS, COMMON, lambda gate, up: gelu(gate, approximate="tanh") * up)

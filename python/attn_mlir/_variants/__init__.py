@@ -1,0 +1,1 @@
+"""Attention that users define by scalar functions."""
