@@ -1,0 +1,1 @@
+"""Layers that keep skip lists from one call to the next."""

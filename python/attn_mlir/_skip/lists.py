@@ -1,0 +1,44 @@
+"""The rows of a skip list, on the host's side. `skip_list` defines their format."""
+
+import torch
+from torch import Tensor
+
+from attn_mlir._ops import checks
+
+TILE = 128
+
+
+def list_shape(q: Tensor, k: Tensor) -> tuple[int, int, int, int]:
+    batch, heads, queries, _ = checks.check_tokens("q", "[B, H, Lq, D]", q)
+    keys = checks.check_tokens("k", "[B, Hkv, Lk, D]", k)[2]
+    return batch, heads, (queries + TILE - 1) // TILE, (keys + TILE - 1) // TILE + 2
+
+
+def name_every_tile(lists: Tensor, when: Tensor) -> None:
+    """Starts each row with `[2, 0, nk]` if `when` is true, which is read on the device."""
+    for place, value in enumerate((2, 0, lists.shape[3] - 2)):
+        lists[..., place : place + 1].masked_fill_(when, value)
+
+
+def _runs(lists: Tensor) -> tuple[Tensor, Tensor]:
+    """The first tile and the end of each run. Pairs past a row's count are empty runs."""
+    pairs = (lists.shape[-1] - 1) // 2
+    a, b = lists[..., 1 : 1 + 2 * pairs].unflatten(-1, (pairs, 2)).unbind(-1)
+    is_counted = 2 * torch.arange(1, pairs + 1, device=lists.device) <= lists[..., :1]
+    is_downward = a > b
+    first, end = torch.minimum(a, b) + is_downward, torch.maximum(a, b) + is_downward
+    return first * is_counted, end * is_counted
+
+
+def count_named(lists: Tensor) -> int:
+    """The tiles in lists that `skip_list` has written, so that their runs do not overlap."""
+    first, end = _runs(lists)
+    return int((end - first).sum())
+
+
+def tile_map(lists: Tensor) -> Tensor:
+    """Bool `[..., nk]`, true for the tiles in lists that `skip_list` has written."""
+    first, end = (bound.long() for bound in _runs(lists))
+    steps, one = torch.zeros_like(lists), torch.ones_like(lists)
+    steps.scatter_add_(-1, first, one).scatter_add_(-1, end, -one)
+    return steps.cumsum(-1)[..., :-2] > 0
