@@ -65,7 +65,7 @@ def softmax(strip: Strip, scores: Tensor) -> Tensor:
     return scores.softmax(-1)[:, : len(strip.j)]
 
 
-def _strip(q: Tensor, k: Tensor, b: int, h: int, tile: int) -> Strip:
+def strip_of(q: Tensor, k: Tensor, b: int, h: int, tile: int) -> Strip:
     """From one head's q and k, in float64."""
     i = torch.arange(tile * TILE, min((tile + 1) * TILE, len(q)), device=q.device)
     scores = q[tile * TILE : (tile + 1) * TILE] @ k.T / math.sqrt(q.shape[1])
@@ -79,7 +79,7 @@ def sample_strips(q: Tensor, k: Tensor) -> Iterator[Strip]:
         b, h, tile = (
             n * (s - 1) // (SAMPLES - 1) for s in (batch, heads, math.ceil(length / TILE))
         )
-        yield _strip(q[b, h].double(), k[b, h].double(), b, h, tile)
+        yield strip_of(q[b, h].double(), k[b, h].double(), b, h, tile)
 
 
 def error(found: Tensor, expected: Tensor, bound: float, place: str) -> float:
@@ -113,7 +113,7 @@ def exact_gradients(
         ]
         sums = gradients[b, h] = [torch.zeros_like(x) for x in head]
         for tile, rows in enumerate(dout[b, h].double().split(TILE)):
-            strip = _strip(head_q, head_k, b, h, tile)
+            strip = strip_of(head_q, head_k, b, h, tile)
             out = weigh(strip, variant(strip)) @ head_v
             for total, part in zip(sums, torch.autograd.grad(out, head, rows), strict=True):
                 total += part

@@ -10,10 +10,14 @@ import attn_mlir
 from . import (
     backward,
     decode,
+    defined,
     deformable,
     dense,
+    elementwise,
     indexed,
     memory,
+    models,
+    near,
     neighborhood,
     overhead,
     random_ops,
@@ -38,6 +42,7 @@ SUMMARIZED_GROUPS = (
     "dense/",
     "backward/",
     "deterministic/",
+    "elementwise/",
     "sm_89/dense/",
     "sm_89/backward/",
 )
@@ -56,6 +61,8 @@ def all_cases(peers: Sequence[str]) -> dict[str, Case]:
         cases[f"backward/{name}"] = partial(backward.against_peers, *shape, peers)
     for name, shape in DENSE_SHAPES.items():
         cases[f"deterministic/{name}"] = partial(backward.deterministic, *shape)
+    for name, nearby in near.SHAPES.items():
+        cases[f"near/{name}"] = partial(near.against_cudnn, nearby)
     for name, sizes in decode.SHAPES.items():
         cases[f"decode/{name}"] = partial(decode.against_cudnn, sizes)
     cases["decode-latent"] = decode.latent
@@ -82,6 +89,14 @@ def all_cases(peers: Sequence[str]) -> dict[str, Case]:
     cases["deformable/points"] = deformable.points
     cases["nearest4/spread"] = partial(deformable.nearest4, False)
     cases["nearest4/corner"] = partial(deformable.nearest4, True)
+    cases["defined"] = defined.capped_with_bias
+    for name in elementwise.PEERS:
+        cases[f"elementwise/{name}"] = partial(elementwise.plain, name)
+    cases["elementwise/add-row"] = elementwise.broadcast
+    for name in elementwise.GATED:
+        cases[f"gated/{name}"] = partial(elementwise.gated, name)
+    for name, dtype in ("fp32", torch.float32), ("bf16", torch.bfloat16):
+        cases[f"model/detr-encoder-{name}"] = partial(models.deformable_detr_encoder, dtype)
     for width in (1024, 4096):
         cases[f"band/width{width}"] = partial(dense.band, width)
     for option in dense.OPTIONS:
@@ -97,6 +112,7 @@ def all_cases(peers: Sequence[str]) -> dict[str, Case]:
     cases["sm_89/skip/nothing"] = partial(on_sm_89, skip_list.nothing_skipped)
     for op in memory.OPS:
         cases[f"memory/{op}"] = partial(memory.growth, op)
+    cases["memory/many-calls"] = memory.many_calls
     cases["host/eager-call"] = overhead.eager_call
     cases["host/first-call"] = partial(overhead.first_call, overhead.time_first_forward)
     cases["host/first-backward"] = partial(overhead.first_call, overhead.time_first_backward)

@@ -1,8 +1,10 @@
 """The memory that a forward and a backward pass take besides their inputs and results."""
 
+import resource
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
+from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -58,3 +60,24 @@ def growth(op: str, length: int = 8192) -> dict[str, float]:
         row[f"{prefix}mib"], row[f"{prefix}mib_10x"] = short / 2**20, long / 2**20
         row[f"{prefix}growth"] = long / short
     return row
+
+
+def _resident_mib() -> float:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 2**20
+
+
+def many_calls(count: int = 100_000) -> dict[str, float]:
+    """What the host and the device gain over calls of changing lengths, once caches are full."""
+    tokens = torch.randn(3, 1, 2, 1024, 64, dtype=torch.bfloat16, device="cuda")
+
+    def run(calls: range) -> tuple[float, float]:
+        for n in calls:
+            q, (k, v) = tokens[0, :, :, : 1 + n % 1021], tokens[1:, :, :, : 1 + n % 1019]
+            attn_mlir.dense(q, k, v) if n % 2 else attn_mlir.skip_list(q, k, v)
+        torch.cuda.synchronize()
+        free, total = torch.cuda.mem_get_info()
+        return _resident_mib(), (total - free) / 2**20
+
+    warm = count // 5
+    before, after = run(range(warm)), run(range(warm, warm + count))
+    return {"host_mib": after[0] - before[0], "device_mib": after[1] - before[1]}

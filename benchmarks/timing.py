@@ -18,6 +18,7 @@ Functions = Mapping[str, Callable[[], Any]]
 ROUNDS = 7
 TURN_SECONDS = 0.025
 HOST_CALLS = 100
+WALL_CALLS = 3
 
 LONG_SECONDS = 0.04
 """A call that takes this long is a turn by itself."""
@@ -56,6 +57,14 @@ def host_times(functions: Functions, rounds: int = ROUNDS) -> dict[str, Timing]:
     return {name: Timing(seconds[name], results[name]) for name in functions}
 
 
+def wall_times(functions: Functions, rounds: int = ROUNDS) -> dict[str, float]:
+    """The time of one eager call of each function, if it waits and so cannot be captured."""
+    for function in functions.values():
+        function()
+    turns = {name: partial(_wall_turn, function) for name, function in functions.items()}
+    return _take_turns(turns, rounds)
+
+
 class _Graph:
     """One call, captured as a CUDA graph."""
 
@@ -90,6 +99,15 @@ def _host_turn(function: Callable[[], Any]) -> float:
     for _ in range(HOST_CALLS):
         function()
     return (time.perf_counter() - start) / HOST_CALLS
+
+
+def _wall_turn(function: Callable[[], Any]) -> float:
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    for _ in range(WALL_CALLS):
+        function()
+    torch.cuda.synchronize()
+    return (time.perf_counter() - start) / WALL_CALLS
 
 
 def _take_turns(turns: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, float]:
