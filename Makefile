@@ -1,6 +1,6 @@
 # Every target first installs what is missing and builds. See docs/development.md.
 
-.PHONY: build demo test lint format bench bundle
+.PHONY: build demo test test-install sanitize fuzz lint format bench wheel bundle
 
 build:
 	@scripts/setup.sh
@@ -11,6 +11,15 @@ demo: build
 test: build
 	scripts/test.sh $(ARGS)
 
+test-install: build
+	.venv/bin/lit -sv --param rebuild test/Embedding
+
+sanitize: build
+	scripts/sanitize.sh test $(ARGS)
+
+fuzz: build
+	scripts/sanitize.sh fuzz $(ARGS)
+
 lint: build
 	scripts/lint.sh
 
@@ -19,6 +28,9 @@ format: build
 
 bench: build
 	.venv/bin/python -m benchmarks $(ARGS)
+
+wheel: build
+	scripts/wheel.sh
 
 bundle: build
 	scripts/bundle.sh

@@ -1,13 +1,6 @@
 # Lays out an importable package in <build>/python/attn_mlir: a link to each
 # source file, beside the native module.
 
-if(NOT TARGET attn)
-  message(STATUS "Not building the Python package, which needs the compiler")
-  return()
-endif()
-
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
-
 set(sources ${CMAKE_CURRENT_SOURCE_DIR}/attn_mlir)
 set(package ${PROJECT_BINARY_DIR}/python/attn_mlir)
 
@@ -18,7 +11,11 @@ set_target_properties(attn_python PROPERTIES
   PREFIX ""
   OUTPUT_NAME _native
   SUFFIX .abi3.so
-  LIBRARY_OUTPUT_DIRECTORY ${package})
+  LIBRARY_OUTPUT_DIRECTORY ${package}
+  INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR})
+
+# In a wheel, the package's folder is the install prefix.
+attn_install(TARGETS attn_python DESTINATION . COMPONENT Python EXCLUDE_FROM_ALL)
 
 file(GLOB_RECURSE old_links ${package}/*.py ${package}/*.pyi)
 foreach(link IN LISTS old_links)

@@ -1,25 +1,33 @@
 #!/usr/bin/env bash
 # usage: run <command> [arguments]
 #
-#   test         integration, then pytest
+#   test         integration, c, then pytest
 #   integration  each test/Integration/*.mlir on the GPU, for each target, against cpu
 #   pytest       the Python tests that use the GPU; arguments go to pytest
+#   c            builds examples/c against the wheel's runtime, and runs it on the GPU
 #   memcheck     each kind of kernel, and hostile positions, under compute-sanitizer; likewise
 #   bench        the benchmark; see `run bench --help`
 #   doctor       describes the machine, and checks each op on it
 #   demo         a few denoising steps with skip lists
 #
 # PYTHON names an interpreter that has PyTorch, NumPy and pytest. With
-# pytest-xdist, JOBS tests run at a time.
+# pytest-xdist, JOBS tests run at a time. With ATTN_PTXAS empty, the driver
+# assembles the kernels.
 set -uo pipefail
 
 root=$(dirname "$(realpath "$0")")
 python=${PYTHON:-python3}
 jobs=${JOBS:-$(($(nproc) < 12 ? $(nproc) : 12))}
-export PATH=$root/bin:$PATH
-export PYTHONPATH=$root/python:$root${PYTHONPATH:+:$PYTHONPATH}
+package=$root/site/attn_mlir
+export PATH=$package/bin:$PATH
+export PYTHONPATH=$root/site:$root${PYTHONPATH:+:$PYTHONPATH}
 export PYTHONUNBUFFERED=1
 export ATTN_CACHE_DIR=${ATTN_CACHE_DIR:-$root/cache}
+
+# The interpreter may have no pip, and its environment is not ours to change.
+if [[ ! -d $package ]]; then
+  "$python" -m zipfile -e "$root"/attn_mlir-*.whl "$root/site" && chmod +x "$package"/bin/* || exit
+fi
 
 # Sets $targets to those that the first GPU runs. With none the GPU tests skip,
 # and a run that checked nothing would pass.
@@ -50,6 +58,14 @@ integration() (
   done | xargs -0 -n 2 -P "$jobs" bash -c 'check_file "$@"' -
 )
 
+c_program() (
+  cd "$root/examples/c" && all=$(IFS=, && echo "${targets[*]}") &&
+    attn-compile attention.mlir --target "$all" -o attention.so &&
+    cc main.c memory.c -I"$package/include" -L"$package/lib" -Wl,-rpath,"$package/lib" \
+      -lattn_runtime -lm -ldl -o attend &&
+    ./attend ./attention.so gpu
+)
+
 # gpu_tests <workers> [pytest's arguments], behind the command in $launcher.
 launcher=()
 gpu_tests() (
@@ -63,11 +79,13 @@ shift
 case $command in
 test)
   need_gpu
-  integration
-  status=$?
+  status=0
+  integration || status=1
+  c_program || status=1
   gpu_tests "$jobs" "$@" && exit $status
   ;;
 integration) need_gpu && integration ;;
+c) need_gpu && c_program ;;
 pytest) need_gpu && gpu_tests "$jobs" "$@" ;;
 memcheck)
   need_gpu

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Packs the build, the GPU tests and the benchmark for a host that has PyTorch
+# Packs the wheel, the GPU tests and the benchmark for a host that has PyTorch
 # but no LLVM and no network.
 source "$(dirname "$0")/common.sh"
 
@@ -11,13 +11,11 @@ trap 'rm -rf "$stage"' EXIT
 bundle=$stage/attn-bundle
 mkdir "$bundle"
 
-# The binaries find each other by relative paths, so the layout of build/ stays.
-(cd build && cp -rL --parents bin/attn-* lib/libattn*.so python/attn_mlir "$bundle")
-find "$bundle" -type f \( -path "$bundle/bin/*" -o -name '*.so' \) -exec strip {} +
-cp -r --parents test/python test/Integration examples benchmarks docs README.md pyproject.toml "$bundle"
+scripts/wheel.sh "$bundle" >/dev/null
+cp -r --parents test/python test/Integration examples benchmarks docs scripts/draw_windows.py README.md pyproject.toml "$bundle"
 cp scripts/bundle-run.sh "$bundle/run"
 
-tar -C "$stage" --exclude=__pycache__ --owner=0 --group=0 -c attn-bundle | xz -1 -T0 >"$archive"
+tar -C "$stage" --exclude=__pycache__ --owner=0 --group=0 -c attn-bundle | xz -0 -T0 >"$archive"
 size_mib=$(du -m --apparent-size "$archive" | cut -f1)
 ((size_mib < limit_mib)) || fail "$archive must be under $limit_mib MiB, but is $size_mib MiB"
 echo "$archive: $size_mib MiB"

@@ -3,7 +3,7 @@
 # share objects although they use a precompiled header.
 set -euo pipefail
 
-CCACHE_BASEDIR=$(dirname "$(dirname "$0")")
+CCACHE_BASEDIR=$(cd "$(dirname "$0")/.." && pwd)
 export CCACHE_BASEDIR
 export CCACHE_PCH_EXTSUM=1
 export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime

@@ -1,4 +1,4 @@
-"""Configures lit for a checkout that is built in `build`."""
+"""Configures lit for a checkout that is built in `build`, or where `--param build=` says."""
 
 import ctypes
 import os
@@ -11,7 +11,7 @@ import lit.formats
 
 config = globals()["config"]
 root = Path(__file__).resolve().parent.parent
-build = root / "build"
+build = Path(globals()["lit_config"].params.get("build", root / "build"))
 
 
 def cached(name):
@@ -21,6 +21,8 @@ def cached(name):
 
 
 def gpu_runs(target):
+    if cached("ATTN_SANITIZE") == "ON":  # This process could not load that runtime.
+        return False
     runtime = ctypes.CDLL(str(build / "lib" / "libattn_runtime.so"))
     first_cuda_device = ctypes.c_int64(2)  # a DLDevice, passed in one register
     return runtime.attnDeviceRuns(first_cuda_device, target.encode())
@@ -45,7 +47,7 @@ def has_ptxas():
 config.name = "attn-mlir"
 config.test_format = lit.formats.ShTest(execute_external=False)
 config.suffixes = [".mlir", ".test"]
-config.excludes = ["Inputs", "python"]
+config.excludes = ["Fuzz", "Inputs", "python"]
 config.test_source_root = str(root / "test")
 config.test_exec_root = str(build / "test")
 
@@ -54,7 +56,7 @@ cuda_home = os.environ.get("CUDA_HOME", "/usr/local/cuda")
 config.environment["PATH"] = os.pathsep.join(
     [str(build / "bin"), str(llvm_tools), os.environ["PATH"], f"{cuda_home}/bin"]
 )
-for name in ("ATTN_PTXAS", "CUDA_HOME", "CUDA_VISIBLE_DEVICES", "HOME"):
+for name in ("ASAN_OPTIONS", "ATTN_PTXAS", "CUDA_HOME", "CUDA_VISIBLE_DEVICES", "HOME"):
     if name in os.environ:
         config.environment[name] = os.environ[name]
 

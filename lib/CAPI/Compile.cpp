@@ -1,5 +1,6 @@
 //===- Compile.cpp - Source text to an object file ------------------------===//
 
+#include "Dump.h"
 #include "Join.h"
 #include "attn-c/Compiler.h"
 #include "attn/Conversion/Passes.h"
@@ -66,7 +67,10 @@ public:
     options.emulate = emulate;
     PassManager passes(source.getContext());
     buildLowerPipeline(passes, options);
-    if (failed(passes.run(*module)))
+    Dump dump(*module, target.name, emulate);
+    dump.watch(passes);
+    if (failed(passes.run(*module)) ||
+        failed(dump.finish(textOf(*module, kPtxSymbol))))
       return failure();
 
     parts.push_back(translateModuleToLLVMIR(*module, llvmContext));

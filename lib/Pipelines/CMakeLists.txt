@@ -1,4 +1,5 @@
-attn_library(AttnPipelines Dialects.cpp Pipelines.cpp
+attn_library(AttnPipelines PUBLIC_NAME Passes
+  Dialects.cpp Pipelines.cpp
   LINK AttnConversion AttnTileTransforms MLIRAffineToStandard
        MLIRArithValueBoundsOpInterfaceImpl MLIRBuiltinToLLVMIRTranslation
        MLIRFuncInlinerExtension MLIRGPUToLLVMIRTranslation

@@ -9,6 +9,7 @@ import contextlib
 import hashlib
 import logging
 import os
+import re
 import time
 import uuid
 from pathlib import Path
@@ -21,16 +22,22 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 # A write takes milliseconds, so a partial file this old has lost its writer.
 _ABANDONED_SECONDS = 3600
 
+_SLOW_SECONDS = 1.0
+
+_FIRST_ENTRY = re.compile(rb"func\.func\s+(?:public\s+)?@([\w$.]+)")
+
 _log = logging.getLogger("attn_mlir")
+_compile_log = _log.getChild("compile")
 
 
 def object_code(source: bytes, target: Target) -> bytes:
     """The object file for `source`, from the cache or else from the compiler."""
     parts = [_native.fingerprint(), repr(target).encode(), source]
     key = hashlib.sha256(b"\0".join(parts)).hexdigest()
-    code = _read(key)
+    # Only a compilation saves its levels.
+    code = None if os.environ.get("ATTN_DUMP_IR") else _read(key)
     if code is None:
-        code = _native.compile(source, target.name, target.emulated)
+        code = _compile(source, target)
         try:
             _write(key, code)
         except OSError as error:
@@ -43,6 +50,18 @@ def make_directory() -> Path:
     # Whoever can write an entry can run code in this process.
     directory.mkdir(mode=0o755, parents=True, exist_ok=True)
     return directory
+
+
+def _compile(source: bytes, target: Target) -> bytes:
+    """Tells whoever has waited what for."""
+    start = time.monotonic()
+    code = _native.compile(source, target.name, target.emulated)
+    if (seconds := time.monotonic() - start) > _SLOW_SECONDS:
+        entry = _FIRST_ENTRY.search(source)
+        name = entry[1].decode() if entry else "a module"
+        place = f"emulated {target.name}" if target.emulated else target.name
+        _compile_log.warning("attn_mlir compiled %s for %s in %.1f s", name, place, seconds)
+    return code
 
 
 def _directory() -> Path:

@@ -24,6 +24,9 @@ def gpu_target(index: int, /) -> str:
 def environment_target() -> str:
     """ATTN_TARGET, or the empty string. Asking os.environ takes microseconds."""
 
+def reads_in_place(tensor_type: type, /) -> bool:
+    """Whether tensors of this type can be passed as they are, and need no DLPack capsule."""
+
 def key_of(arguments: tuple[object, ...], tensor_types: frozenset[type], /) -> bytes | None:
     """Equal for arguments that differ only in the addresses and elements of their tensors.
 

@@ -1,18 +1,21 @@
 """The disk cache saves compilations, and nothing that happens to it fails a call."""
 
 import errno
+import itertools
+import logging
 import os
 import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy
 import pytest
 
 import attn_mlir
-from attn_mlir import _loader, _native
+from attn_mlir import _cache, _loader, _native
 
 SOURCE = """
 !out = tensor<4x8xf32>
@@ -30,7 +33,8 @@ func.func @mean(%a: !out, %b: !out, %lse: !lse) -> (!out, !lse) {
 CHILD = """
 import sys
 sys.modules["torch"] = None
-import attn_mlir, numpy
+import attn_mlir, logging, numpy
+logging.getLogger("attn_mlir.compile").setLevel(logging.ERROR)
 {prelude}
 ones = numpy.ones((4, 8), "float32")
 out, _ = attn_mlir.compile(sys.argv[1])(ones, 3 * ones, ones[:, 0])
@@ -195,3 +199,23 @@ def test_the_default_folder(tmp_path, monkeypatch, xdg, folder):
     monkeypatch.setenv("XDG_CACHE_HOME", xdg.format(home=tmp_path))
     use()
     assert suffixes(tmp_path / folder / "attn-mlir") == [".bin"]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "lines"), [(0.9, []), (1.5, ["attn_mlir compiled mean for cpu in 1.5 s"])]
+)
+def test_a_compilation_of_over_a_second_logs_one_line(monkeypatch, caplog, seconds, lines):
+    clock = SimpleNamespace(monotonic=itertools.count(0, seconds).__next__, time=_cache.time.time)
+    monkeypatch.setattr(_cache, "time", clock)
+    caplog.set_level(logging.WARNING, "attn_mlir.compile")
+    use()
+    use()
+    assert caplog.messages == lines
+
+
+def test_levels_are_saved_even_of_what_is_cached(tmp_path, monkeypatch):
+    use()
+    monkeypatch.setenv("ATTN_DUMP_IR", str(tmp_path / "levels"))
+    use()
+    (source,) = tmp_path.glob("levels/mean-cpu-*/00-source.mlir")
+    assert "attn.merge" in source.read_text()

@@ -1,5 +1,6 @@
 """The examples, and those in the manual, do what they say."""
 
+import os
 import re
 import runpy
 import subprocess
@@ -10,13 +11,18 @@ import pytest
 import torch
 
 from calls import each_device
+from places import on_each_gpu_target
 
 ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/python.md", "docs/compat.md", "docs/variants.md", "docs/neighborhood.md"],
+    [
+        str(page.relative_to(ROOT))
+        for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+        if "```python" in page.read_text("utf-8")
+    ],
 )
 def test_the_manual_runs(page, monkeypatch):
     monkeypatch.chdir(ROOT)
@@ -51,3 +57,16 @@ def test_hard_attention_learns_to_recall(device, capsys, monkeypatch):
     accuracies = [float(found) for found in re.findall(r"^ +\d+ +([\d.]+)%$", output, re.M)]
     assert accuracies[0] < 5
     assert accuracies[-1] > 95
+
+
+@on_each_gpu_target
+def test_a_host_launches_the_ptx_by_itself(target):
+    command = [sys.executable, ROOT / "examples" / "own_runtime.py", target]
+    tools = {"PATH": os.pathsep.join([str(ROOT / "build" / "bin"), os.environ["PATH"]])}
+    output = subprocess.check_output(command, env=os.environ | tools, text=True)
+    assert float(output.removeprefix("relative error")) < 6e-4
+
+
+def test_the_defined_variants_run(capsys):
+    runpy.run_path(str(ROOT / "examples" / "variants.py"), run_name="__main__")
+    assert float(capsys.readouterr().out.split()[-1].rstrip(".")) > 0

@@ -1,12 +1,15 @@
 """The ops on CUDA's streams, graphs, threads and devices."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
+from torch.utils._pytree import tree_map_only
 
 import attn_mlir
 from calls import (
+    CALLS,
     DIFFERENTIABLE,
     assert_same,
     both_passes,
@@ -146,3 +149,27 @@ def test_a_call_follows_its_tensors_to_another_gpu():
         assert torch.cuda.current_device() == 0
         with pytest.raises(ValueError, match="k must be on q's device cuda:1, got cuda:0"):
             attn_mlir.dense(q, k.to("cuda:0"), v)
+
+
+@pytest.mark.usefixtures("_repeatable")
+def test_eight_threads_on_eight_streams():
+    names = [name for name in DIFFERENTIABLE if name != "merge"][:8]
+    jobs = [(CALLS[name][0], CALLS[name][1]("cuda")) for name in names]
+    torch.cuda.synchronize()
+    start = threading.Barrier(len(jobs))
+
+    def work(first):
+        """Each thread starts with another op, and all of them reach every one."""
+        start.wait()
+        with torch.cuda.stream(stream := torch.cuda.Stream()):
+            turns = [(first + turn) % len(jobs) for turn in range(5 * len(jobs))]
+            copies = [tree_map_only(torch.Tensor, torch.clone, arguments) for _, arguments in jobs]
+            results = [(n, both_passes(jobs[n][0], copies[n])) for n in turns]
+        stream.synchronize()
+        return results
+
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        found = [each for results in pool.map(work, range(len(jobs))) for each in results]
+    expected = [both_passes(*job) for job in jobs]
+    for n, results in found:
+        assert_same(results, expected[n])

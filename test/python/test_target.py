@@ -1,5 +1,6 @@
 """Who picks the target, and where it runs."""
 
+import shutil
 import subprocess
 import sys
 import threading
@@ -173,7 +174,7 @@ def test_the_emulator_is_announced_once_for_each_target():
                 attn_mlir.dense(*torch.ones(3, 1, 1, length, 16))
     """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert [line for line in run.stderr.splitlines() if "attn_mlir" in line] == [
+    assert [line for line in run.stderr.splitlines() if "emulator" in line] == [
         f"attn_mlir runs target {name} in the emulator, since the tensors are on the CPU"
         for name in ("sm_90a", "sm_89")
     ]
@@ -201,7 +202,8 @@ def test_tensors_on_the_gpu_take_its_best_target_and_never_cpu():
     [("sm_89,sm_90a", "sm_90a"), ("sm_90a,sm_89", "sm_90a"), ("cpu,sm_89", "sm_89")],
 )
 def test_hopper_runs_the_best_of_a_modules_targets(targets, best):
-    attn_run = Path(attn_mlir.__file__).parents[2] / "bin" / "attn-run"
+    built = Path(__file__).parents[2] / "build" / "bin"
+    attn_run = shutil.which("attn-run", path=built) or "attn-run"
     source = Path(__file__).parents[1] / "Integration" / "online.mlir"
     command = [attn_run, source, "--target", targets, "--check"]
     output = subprocess.check_output(command, text=True)
