@@ -12,7 +12,7 @@ bundle=$stage/attn-bundle
 mkdir "$bundle"
 
 scripts/wheel.sh "$bundle" >/dev/null
-cp -r --parents test/python test/Integration examples benchmarks docs scripts/draw_windows.py README.md pyproject.toml "$bundle"
+cp -r --parents test/python test/Integration examples benchmarks docs scripts/draw_*.py README.md pyproject.toml "$bundle"
 cp scripts/bundle-run.sh "$bundle/run"
 
 tar -C "$stage" --exclude=__pycache__ --owner=0 --group=0 -c attn-bundle | xz -0 -T0 >"$archive"

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs every check, and fails if any did. With --fix, only formats.
+# Runs every check, and fails if any did. With --fix, only formats, and renews
+# the generated reference.
 source "$(dirname "$0")/common.sh"
 
 need_packages clang-format-22 clang-tidy-22
@@ -10,6 +11,7 @@ if [[ ${1-} == --fix ]]; then
   clang-format-22 -i "${units[@]}" "${headers[@]}"
   .venv/bin/ruff check --select I --fix --quiet
   .venv/bin/ruff format
+  scripts/reference.sh
   exit
 fi
 
@@ -19,5 +21,6 @@ check clang-format-22 --dry-run --Werror "${units[@]}" "${headers[@]}"
 check .venv/bin/ruff format --check
 check .venv/bin/ruff check
 check .venv/bin/mypy
+check scripts/reference.sh --check
 check .venv/bin/python scripts/tidy.py --cache "$ATTN_DEV_CACHE/tidy" "${units[@]}"
 exit $status

@@ -15,7 +15,9 @@ import attn_mlir
 from calls import deterministic
 from places import PLACES, RUNS_WIDE, skip_unless_gpu_runs
 
-pytest.register_assert_rewrite("checks", "gradients", "neighborhood_checks", "serving_checks")
+pytest.register_assert_rewrite(
+    "checks", "define_checks", "gradients", "neighborhood_checks", "serving_checks"
+)
 
 
 def pytest_configure(config):

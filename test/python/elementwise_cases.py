@@ -105,6 +105,26 @@ def special_values(dtype):
     return torch.tensor([x for x in values if x >= limits.min], dtype=dtype)
 
 
+def pytorch_takes(case, dtype):
+    try:
+        case.theirs(*case.operands(torch.ones(2, dtype=dtype)))
+    except (RuntimeError, TypeError):
+        return False
+    return True
+
+
+def drawn_operands(case, dtype, shape, broadcast):
+    """Of modest size, and never 0 as integers. All but the first have a shape from `broadcast`."""
+
+    def drawn(dtype, shape):
+        if dtype.is_floating_point:
+            return (2 * torch.rand(shape) - 1).to(dtype)
+        return torch.randint(*((2,) if dtype == torch.bool else (1, 6)), shape).to(dtype)
+
+    first, *others = (x.dtype for x in case.operands(torch.ones(2, dtype=dtype)))
+    return [drawn(first, shape), *(drawn(other, broadcast(*shape)) for other in others)]
+
+
 def assert_matches(found, expected, exactly=True):
     assert found.dtype == expected.dtype
     found = found.cpu()

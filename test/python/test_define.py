@@ -1,9 +1,7 @@
 """Variants that users define, against float64 attention over whole matrices."""
 
 import copy
-import importlib.util
 import math
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,53 +11,13 @@ from torch.nn.attention.flex_attention import and_masks
 import attn_mlir
 import reference
 from calls import Recorder, assert_same, each_device
-from checks import assert_attention, assert_close, assert_same_bits
-from gradients import GRADIENT_BOUND, result_grads
+from checks import assert_close, assert_same_bits
+from define_checks import check, examples
 from inputs import BF16, FP16, FP32, cases, normal, qkv
 from places import each_place, on_every_target
 
-_spec = importlib.util.spec_from_file_location(
-    "variants", Path(__file__).parents[2] / "examples/variants.py"
-)
-examples = importlib.util.module_from_spec(_spec)
-_spec.loader.exec_module(examples)
-
 LENGTH = 300
 queries, keys = torch.arange(LENGTH)[:, None], torch.arange(LENGTH)
-
-
-def whole(q, k, v, *, score=lambda s: s, visible=None, output=lambda o: o):
-    groups = q.shape[1] // k.shape[1]
-    k, v = (x.repeat_interleave(groups, 1) for x in (k, v))
-    s = score(q @ k.mT / math.sqrt(q.shape[3]))
-    if visible is not None:
-        s = s.masked_fill(~visible, -math.inf)
-    is_empty = (s == -math.inf).all(-1, keepdim=True)
-    s = s.masked_fill(is_empty, 0)
-    lse = s.logsumexp(-1).masked_fill(is_empty[..., 0], -math.inf)
-    return output(s.softmax(-1).masked_fill(is_empty, 0) @ v), lse
-
-
-def check(variant, definition, q, k, v, *tensors, **options):
-    """`definition` takes the extra tensors, and returns the keywords of `whole`."""
-    grads = result_grads(q, v)
-
-    def run(function, convert):
-        leaves = [convert(x).requires_grad_(x.is_floating_point()) for x in (q, k, v, *tensors)]
-        results = function(*leaves)
-        floats = [x for x in leaves if x.requires_grad]
-        seeds = [convert(grad).to(x.dtype) for grad, x in zip(grads, results, strict=True)]
-        return results, torch.autograd.grad(results, floats, seeds)
-
-    results, found = run(lambda *x: variant(*x, return_lse=True, **options), torch.Tensor.detach)
-    wanted, expected = run(
-        lambda q, k, v, *x: whole(q, k, v, **definition(*x)),
-        lambda x: x.detach().cpu().double() if x.is_floating_point() else x.cpu(),
-    )
-    assert_attention(*results, reference.Attention(*(x.detach() for x in wanted)))
-    assert_same_bits(results[0], variant(q, k, v, *tensors, **options))
-    for ours, theirs in zip(found, expected, strict=True):
-        assert_close(*torch.atleast_1d(ours, theirs), GRADIENT_BOUND[q.dtype], exact_zeros=False)
 
 
 def tokens(device, dtype=BF16, dim=64, length=LENGTH):
@@ -163,16 +121,6 @@ def test_a_plan_is_made_once(device):
         examples.document_mask(q, k, v, document[:, :9], plan=plan)
     with pytest.raises(ValueError, match="plan must come from the same mask"):
         examples.prefix_lm(q, k, v, document[:, 0], plan=plan)
-
-
-@pytest.mark.parametrize("lengths", [(0, 5), (5, 0)], ids=str)
-def test_no_tokens(device, lengths):
-    q, k, v = qkv(device, BF16, *lengths, dim=64)
-    document = torch.zeros(2, max(lengths), dtype=torch.uint8, device=device)
-    out = examples.document_mask(q.requires_grad_(), k, v, document)
-    assert out.shape == q.shape
-    assert not out.any()
-    assert not torch.autograd.grad(out.sum(), q)[0].any()
 
 
 def test_an_index_out_of_range_is_clamped(device):

@@ -10,9 +10,17 @@ from attn_mlir import _loader, elementwise
 from attn_mlir._ops import call
 from calls import each_device
 from checks import assert_close
-from elementwise_cases import CASES, SMOOTH, TYPES, Case, assert_matches, special_values
+from elementwise_cases import (
+    CASES,
+    SMOOTH,
+    TYPES,
+    Case,
+    assert_matches,
+    pytorch_takes,
+    special_values,
+)
 from gradients import GRADIENT_BOUND
-from inputs import BF16, FP16, FP32, LAYOUTS, normal
+from inputs import BF16, FP16, FP32, LAYOUTS, far_apart, normal
 from places import each_place, on_every_target
 
 EMULATED = ("sm_89_emulated", "sm_90a_emulated")
@@ -22,14 +30,6 @@ each_kind_of_place = each_place(wide=EMULATED, without=["sm_89_cuda"])
 
 # PyTorch gives either zero for these, by its device and the length of the tensor.
 ANY_ZERO = ("maximum", "minimum", "clamp", "clamp_min", "clamp_max", "relu", "lerp")
-
-
-def pytorch_takes(case, dtype):
-    try:
-        case.theirs(*case.operands(torch.ones(2, dtype=dtype)))
-    except (RuntimeError, TypeError):
-        return False
-    return True
 
 
 def without_integer_faults(case, operands):
@@ -140,6 +140,21 @@ def test_a_gated_op_takes_any_strides(device, layout):
         results.append((out, *torch.autograd.grad(out.sum(), leaf)))
     torch.testing.assert_close(*results, atol=0, rtol=0)
     check_gradients(Case("silu_and_mul"), [x.cpu()], device)
+
+
+@pytest.mark.usefixtures("takes_gigabytes")
+@each_kind_of_place
+def test_batch_stride_of_2_to_the_30(device):
+    a, b = normal(device, BF16, 3, 3, 5, 46), normal(device, BF16, 3, 3, 5, 46)
+    assert_matches(elementwise.add(*far_apart(a, b)), (a.float() + b.float()).bfloat16().cpu())
+
+
+@pytest.mark.gpu
+@pytest.mark.usefixtures("takes_gigabytes")
+def test_tensors_past_2_to_the_31_elements():
+    x = torch.randn(2**21 + 1, 1024, dtype=BF16, device="cuda")
+    for other in x, x[:1]:
+        assert torch.equal(elementwise.add(x, other)[-9:], x[-9:] + other[-9:])
 
 
 def operands_of_every_say(dtype):

@@ -32,9 +32,10 @@ def test_the_manual_runs(page, monkeypatch):
     exec(compile("\n".join(examples), manual.name, "exec"), {})
 
 
-def test_the_picture_of_windows_is_what_the_op_gives(capsys):
-    runpy.run_path(str(ROOT / "scripts" / "draw_windows.py"), run_name="__main__")
-    assert capsys.readouterr().out == (ROOT / "docs" / "windows.svg").read_text()
+@pytest.mark.parametrize("name", ["windows", "speed"])
+def test_a_picture_is_what_its_script_draws(name, capsys):
+    runpy.run_path(str(ROOT / "scripts" / f"draw_{name}.py"), run_name="__main__")
+    assert capsys.readouterr().out == (ROOT / "docs" / f"{name}.svg").read_text()
 
 
 def test_the_demo_skips_tiles_and_stays_close_to_dense():

@@ -1,12 +1,12 @@
 """Which keys a query sees on a grid: for every window on short axes, and for seeded large ones."""
 
-import os
 import random
 
 import pytest
 import torch
 
 from calls import deterministic
+from draws import SEEDS
 from inputs import BF16, FP16, FP32, cases
 from neighborhood_checks import GRID, check_visible_keys
 from neighborhood_inputs import on_grid
@@ -15,7 +15,6 @@ from places import each_place
 LONGEST = 12
 OPTIONS = ("kernel_size", "stride", "dilation", "causal")
 
-SEEDS = range(int(os.environ.get("ATTN_TEST_SEEDS", "6")))
 HEAD_SIZES = [(64, 64), (8, 8), (48, 48), (72, 72), (80, 80), (192, 128), (256, 256), (20, 100)]
 
 

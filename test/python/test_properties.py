@@ -1,85 +1,20 @@
-"""Seeded draws of type, options, sizes and strides, each against the reference.
+"""Seeded draws of type, options, sizes and strides for `dense`, `gumbel` and `skip_list`."""
 
-A seed fixes what needs a compilation, then tries several sizes. ATTN_TEST_SEEDS=n draws n seeds.
-"""
-
-import os
-import random
-
-import pytest
 import torch
 
 import reference
 from checks import SAFE_MARGIN, check_dense, check_skip_list
+from draws import Draw, each_form, each_seed, few_seeds
 from gradients import (
     check_dense_gradients,
     check_gumbel_gradients,
     check_skip_list_gradients,
     result_grads,
 )
-from inputs import (
-    DTYPES,
-    FAINT,
-    LAYOUTS,
-    cases,
-    coin_flips,
-    list_shape,
-    normal,
-    plant,
-    qkv,
-    random_list,
-)
+from inputs import FAINT, coin_flips, list_shape, normal, plant, random_list
 
 SIZES_PER_SEED = 5
 BACKWARD_SIZES_PER_SEED = 2
-
-SEEDS = range(int(os.environ.get("ATTN_TEST_SEEDS", "6")))
-
-each_seed = pytest.mark.parametrize("seed", SEEDS)
-few_seeds = cases("seed", SEEDS[::6], wide=[seed for seed in SEEDS if seed % 6])
-each_form = cases("form", ["default"], wide=["deterministic"])
-
-
-class Draw(random.Random):
-    def __init__(self, seed, device):
-        super().__init__(seed)
-        self.device = device
-        self.dtype = self.choice(list(DTYPES.values()))
-        self.dim = self.head_size()
-        self.value_dim = self.choice([self.dim, self.head_size()])
-        torch.manual_seed(self.getrandbits(32))
-
-    def head_size(self):
-        return self.choice([self.randint(16, 256), 8 * self.randint(2, 32)])
-
-    def flip(self):
-        return self.random() < 0.5
-
-    def length(self, tiles):
-        """Half of the lengths lie at the edge of a tile."""
-        edge = 64 * self.randint(1, 2 * tiles) + self.randint(-1, 1)
-        return self.choice([edge, self.randint(1, 128 * tiles)])
-
-    def scale(self):
-        return self.uniform(-1, 1) * self.dim**-0.5
-
-    def noise_seed(self):
-        return self.getrandbits(64) - 2**63
-
-    def tile(self):
-        return self.choice([(128, 128), (128, 128), (256, 128), (128, 384), (256, 256)])
-
-    def qkv(self, queries, keys):
-        key_heads = self.randint(1, 2)
-        sizes = {"batch": self.randint(1, 2), "heads": key_heads * self.randint(1, 3)}
-        sizes |= {"key_heads": key_heads, "dim": self.dim, "value_dim": self.value_dim}
-        return qkv(self.device, self.dtype, queries, keys, **sizes)
-
-    def stored(self, *tensors):
-        return [self.choice([torch.clone, *LAYOUTS.values()])(x) for x in tensors]
-
-    def broadcast(self, *shape):
-        return [self.choice([1, size, size]) for size in shape]
 
 
 def dense_calls(draw, count):

@@ -1,9 +1,5 @@
-"""Seeded draws of type, options, sizes and strides for the ops that sample.
+"""Seeded draws of type, options, sizes and strides for the ops that sample."""
 
-A seed fixes what needs a compilation, then tries several sizes. ATTN_TEST_SEEDS=n draws n seeds.
-"""
-
-import os
 import random
 
 import torch
@@ -11,6 +7,7 @@ import torch
 import attn_mlir
 import sampling_reference
 from calls import deterministic
+from draws import SEEDS, few_seeds
 from inputs import DTYPES, FP32, LAYOUTS, cases
 from sampling_checks import DEFORMABLE, POINTS, emulated_once
 from sampling_inputs import cloud, maps, stored, with_tensors
@@ -18,9 +15,6 @@ from sampling_inputs import cloud, maps, stored, with_tensors
 pytestmark = emulated_once
 
 SIZES_PER_SEED = 4
-SEEDS = range(int(os.environ.get("ATTN_TEST_SEEDS", "6")))
-
-few_seeds = cases("seed", SEEDS[::6], wide=[seed for seed in SEEDS if seed % 6])
 
 
 class Draw(random.Random):

@@ -48,7 +48,7 @@ def assert_alike(results, expected):
         assert (found - wanted).float().norm() <= 1e-3 * wanted.float().norm()
 
 
-@every_op
+@each_call(*CALLS)
 def test_a_cuda_graph_reads_its_inputs_anew(op, make):
     arguments = make("cuda")
     graph, results = captured(lambda: op(**arguments))

@@ -9,7 +9,7 @@ import torch
 import gradients
 from checks import assert_close, assert_same_bits
 from gradients import GRADIENT_BOUND, differentiate, result_grads
-from inputs import BF16, FP16, FP32, LAYOUTS, alibi, cases, normal
+from inputs import BF16, FP16, FP32, LAYOUTS, alibi, cases, far_apart, normal
 from serving_checks import check_varlen, int32, packed, varlen
 
 QUERIES = [0, 130, 1, 0, 257, 64, 40, 0]
@@ -145,7 +145,27 @@ def test_results_do_not_depend_on_the_maxima(device):
         torch.testing.assert_close(found, expected, atol=0, rtol=0)
 
 
-@pytest.mark.parametrize("layout", ["heads_last", "aligned_margins", "transposed", "offset_1"])
+@pytest.mark.parametrize("key", [-32, 32])
+def test_equal_scores_far_from_zero(device, key):
+    arguments = packed(device, [70, 140], key_heads=2)
+    arguments["q"].fill_(32)
+    arguments["k"].fill_(key)
+    means = [x.mean(0).expand_as(x) for x in arguments["v"].cpu().double().split([70, 140])]
+    assert_close(varlen(**arguments)[0], torch.cat(means))
+
+
+@pytest.mark.usefixtures("takes_gigabytes")
+def test_heads_2_to_the_30_apart(device):
+    arguments = packed(device, [70, 40], heads=3, key_heads=3)
+    apart = far_apart(*(arguments[name].transpose(0, 1) for name in "qkv"))
+    check_varlen(
+        arguments | {name: x.transpose(0, 1) for name, x in zip("qkv", apart, strict=True)}
+    )
+
+
+@pytest.mark.parametrize(
+    "layout", ["heads_last", "aligned_margins", "transposed", "offset_1", "offset_2", "offset_3"]
+)
 def test_strides_change_no_bit(device, layout):
     arguments = packed(device, [70, 140], key_heads=2)
     strided = arguments | {name: LAYOUTS[layout](arguments[name][None])[0] for name in "qkv"}

@@ -213,6 +213,9 @@ def check_tokens(
     if not 1 <= shape[3] <= max_size:
         raise ValueError(f"{name} must have a head size from 1 to {max_size}, got {shape[3]}")
     check_length(name, shape[length_axis])
+    for what, size in ("a batch size", shape[0]), ("a number of heads", shape[3 - length_axis]):
+        if size > MAX_LENGTH:
+            raise ValueError(f"{name} must have {what} of at most {MAX_LENGTH}, got {size}")
     return shape
 
 
