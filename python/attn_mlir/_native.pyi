@@ -27,11 +27,17 @@ def environment_target() -> str:
 def reads_in_place(tensor_type: type, /) -> bool:
     """Whether tensors of this type can be passed as they are, and need no DLPack capsule."""
 
-def key_of(arguments: tuple[object, ...], tensor_types: frozenset[type], /) -> bytes | None:
-    """Equal for arguments that differ only in the addresses and elements of their tensors.
+def key_of(
+    arguments: tuple[object, ...], tensor_types: frozenset[type], tracks_gradients: bool, /
+) -> tuple[bytes, tuple[int, ...]] | None:
+    """A key, and the addresses of the tensors.
+
+    The key is equal for arguments that differ only in the addresses and elements of their tensors,
+    if the same ones share an address.
 
     None unless all are plain: Python's own numbers and strings, and strided tensors on the CPU or
-    CUDA that have memory, are not negated views and have exactly one of `tensor_types`.
+    CUDA that have memory, are not negated views and have exactly one of `tensor_types`. With
+    `tracks_gradients`, none may require a gradient.
     """
 
 def output_types(
@@ -49,3 +55,17 @@ def launch(
     /,
 ) -> None:
     """Runs an entry, with a workspace from `allocate(bytes)` if it needs one."""
+
+def model_of(inputs: tuple[object, ...], outputs: list[Any], /) -> Handle:
+    """The numbers and layouts of a launch. It keeps no tensor alive."""
+
+def launch_like(
+    entry: Handle,
+    model: Handle,
+    addresses: list[int],
+    allocate: Callable[[int], object],
+    stream: int,
+    threads: int,
+    /,
+) -> None:
+    """As `launch`, with the model's tensors at other addresses, the inputs' first."""

@@ -15,8 +15,7 @@ bool Call::addInput(PyObject *object) {
     value.as.real = PyFloat_AsDouble(object);
   } else {
     value.kind = AttnValueTensor;
-    value.as.tensor = &inputTensors.emplace_back();
-    return readTensor(object, inputTensors.back());
+    return readTensor(object, inputTensors.emplace_back());
   }
   return !PyErr_Occurred();
 }
@@ -24,15 +23,13 @@ bool Call::addInput(PyObject *object) {
 bool Call::setInputs(PyObject *tuple) {
   Py_ssize_t size = PyTuple_Size(tuple);
   inputs.reserve(size);
-  // The values point into this vector, so it must not move.
   inputTensors.reserve(size);
   for (Py_ssize_t index = 0; index < size; ++index) {
     PyObject *object = PyTuple_GetItem(tuple, index);
     if (object != Py_None && !addInput(object))
       return false;
   }
-  call.inputs = inputs.data();
-  call.numInputs = inputs.size();
+  pointAtValues();
   return true;
 }
 
@@ -42,9 +39,50 @@ bool Call::setOutputs(PyObject *list) {
   for (DLTensor &output : outputs)
     if (!readTensor(PyList_GetItem(list, index++), output))
       return false;
-  call.outputs = outputs.data();
-  call.numOutputs = outputs.size();
+  pointAtValues();
   return true;
+}
+
+void Call::keepLayouts() {
+  auto keep = [&](int64_t *&list, int32_t rank) {
+    if (list)
+      list = layouts.emplace_back(list, list + rank).data();
+  };
+  for (std::vector<DLTensor> *tensors : {&inputTensors, &outputs}) {
+    for (DLTensor &tensor : *tensors) {
+      keep(tensor.shape, tensor.ndim);
+      keep(tensor.strides, tensor.ndim);
+    }
+  }
+}
+
+bool Call::setLike(const Call &model, PyObject *addresses) {
+  inputs = model.inputs;
+  inputTensors = model.inputTensors;
+  outputs = model.outputs;
+  Py_ssize_t index = 0;
+  for (std::vector<DLTensor> *tensors : {&inputTensors, &outputs}) {
+    for (DLTensor &tensor : *tensors) {
+      PyObject *address = PyList_GetItem(addresses, index++);
+      if (!address)
+        return false;
+      tensor.data = PyLong_AsVoidPtr(address);
+      tensor.byte_offset = 0;
+    }
+  }
+  pointAtValues();
+  return !PyErr_Occurred();
+}
+
+void Call::pointAtValues() {
+  DLTensor *tensor = inputTensors.data();
+  for (AttnValue &value : inputs)
+    if (value.kind == AttnValueTensor)
+      value.as.tensor = tensor++;
+  call.inputs = inputs.data();
+  call.numInputs = inputs.size();
+  call.outputs = outputs.empty() ? nullptr : outputs.data();
+  call.numOutputs = outputs.size();
 }
 
 bool Call::allocateWorkspace(const AttnEntry *entry, PyObject *allocate) {

@@ -19,6 +19,14 @@ public:
   /// Reads a list of tensors.
   bool setOutputs(PyObject *list);
 
+  /// Copies the tensors' shapes and strides, so that the call outlives their
+  /// objects. It then serves only as the `model` of others.
+  void keepLayouts();
+
+  /// Becomes `model`, but with its tensors at a list of addresses, the inputs'
+  /// first. `model` must outlive this call.
+  bool setLike(const Call &model, PyObject *addresses);
+
   /// Gets the workspace that `entry` needs, if any, from `allocate(bytes)`,
   /// which returns a tensor.
   bool allocateWorkspace(const AttnEntry *entry, PyObject *allocate);
@@ -32,10 +40,12 @@ public:
 
 private:
   bool addInput(PyObject *object);
+  void pointAtValues();
 
   std::vector<AttnValue> inputs;
   std::vector<DLTensor> inputTensors;
   std::vector<DLTensor> outputs;
+  std::vector<std::vector<int64_t>> layouts;
   Object workspace;
   AttnCall call = {sizeof(AttnCall), nullptr, 0,       nullptr, 0,
                    nullptr,          0,       nullptr, 0};

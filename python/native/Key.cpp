@@ -3,6 +3,8 @@
 #include "Key.h"
 #include "Tensor.h"
 
+#include <algorithm>
+
 using namespace attn::python;
 
 namespace {
@@ -10,8 +12,10 @@ namespace {
 /// A method returns false, and may have raised, if its value has no key.
 class KeyWriter {
 public:
-  explicit KeyWriter(PyObject *tensorTypes) : tensorTypes(tensorTypes) {
-    key.reserve(512);
+  KeyWriter(PyObject *tensorTypes, bool tracksGradients)
+      : tensorTypes(tensorTypes), tracksGradients(tracksGradients) {
+    key.bytes.reserve(512);
+    key.addresses.reserve(16);
   }
 
   bool add(PyObject *value) {
@@ -19,7 +23,7 @@ public:
       return addSequence(value);
 
     if (value == Py_None) {
-      key += 'N';
+      key.bytes += 'N';
     } else if (PyLong_Check(value)) {
       long long integer = PyLong_AsLongLong(value);
       append(PyBool_Check(value) ? 'B' : 'I', &integer, 1);
@@ -36,15 +40,15 @@ public:
     return !PyErr_Occurred();
   }
 
-  std::string key;
+  Key key;
 
 private:
   /// A tag and a count come first, so that no two values have the same key.
   template <typename T>
   void append(char tag, const T *items, size_t count) {
-    key += tag;
-    key.append(reinterpret_cast<const char *>(&count), sizeof(count));
-    key.append(reinterpret_cast<const char *>(items), count * sizeof(T));
+    key.bytes += tag;
+    key.bytes.append(reinterpret_cast<const char *>(&count), sizeof(count));
+    key.bytes.append(reinterpret_cast<const char *>(items), count * sizeof(T));
   }
 
   bool addSequence(PyObject *sequence) {
@@ -60,9 +64,13 @@ private:
 
   bool addTensor(PyObject *value) {
     static PyObject *isNegated = PyUnicode_InternFromString("is_neg");
+    static PyObject *requiresGrad = PyUnicode_InternFromString("requires_grad");
     auto *type = reinterpret_cast<PyObject *>(Py_TYPE(value));
     DLTensor tensor;
-    if (PySet_Contains(tensorTypes, type) != 1 || !readTensor(value, tensor))
+    if (PySet_Contains(tensorTypes, type) != 1 ||
+        (tracksGradients &&
+         Object(PyObject_GetAttr(value, requiresGrad)).get() != Py_False) ||
+        !readTensor(value, tensor))
       return false;
     DLDeviceType device = tensor.device.device_type;
     Object negated(PyObject_CallMethodObjArgs(value, isNegated, nullptr));
@@ -74,17 +82,27 @@ private:
     append('T', &tensor.device, 1);
     append('T', tensor.shape, tensor.ndim);
     append('T', tensor.strides, tensor.strides ? tensor.ndim : 0);
+    addAddress(static_cast<char *>(tensor.data) + tensor.byte_offset);
     return true;
   }
 
+  void addAddress(void *address) {
+    std::vector<void *> &all = key.addresses;
+    auto first = std::find(all.begin(), all.end(), address) - all.begin();
+    append('A', &first, 1);
+    all.push_back(address);
+  }
+
   PyObject *tensorTypes;
+  bool tracksGradients;
 };
 
 } // namespace
 
-std::optional<std::string> attn::python::makeKey(PyObject *arguments,
-                                                 PyObject *tensorTypes) {
-  KeyWriter writer(tensorTypes);
+std::optional<Key> attn::python::makeKey(PyObject *arguments,
+                                         PyObject *tensorTypes,
+                                         bool tracksGradients) {
+  KeyWriter writer(tensorTypes, tracksGradients);
   if (writer.add(arguments))
     return std::move(writer.key);
   PyErr_Clear();

@@ -7,14 +7,24 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace attn::python {
 
-/// All that `arguments` holds, but for the addresses and elements of its
-/// tensors. There is no key unless each value is None, a number, a string, a
+struct Key {
+  /// All that the arguments hold, but for the addresses and elements of their
+  /// tensors. It does say which of the addresses are equal.
+  std::string bytes;
+  /// Of each tensor's first element.
+  std::vector<void *> addresses;
+};
+
+/// There is no key unless each value is None, a number, a string, a
 /// plain tensor, or a list or tuple of those. A plain tensor has exactly one of
 /// `tensorTypes`, and DLPack says all there is to say of it. Never raises.
-std::optional<std::string> makeKey(PyObject *arguments, PyObject *tensorTypes);
+/// If `tracksGradients`, one that requires a gradient is not plain.
+std::optional<Key> makeKey(PyObject *arguments, PyObject *tensorTypes,
+                           bool tracksGradients);
 
 } // namespace attn::python
 

@@ -15,6 +15,7 @@
 using namespace attn::python;
 
 static constexpr const char *kEntryCapsule = "attn_mlir.entry";
+static constexpr const char *kCallCapsule = "attn_mlir.call";
 
 /// An "O&" converter from a capsule to a `const AttnEntry *`.
 static int readEntry(PyObject *capsule, void *entry) {
@@ -98,14 +99,19 @@ static PyObject *readsInPlace(PyObject *, PyObject *type) {
 static PyObject *keyOf(PyObject *, PyObject *args) {
   PyObject *arguments = nullptr;
   PyObject *tensorTypes = nullptr;
-  if (!PyArg_ParseTuple(args, "OO!", &arguments, &PyFrozenSet_Type,
-                        &tensorTypes))
+  int tracksGradients = 0;
+  if (!PyArg_ParseTuple(args, "OO!p", &arguments, &PyFrozenSet_Type,
+                        &tensorTypes, &tracksGradients))
     return nullptr;
-  std::optional<std::string> key = makeKey(arguments, tensorTypes);
+  std::optional<Key> key =
+      makeKey(arguments, tensorTypes, tracksGradients != 0);
   if (!key)
     return Py_NewRef(Py_None);
-  return PyBytes_FromStringAndSize(key->data(),
-                                   static_cast<Py_ssize_t>(key->size()));
+  PyObject *addresses = makeTuple(key->addresses.size(), [&](size_t index) {
+    return PyLong_FromVoidPtr(key->addresses[index]);
+  });
+  return Py_BuildValue("y#N", key->bytes.data(),
+                       static_cast<Py_ssize_t>(key->bytes.size()), addresses);
 }
 
 static PyObject *outputTypes(PyObject *, PyObject *args) {
@@ -124,6 +130,17 @@ static PyObject *outputTypes(PyObject *, PyObject *args) {
                    [&](size_t index) { return wrapType(types[index]); });
 }
 
+static PyObject *start(const AttnEntry *entry, Call &call, PyObject *allocate,
+                       PyObject *stream, int numThreads) {
+  call.setExecutor(PyLong_AsVoidPtr(stream), numThreads);
+  if (PyErr_Occurred() || !call.allocateWorkspace(entry, allocate) ||
+      raised(withoutGil([&] { return attnEntryLaunch(entry, call.get()); })))
+    return nullptr;
+  // Py_RETURN_NONE from the headers of Python 3.12 takes no reference, which
+  // older versions need.
+  return Py_NewRef(Py_None);
+}
+
 static PyObject *launch(PyObject *, PyObject *args) {
   const AttnEntry *entry = nullptr;
   PyObject *inputs = nullptr;
@@ -131,20 +148,48 @@ static PyObject *launch(PyObject *, PyObject *args) {
   PyObject *allocate = nullptr;
   PyObject *stream = nullptr;
   int numThreads = 0;
+  Call call;
   if (!PyArg_ParseTuple(args, "O&O!O!OOi", readEntry, &entry, &PyTuple_Type,
                         &inputs, &PyList_Type, &outputs, &allocate, &stream,
+                        &numThreads) ||
+      !call.setInputs(inputs) || !call.setOutputs(outputs))
+    return nullptr;
+  return start(entry, call, allocate, stream, numThreads);
+}
+
+static Call *callIn(PyObject *capsule) {
+  return static_cast<Call *>(PyCapsule_GetPointer(capsule, kCallCapsule));
+}
+
+static PyObject *modelOf(PyObject *, PyObject *args) {
+  PyObject *inputs = nullptr;
+  PyObject *outputs = nullptr;
+  auto call = std::make_unique<Call>();
+  if (!PyArg_ParseTuple(args, "O!O!", &PyTuple_Type, &inputs, &PyList_Type,
+                        &outputs) ||
+      !call->setInputs(inputs) || !call->setOutputs(outputs))
+    return nullptr;
+  call->keepLayouts();
+  return PyCapsule_New(call.release(), kCallCapsule,
+                       [](PyObject *capsule) { delete callIn(capsule); });
+}
+
+static PyObject *launchLike(PyObject *, PyObject *args) {
+  const AttnEntry *entry = nullptr;
+  PyObject *capsule = nullptr;
+  PyObject *addresses = nullptr;
+  PyObject *allocate = nullptr;
+  PyObject *stream = nullptr;
+  int numThreads = 0;
+  if (!PyArg_ParseTuple(args, "O&OO!OOi", readEntry, &entry, &capsule,
+                        &PyList_Type, &addresses, &allocate, &stream,
                         &numThreads))
     return nullptr;
-
+  const Call *model = callIn(capsule);
   Call call;
-  call.setExecutor(PyLong_AsVoidPtr(stream), numThreads);
-  if (PyErr_Occurred() || !call.setInputs(inputs) ||
-      !call.setOutputs(outputs) || !call.allocateWorkspace(entry, allocate) ||
-      raised(withoutGil([&] { return attnEntryLaunch(entry, call.get()); })))
+  if (!model || !call.setLike(*model, addresses))
     return nullptr;
-  // Py_RETURN_NONE from the headers of Python 3.12 takes no reference, which
-  // older versions need.
-  return Py_NewRef(Py_None);
+  return start(entry, call, allocate, stream, numThreads);
 }
 
 PyMODINIT_FUNC PyInit__native() { // NOLINT: Python fixes the name.
@@ -158,6 +203,8 @@ PyMODINIT_FUNC PyInit__native() { // NOLINT: Python fixes the name.
       {"key_of", keyOf, METH_VARARGS, nullptr},
       {"output_types", outputTypes, METH_VARARGS, nullptr},
       {"launch", launch, METH_VARARGS, nullptr},
+      {"model_of", modelOf, METH_VARARGS, nullptr},
+      {"launch_like", launchLike, METH_VARARGS, nullptr},
       {}};
   static PyModuleDef definition = {PyModuleDef_HEAD_INIT,  "attn_mlir._native",
                                    /*m_doc=*/nullptr,

@@ -11,6 +11,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import attn_mlir
+from attn_mlir import _loader
+from attn_mlir._ops import call, shortcuts
 from neighborhood_inputs import image, listed
 
 each_device = pytest.mark.parametrize(
@@ -314,6 +316,17 @@ def deterministic(enabled=True):
         torch.use_deterministic_algorithms(before)
 
 
+def forget_calls(monkeypatch):
+    """The next calls are treated as new, down to asking for their modules."""
+    monkeypatch.setattr(call, "_plans", {})
+    monkeypatch.setattr(shortcuts, "_shortcuts", {})
+
+
+def forget_modules(monkeypatch):
+    monkeypatch.setattr(_loader, "_modules", {})
+    forget_calls(monkeypatch)
+
+
 class Recorded(NamedTuple):
     op: object
     args: tuple
@@ -335,4 +348,4 @@ class Recorder(TorchDispatchMode):
 
 
 def op_names(recorder):
-    return [call.op.name().removeprefix("attn_mlir::") for call in recorder.calls]
+    return [noted.op.name().removeprefix("attn_mlir::") for noted in recorder.calls]

@@ -23,6 +23,8 @@ from calls import (
     deterministic,
     each_device,
     every_differentiable_op,
+    forget_calls,
+    forget_modules,
     heads_last,
     merge_parts,
     points_with_numbers,
@@ -46,7 +48,7 @@ def sources(monkeypatch):
         texts.append(source.decode())
         return load(source, target)
 
-    monkeypatch.setattr(call, "_plans", {})
+    forget_calls(monkeypatch)
     monkeypatch.setattr(call, "load", note)
     return texts
 
@@ -86,8 +88,7 @@ def test_one_dynamic_graph_trains_at_every_size_and_seed(device):
 @each_device
 @every_differentiable_op
 def test_other_sizes_and_numbers_compile_no_backward(op, make, device, monkeypatch):
-    monkeypatch.setattr(_loader, "_modules", {})
-    monkeypatch.setattr(call, "_plans", {})
+    forget_modules(monkeypatch)
     with Recorder() as recorder:
         both_passes(op, make(device))
     both_passes(op, make(device, **OTHER_SIZES))

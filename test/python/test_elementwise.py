@@ -7,8 +7,7 @@ import pytest
 import torch
 
 from attn_mlir import _loader, elementwise
-from attn_mlir._ops import call
-from calls import each_device
+from calls import each_device, forget_modules
 from checks import assert_close
 from elementwise_cases import (
     CASES,
@@ -212,8 +211,7 @@ def test_autocast_gives_the_types_of_pytorch(device):
 
 
 def test_other_sizes_and_numbers_compile_nothing(monkeypatch):
-    monkeypatch.setattr(_loader, "_modules", {})
-    monkeypatch.setattr(call, "_plans", {})
+    forget_modules(monkeypatch)
     for shape, alpha in ((2, 5), 0.5), ((3, 4, 9), -2.0), ((7, 2), 1.0):
         x = torch.randn(shape)
         row = x.flatten(0, -2)[0]

@@ -6,14 +6,11 @@ import pytest
 import torch
 
 import attn_mlir
-from attn_mlir import _loader
-from attn_mlir._ops import call
-from calls import both_passes, qkv
+from calls import both_passes, forget_modules, qkv
 
 
 def test_kernels_are_named_after_the_op(tmp_path, monkeypatch):
-    monkeypatch.setattr(_loader, "_modules", {})
-    monkeypatch.setattr(call, "_plans", {})
+    forget_modules(monkeypatch)
     monkeypatch.setenv("ATTN_DUMP_IR", str(tmp_path))
     with attn_mlir.target("sm_89"):
         attn_mlir.gumbel_noise(1, (1, 1, 2, 2))

@@ -6,8 +6,15 @@ from torch.utils.checkpoint import checkpoint
 
 import attn_mlir
 from attn_mlir import _loader
-from attn_mlir._ops import call
-from calls import assert_same, both_passes, each_device, every_random_op, qkv, require_gradients
+from calls import (
+    assert_same,
+    both_passes,
+    each_device,
+    every_random_op,
+    forget_modules,
+    qkv,
+    require_gradients,
+)
 
 pytestmark = pytest.mark.usefixtures("_repeatable")
 
@@ -47,8 +54,7 @@ def test_a_number_and_a_tensor_are_the_same_seed_and_draw_nothing(op, seed, devi
 
 @every_random_op
 def test_one_module_serves_every_kind_of_seed(op, monkeypatch):
-    monkeypatch.setattr(_loader, "_modules", {})
-    monkeypatch.setattr(call, "_plans", {})
+    forget_modules(monkeypatch)
     for seed in None, 1, -2, torch.tensor(3):
         both_passes(op, {**qkv("cpu", length=4), "seed": seed})
     assert len(_loader._modules) == 2
@@ -56,8 +62,7 @@ def test_one_module_serves_every_kind_of_seed(op, monkeypatch):
 
 @pytest.mark.parametrize(("op", "off"), [(attn_mlir.gumbel, "noise"), (attn_mlir.dense, "dropout")])
 def test_without_randomness_nothing_is_drawn_and_the_module_has_no_seed(op, off, monkeypatch):
-    monkeypatch.setattr(_loader, "_modules", {})
-    monkeypatch.setattr(call, "_plans", {})
+    forget_modules(monkeypatch)
     arguments = {**qkv("cpu", length=4), off: 0}
     before = generator_state("cpu")
     assert_same(op(**arguments), op(**arguments, seed=5))

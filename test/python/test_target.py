@@ -1,5 +1,6 @@
 """Who picks the target, and where it runs."""
 
+import functools
 import shutil
 import subprocess
 import sys
@@ -23,13 +24,12 @@ _last = threading.local()
 
 @pytest.fixture(autouse=True)
 def _launches_are_noted(monkeypatch):
-    launch = _native.launch
-
-    def note(entry, *arguments):
+    def note(launch, entry, *arguments):
         _last.entry = entry
         launch(entry, *arguments)
 
-    monkeypatch.setattr(_native, "launch", note)
+    for name in "launch", "launch_like":
+        monkeypatch.setattr(_native, name, functools.partial(note, getattr(_native, name)))
 
 
 def attend(q=Q):

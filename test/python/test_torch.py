@@ -26,6 +26,8 @@ from calls import (
     every_differentiable_op,
     every_op,
     every_op_to_trace,
+    forget_calls,
+    forget_modules,
     heads_last,
     points_with_tensors,
     qkv,
@@ -61,8 +63,7 @@ def test_one_dynamic_graph_serves_every_size(device):
 @every_op
 @each_device
 def test_other_sizes_strides_and_numbers_compile_nothing(op, make, device, monkeypatch):
-    monkeypatch.setattr(_loader, "_modules", {})
-    monkeypatch.setattr(call, "_plans", {})
+    forget_modules(monkeypatch)
     with Recorder() as recorder:
         op(**make(device))
     op(**make(device, **OTHER_SIZES))
@@ -71,7 +72,7 @@ def test_other_sizes_strides_and_numbers_compile_nothing(op, make, device, monke
 
 
 def test_plans_are_bounded(monkeypatch):
-    monkeypatch.setattr(call, "_plans", {})
+    forget_calls(monkeypatch)
     monkeypatch.setattr(call, "_MAX_PLANS", 3)
     for length in range(1, 9):
         check_dense(**qkv("cpu", length=length))
@@ -166,7 +167,7 @@ def test_a_negated_view_is_read_as_it_looks():
 def test_a_repeated_call_still_reaches_whatever_observes_it():
     """Unobserved, a call passes the dispatcher by."""
     q, k, v = qkv("cpu", length=4).values()
-    expected = attn_mlir.dense(q, k, v)
+    *_, expected = (attn_mlir.dense(q, k, v) for _ in range(3))
     op, seen = torch.ops.attn_mlir.dense.default, []
 
     class Spy(torch.Tensor):

@@ -8,8 +8,8 @@ from torch.autograd import forward_ad
 
 import attn_mlir
 from attn_mlir import _tensors, _versions
-from attn_mlir._ops import call, observers, registry
-from calls import Recorder, assert_same, both_passes, each_call, each_device, qkv
+from attn_mlir._ops import call, observers, registry, shortcuts
+from calls import Recorder, assert_same, both_passes, each_call, each_device, forget_calls, qkv
 
 PRIVATE = ["is_observed", "only_backend_remains", "past_autograd", "wants_gradient"]
 
@@ -19,9 +19,10 @@ def use_public_names(monkeypatch):
     public = runpy.run_path(observers.__file__)
     for name in PRIVATE:
         monkeypatch.setattr(registry, name, public[name])
+    monkeypatch.setattr(shortcuts, "is_observed", public["is_observed"])
     for module in call, _tensors:
         monkeypatch.setattr(module, "tensors_on", _tensors._TensorsInCapsules)
-    monkeypatch.setattr(call, "_plans", {})
+    forget_calls(monkeypatch)
 
 
 @pytest.mark.parametrize(

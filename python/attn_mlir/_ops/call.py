@@ -3,6 +3,7 @@
 import abc
 import dataclasses
 import functools
+import threading
 from collections.abc import Callable, Hashable
 from typing import Any, ClassVar, NamedTuple
 
@@ -18,7 +19,7 @@ Inputs = tuple[Tensor | float | None, ...]
 Arrange = Callable[[Inputs, list[Tensor]], tuple[Inputs, list[Tensor]]]
 
 _MAX_PLANS = 4096
-_PLAIN_TENSORS = frozenset([Tensor, torch.nn.Parameter])
+PLAIN_TENSORS = frozenset([Tensor, torch.nn.Parameter])
 
 
 @dataclasses.dataclass(slots=True)
@@ -71,6 +72,21 @@ Op = Callable[..., Call]
 """Makes a call from its arguments."""
 
 
+class Launched(NamedTuple):
+    entry: "_native.Handle"
+    tensors: Tensors
+    inputs: Inputs
+    outputs: list[Tensor]
+
+
+class _Log(threading.local):
+    launches: list[Launched] | None = None
+    """While this is a list, the thread's launches are added to it."""
+
+
+log = _Log()
+
+
 class _Plan(NamedTuple):
     """All that calls share if they differ only in their tensors' addresses and elements."""
 
@@ -80,12 +96,14 @@ class _Plan(NamedTuple):
     arrange: Arrange | None
 
     def launch(self, call: Call) -> list[Tensor]:
-        outputs = [allocate() for allocate in self.allocators]
-        if self.arrange is None:
-            self.tensors.launch(self.entry, call.inputs(), outputs)
-        else:
-            self.tensors.launch(self.entry, *self.arrange(call.inputs(), outputs))
-        return outputs
+        results = [allocate() for allocate in self.allocators]
+        inputs, outputs = call.inputs(), results
+        if self.arrange is not None:
+            inputs, outputs = self.arrange(inputs, outputs)
+        self.tensors.launch(self.entry, inputs, outputs)
+        if log.launches is not None:
+            log.launches.append(Launched(self.entry, self.tensors, inputs, outputs))
+        return results
 
 
 # A model repeats its calls, and checking the arguments takes as long as all the rest.
@@ -94,19 +112,19 @@ _plans: dict[tuple[Op, str, Hashable, bytes], _Plan] = {}
 
 def run(op: Op, arguments: tuple[Any, ...]) -> list[Tensor]:
     """The kernel of every op, for the CPU and for CUDA."""
-    if outputs := run_if_plain(op, arguments):
+    if outputs := run_if_plain(op, arguments, tracks_gradients=False):
         return outputs
     call = op(*arguments)
     return _make_plan(call).launch(call)
 
 
-def run_if_plain(op: Op, arguments: tuple[Any, ...]) -> list[Tensor] | None:
+def run_if_plain(op: Op, arguments: tuple[Any, ...], tracks_gradients: bool) -> list[Tensor] | None:
     """Runs the call, unless some argument is of a kind that the dispatcher may treat specially."""
-    described = _native.key_of(arguments, _PLAIN_TENSORS)
+    described = _native.key_of(arguments, PLAIN_TENSORS, tracks_gradients)
     if described is None:
         return None
     call = op(*arguments)
-    key = (op, _native.environment_target(), call.form(), described)
+    key = (op, _native.environment_target(), call.form(), described[0])
     plan = _plans.get(key)
     if plan is None:
         if len(_plans) >= _MAX_PLANS:
@@ -119,10 +137,10 @@ def _make_plan(call: Call) -> _Plan:
     outputs = call.allocate()
     tensors = tensors_on(outputs[0].device)
     *_, entry = load(call.source(), call.target_on(tensors)).values()
-    return _Plan(entry, tensors, [_allocator(output) for output in outputs], call.arrange(outputs))
+    return _Plan(entry, tensors, [allocator(output) for output in outputs], call.arrange(outputs))
 
 
-def _allocator(like: Tensor) -> Callable[[], Tensor]:
+def allocator(like: Tensor) -> Callable[[], Tensor]:
     return functools.partial(
         torch.empty_strided, like.shape, like.stride(), dtype=like.dtype, device=like.device
     )

@@ -9,6 +9,7 @@ from torch import Tensor
 from attn_mlir._ops import checks, ir
 from attn_mlir._ops.call import Casting, Inputs
 from attn_mlir._ops.registry import register
+from attn_mlir._ops.shortcuts import with_shortcut
 from attn_mlir._ops.tensors import autocast, empty_in_order_of
 from attn_mlir._target import scope
 
@@ -21,6 +22,7 @@ _CHANNELS_PER_BYTE = (2, 16)
 """Of NVFP4's codes, and of its scales."""
 
 
+@with_shortcut
 def decode(
     q: Tensor,
     k: Tensor,

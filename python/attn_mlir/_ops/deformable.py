@@ -11,6 +11,7 @@ from attn_mlir._ops import checks, gather, ir
 from attn_mlir._ops.backward import Differentiable
 from attn_mlir._ops.call import Inputs
 from attn_mlir._ops.registry import register
+from attn_mlir._ops.shortcuts import with_shortcut
 from attn_mlir._ops.tensors import autocast
 from attn_mlir._target import scope
 
@@ -18,6 +19,7 @@ _MAX_LEVELS = 64
 _INDEX_TYPES = (torch.int32, torch.int64)
 
 
+@with_shortcut
 def deformable(
     value: Tensor,
     shapes: Tensor | Sequence[Sequence[int]],

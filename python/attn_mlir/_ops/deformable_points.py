@@ -11,6 +11,7 @@ from attn_mlir._ops.backward import Differentiable
 from attn_mlir._ops.call import Inputs
 from attn_mlir._ops.nearest4 import INTEGER_TYPES, add_grid, check_grid, table_of_keys
 from attn_mlir._ops.registry import register
+from attn_mlir._ops.shortcuts import with_shortcut
 from attn_mlir._ops.tensors import autocast
 from attn_mlir._target import scope
 
@@ -18,6 +19,7 @@ _TENSORS = ("query_pos", "key_pos", "offsets", "logits", "values")
 _TABLE_TYPES = (torch.int32, torch.int64, torch.uint16)
 
 
+@with_shortcut
 def deformable_points(
     query_pos: Tensor,
     key_pos: Tensor,

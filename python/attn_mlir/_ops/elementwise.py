@@ -14,6 +14,7 @@ from attn_mlir._ops import checks, ir, loops
 from attn_mlir._ops.backward import HasGradients
 from attn_mlir._ops.call import Arrange, Call, Inputs
 from attn_mlir._ops.registry import register
+from attn_mlir._ops.shortcuts import with_shortcut
 from attn_mlir._ops.tensors import autocast
 from attn_mlir._scalars import ROWS, Body, Row, Scalar
 from attn_mlir._scalars.dtypes import ALL, Number, Say, dtype_of, plain_number
@@ -49,8 +50,6 @@ def function_of(row: Row) -> Callable[..., Any]:
             )
         return _apply(name, given)
 
-    # torch.compile keeps only a few graphs for each code object.
-    function.__code__ = function.__code__.replace(co_name=name)
     function.__module__, function.__name__ = "attn_mlir.elementwise", name
     function.__qualname__ = name
     function.__doc__ = (
@@ -59,7 +58,7 @@ def function_of(row: Row) -> Callable[..., Any]:
         else f"As PyTorch's `{name}`."
     )
     function.__signature__ = signature  # type: ignore[attr-defined]
-    return function
+    return with_shortcut(function)
 
 
 def _apply(row: str, given: dict[str, Any]) -> Tensor:
@@ -119,6 +118,8 @@ class _Elementwise(HasGradients):
         result = self.result(self.tensors[0].device)
         if self.row in _PASS_NUMBERS_ON:
             self._check_numbers_fit(result.dtype)
+        if result.ndim > loops.MAX_LOOPS:
+            self._views(result)  # refuses too many loops
         return [result]
 
     def result(self, device: torch.device) -> Tensor:

@@ -11,10 +11,12 @@ from attn_mlir._ops import checks, ir, seeds
 from attn_mlir._ops.attention import Attention, AttentionFunction
 from attn_mlir._ops.call import Call, Inputs
 from attn_mlir._ops.registry import register
+from attn_mlir._ops.shortcuts import with_shortcut
 from attn_mlir._ops.tensors import autocast
 from attn_mlir._target import scope
 
 
+@with_shortcut
 def gumbel(
     q: Tensor,
     k: Tensor,

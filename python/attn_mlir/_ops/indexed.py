@@ -1,6 +1,7 @@
 """Softmax attention over a list of keys for each query."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ from attn_mlir._ops.indexed_plan import PLAN_TYPES, REVERSE_TYPES, check_members
 from attn_mlir._ops.indexed_plan import MemberPlan as MemberPlan
 from attn_mlir._ops.indexed_plan import plan_members as plan_members
 from attn_mlir._ops.registry import register
+from attn_mlir._ops.shortcuts import with_shortcut
 from attn_mlir._ops.tensors import autocast
 from attn_mlir._target import scope
 
@@ -49,24 +51,41 @@ def indexed_neighborhood(
     Returns:
         `out` `[B,H,Lq,Dv]`, in q's order of dimensions, or `(out, lse)`.
     """
-    checks.require_attention(q, k, v, scale, False, return_lse)
-    options = (bias, mask, blank_k, blank_v)
-    for name, option in zip(_OPTIONS, options, strict=True):
-        if option is not None:
-            checks.require_tensor(name, option)
     if isinstance(members, MemberPlan):
         plan = members
     elif isinstance(members, Tensor):
+        checks.require_tensor("k", k)
         # The op refuses a k of another rank.
         plan = plan_members(members, k.shape[2] if k.ndim == 4 else 0)
     else:
         raise checks.wrong_type("members", "a torch.Tensor or a MemberPlan", members)
 
-    is_training = torch.is_grad_enabled() and any(
-        tensor is not None and tensor.requires_grad for tensor in (q, k, v, *options)
-    )
+    options = (bias, mask, blank_k, blank_v)
+    is_training = False
+    if torch.is_grad_enabled():
+        for tensor in q, k, v, *options:
+            is_training = is_training or (isinstance(tensor, Tensor) and tensor.requires_grad)
     lists = (plan.members, plan.num_keys, plan.counts, plan.runs)
-    reverse = plan.reverse() if is_training else ()
+    return _attend(
+        q, k, v, scale, return_lse, lists, options, plan.reverse() if is_training else ()
+    )
+
+
+@with_shortcut
+def _attend(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    scale: float | None,
+    return_lse: bool,
+    lists: tuple[Tensor, int, Tensor, Tensor],
+    options: Sequence[Tensor | None],
+    reverse: Sequence[Tensor],
+) -> Any:
+    checks.require_attention(q, k, v, scale, False, return_lse)
+    for name, option in zip(_OPTIONS, options, strict=True):
+        if option is not None:
+            checks.require_tensor(name, option)
     results = _op(scope.target, q, k, v, scale, False, return_lse, *lists, *options, *reverse)
     return tuple(results) if return_lse else results[0]
 

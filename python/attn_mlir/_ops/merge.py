@@ -10,12 +10,14 @@ from attn_mlir._ops import checks, ir
 from attn_mlir._ops.backward import Differentiable
 from attn_mlir._ops.call import Inputs
 from attn_mlir._ops.registry import register
+from attn_mlir._ops.shortcuts import with_shortcut
 from attn_mlir._ops.tensors import autocast
 from attn_mlir._target import scope
 
 _MAX_RANK = 8
 
 
+@with_shortcut
 def merge(outs: Sequence[Tensor], lses: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
     """The `(out, lse)` of attention over all the keys, from those over disjoint parts of them.
 

@@ -9,11 +9,13 @@ from torch import Tensor
 from attn_mlir._ops import checks, ir
 from attn_mlir._ops.call import Call, Inputs
 from attn_mlir._ops.registry import register
+from attn_mlir._ops.shortcuts import with_shortcut
 from attn_mlir._target import scope
 
 INTEGER_TYPES = (torch.int16, torch.int32, torch.int64)
 
 
+@with_shortcut
 def nearest4(points: Tensor, grid: Sequence[int]) -> Tensor:
     """For the cell `y * w + x`, the four points with the smallest (squared distance, index).
 

@@ -11,6 +11,7 @@ from attn_mlir._ops import checks, ir
 from attn_mlir._ops.attention import Attention, AttentionFunction
 from attn_mlir._ops.call import Inputs
 from attn_mlir._ops.registry import register
+from attn_mlir._ops.shortcuts import with_shortcut
 from attn_mlir._ops.tensors import autocast
 from attn_mlir._target import scope
 from attn_mlir._tensors import check_addressable
@@ -20,6 +21,7 @@ _MAX_DILATION = 2**20
 _T = TypeVar("_T", int, bool)
 
 
+@with_shortcut
 def neighborhood(
     q: Tensor,
     k: Tensor,

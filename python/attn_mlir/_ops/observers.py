@@ -41,6 +41,7 @@ def _some_tensor_wants_gradient(arguments: Arguments) -> bool:
 
 @if_it_passes(_sees_gradients, otherwise=_some_tensor_wants_gradient)
 def wants_gradient(arguments: Arguments) -> bool:
+    """For arguments from the dispatcher alone: this looks into lists, but not into tuples."""
     return forward_ad._current_level >= 0 or (
         torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments)
     )
@@ -56,17 +57,19 @@ def _has_unusual_key(raw_keys: int) -> bool:
     return raw_keys & ~_keys("BackendSelect", "ADInplaceOrView").raw_repr() != 0
 
 
-def _sees_observers(test: Callable[[Arguments], bool]) -> bool:
+def _sees_observers(test: Callable[[], bool]) -> bool:
     with torch.device("cpu"):
-        sees_modes = test(())
+        sees_modes = test()
     with torch.autocast("cpu"):
-        sees_autocast = test(())
-    return sees_modes and sees_autocast
+        sees_autocast = test()
+    with forward_ad.dual_level():  # type: ignore[no-untyped-call]
+        sees_tangents = test()
+    return sees_modes and sees_autocast and sees_tangents
 
 
-@if_it_passes(_sees_observers, otherwise=lambda arguments: True)
-def is_observed(arguments: Arguments) -> bool:
-    """Whether a tracer, a mode, a transform, autocast, the profiler or autograd may be at work."""
+@if_it_passes(_sees_observers, otherwise=lambda: True)
+def is_observed() -> bool:
+    """Whether a tracer, mode or transform, autocast, the profiler or forward AD may be at work."""
     return (
         torch.compiler.is_dynamo_compiling()
         # Dispatch modes, torch.func and the JIT's tracer each add a key to those of their thread.
@@ -74,7 +77,7 @@ def is_observed(arguments: Arguments) -> bool:
         or torch._C._is_torch_function_mode_enabled()
         or torch._C._is_any_autocast_enabled()
         or profiler._is_profiler_enabled
-        or wants_gradient(arguments)
+        or forward_ad._current_level >= 0
     )
 
 

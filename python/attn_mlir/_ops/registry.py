@@ -139,9 +139,8 @@ def _define(
 
     def call_op(*arguments: Any) -> list[Tensor]:
         # The dispatcher would double the time of a call that it only hands to the kernel.
-        if not is_observed(arguments) and (results := run_if_plain(call, arguments)):
-            return results
-        return op(*arguments)
+        results = None if is_observed() else run_if_plain(call, arguments, torch.is_grad_enabled())
+        return results or op(*arguments)
 
     _library.impl(name, lambda *arguments: run(call, arguments), "CPU")
     _library.impl(name, lambda *arguments: run(call, arguments), "CUDA")

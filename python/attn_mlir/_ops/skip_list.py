@@ -11,6 +11,7 @@ from attn_mlir._ops import checks, ir
 from attn_mlir._ops.attention import Attention, AttentionFunction
 from attn_mlir._ops.call import Inputs
 from attn_mlir._ops.registry import register
+from attn_mlir._ops.shortcuts import with_shortcut
 from attn_mlir._ops.tensors import autocast
 from attn_mlir._target import scope
 
@@ -19,6 +20,7 @@ _MAX_TILE = 4096
 _MAX_KEY_TILES = 32765  # so that a row's length, 2 more, fits in int16
 
 
+@with_shortcut
 def skip_list(
     q: Tensor,
     k: Tensor,

@@ -11,10 +11,12 @@ from attn_mlir._ops.attention import AttentionFunction
 from attn_mlir._ops.call import Inputs
 from attn_mlir._ops.dense import Dense, dense_options
 from attn_mlir._ops.registry import register
+from attn_mlir._ops.shortcuts import with_shortcut
 from attn_mlir._target import scope
 from attn_mlir._tensors import check_addressable
 
 
+@with_shortcut
 def varlen(
     q: Tensor,
     k: Tensor,
