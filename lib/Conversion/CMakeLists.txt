@@ -1,6 +1,5 @@
 attn_library(AttnConversion
   AllocsToWorkspace/AllocsToWorkspace.cpp
-  AttnToTile/Addressable.cpp
   AttnToTile/Approximations.cpp
   AttnToTile/Argmax.cpp
   AttnToTile/AttnToTile.cpp
@@ -17,6 +16,11 @@ attn_library(AttnConversion
   GatherToNVVM/GatherToNVVM.cpp
   GatherToNVVM/Scatter.cpp
   GatherToNVVM/Team.cpp
+  GPUCommon/Addressable.cpp
+  GPUCommon/Memory.cpp
+  GPUCommon/Mma.cpp
+  GPUCommon/Occupancy.cpp
+  GPUCommon/Warp.cpp
   HostToLLVM/HostToLLVM.cpp
   HostToLLVM/Record.cpp
   HostToLLVM/RuntimeCalls.cpp
@@ -57,13 +61,10 @@ attn_library(AttnConversion
   TileToNVVM/Hopper/Writes.cpp
   TileToNVVM/Kernel.cpp
   TileToNVVM/Maps.cpp
-  TileToNVVM/Mma.cpp
-  TileToNVVM/SharedMemory.cpp
   TileToNVVM/Stores.cpp
   TileToNVVM/Sums.cpp
   TileToNVVM/TileToNVVM.cpp
   TileToNVVM/Unroller.cpp
-  TileToNVVM/Warp.cpp
   LINK AttnPtxDialect AttnTarget AttnTileDialect AttnTransforms MLIRArithToLLVM
        MLIRArithTransforms MLIRControlFlowToLLVM MLIRFuncToLLVM
        MLIRGPUToNVVMTransforms MLIRLinalgTransforms MLIRMathToLibm MLIRMathToLLVM

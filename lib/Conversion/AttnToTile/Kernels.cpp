@@ -1,10 +1,10 @@
 //===- Kernels.cpp - The kernels of each op -------------------------------===//
 
 #include "Kernels.h"
-#include "Addressable.h"
 #include "Launch.h"
 #include "Programs.h"
 #include "Schedules.h"
+#include "lib/Conversion/GPUCommon/Addressable.h"
 
 #include "attn/Support/Generic.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"

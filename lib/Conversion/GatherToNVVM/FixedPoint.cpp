@@ -1,8 +1,7 @@
 //===- FixedPoint.cpp - Sums that no order changes ------------------------===//
 
 #include "FixedPoint.h"
-#include "Atomics.h"
-#include "lib/Conversion/TileToNVVM/Warp.h"
+#include "lib/Conversion/GPUCommon/Memory.h"
 
 #include "attn/Support/Generic.h"
 
@@ -51,9 +50,9 @@ void FixedPoint::observe(RowPlace query, ArrayRef<Tap> taps,
     Expr exponent =
         abs(taps[n].weight * gradient).as(e.getI32Type()) >> kFractionBits;
     e.when(exponent > known[n], [&] {
-      Expr address = tile::globalAddress(
+      Expr address = globalAddress(
           e, exponents, indicesOf({query.batch, taps[n].row, query.head}));
-      updateAtomically(LLVM::AtomicBinOp::max, tile::globalPointer(address),
+      updateAtomically(LLVM::AtomicBinOp::max, globalPointer(address),
                        exponent);
     });
   }

@@ -1,8 +1,8 @@
 //===- GatherToNVVM.cpp - attn.gather and its backward as kernels ---------===//
 
 #include "Scatter.h"
-#include "lib/Conversion/AttnToTile/Addressable.h"
-#include "lib/Conversion/TileToNVVM/Warp.h"
+#include "lib/Conversion/GPUCommon/Addressable.h"
+#include "lib/Conversion/GPUCommon/Warp.h"
 
 #include "attn/Conversion/Passes.h"
 #include "attn/Dialect/Ptx/IR/Ptx.h"
@@ -130,7 +130,7 @@ static void convert(GatherBackwardOp op, const Team &whole, Emitter &e) {
       if (fixedPoint) {
         fixedPoint->observe(query, round.getSample().taps,
                             team.largest(gradient));
-        tile::reconverge(e);
+        reconverge(e);
       }
       Exprs own = round.forEachTap(values, Exprs(gather.getNumTaps(), e.f32(0)),
                                    [&](const Round::Visit &tap, Exprs &dots) {
@@ -142,7 +142,7 @@ static void convert(GatherBackwardOp op, const Team &whole, Emitter &e) {
       e.when(round.hasSample(), [&] {
         round.getSample().writeGradients(own, op.getSampleGrads());
       });
-      tile::reconverge(e);
+      reconverge(e);
     });
   });
 

@@ -8,10 +8,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Scatter.h"
-#include "Atomics.h"
-#include "lib/Conversion/TileToNVVM/Kernel.h"
-#include "lib/Conversion/TileToNVVM/SharedMemory.h"
-#include "lib/Conversion/TileToNVVM/Warp.h"
+#include "lib/Conversion/GPUCommon/Memory.h"
+#include "lib/Conversion/GPUCommon/Occupancy.h"
 
 #include "attn/Support/Divisor.h"
 #include "attn/Support/Generic.h"
@@ -20,8 +18,6 @@
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
 namespace mlir::attn {
-
-using namespace tile;
 
 /// A block takes at most 32 KiB of dout, 10 bytes a tap and 4 a bucket. That is
 /// 88 KiB, which fits an SM89, and twice an SM90.

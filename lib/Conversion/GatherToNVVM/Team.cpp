@@ -1,9 +1,9 @@
 //===- Team.cpp - The threads that share a row ----------------------------===//
 
 #include "Team.h"
-#include "Atomics.h"
-#include "lib/Conversion/TileToNVVM/Kernel.h"
-#include "lib/Conversion/TileToNVVM/Warp.h"
+#include "lib/Conversion/GPUCommon/Memory.h"
+#include "lib/Conversion/GPUCommon/Occupancy.h"
+#include "lib/Conversion/GPUCommon/Warp.h"
 
 #include "attn/Dialect/Ptx/IR/Ptx.h"
 #include "attn/Support/Divisor.h"
@@ -16,19 +16,7 @@
 
 namespace mlir::attn {
 
-using namespace tile;
-
 static constexpr int64_t kThreads = 128, kChunkWords = kChunkBytes / 4;
-
-void keepResident(Emitter &e, int64_t threads, int64_t resident) {
-  Operation *kernel = e.getBlock()->getParentOp();
-  kernel->setAttr(
-      NVVM::NVVMDialect::getReqntidAttrName(),
-      e.getDenseI32ArrayAttr({static_cast<int32_t>(threads), 1, 1}));
-  kernel->setAttr(
-      NVVM::NVVMDialect::getMinctasmAttrName(),
-      e.getI32IntegerAttr(static_cast<int32_t>(resident / threads)));
-}
 
 Team::Team(Emitter &e, Value rows, int64_t atomicWidth)
     : e(e), element(getElementTypeOrSelf(rows)), atomicWidth(atomicWidth),

@@ -13,10 +13,6 @@
 
 namespace mlir::attn {
 
-/// In a kernel whose blocks have `threads` threads: gives ptxas the registers
-/// that leave room for `resident` threads on a multiprocessor.
-void keepResident(Emitter &e, int64_t threads, int64_t resident);
-
 class Team {
 public:
   /// `rows` is any array of the op's type and number of channels. One atomic

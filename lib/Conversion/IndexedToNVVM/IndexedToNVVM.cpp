@@ -1,11 +1,9 @@
 //===- IndexedToNVVM.cpp - Attention over listed keys, as kernels ---------===//
 
 #include "Quads.h"
-
-#include "lib/Conversion/AttnToTile/Addressable.h"
-#include "lib/Conversion/GatherToNVVM/Team.h"
-#include "lib/Conversion/TileToNVVM/Kernel.h"
-#include "lib/Conversion/TileToNVVM/Warp.h"
+#include "lib/Conversion/GPUCommon/Addressable.h"
+#include "lib/Conversion/GPUCommon/Occupancy.h"
+#include "lib/Conversion/GPUCommon/Warp.h"
 
 #include "attn/Conversion/Passes.h"
 #include "attn/Dialect/Ptx/IR/Ptx.h"
@@ -27,8 +25,6 @@ namespace mlir::attn {
 
 #define GEN_PASS_DEF_CONVERTINDEXEDTONVVMPASS
 #include "attn/Conversion/Passes.h.inc"
-
-using tile::kWarpThreads;
 
 /// Past this, a step's rows do not fit in a lane's registers.
 static constexpr int64_t kMaxQuadHeadSize = 128;
@@ -100,7 +96,7 @@ public:
       return launchTeams("queries", like, queries.threads, body);
     launch(
         "queries", like, kGroupQueries, queries.threads, [&](const Warp &warp) {
-          Expr count = tile::uniform(
+          Expr count = uniform(
               e.read(plan.counts, {warp.batch, warp.first / kGroupQueries}));
           e.when(count >= 0, [&] {
             Expr row = warp.first + warp.lane / QuadWorker::kLanes * 2;
@@ -114,7 +110,7 @@ public:
             part.first = warp.first + n * teams;
             // Pinned, or LLVM would keep all that depends on the lane in
             // registers.
-            part.lane = e(tile::pin(e, Value(warp.lane))[0]);
+            part.lane = e(pin(e, Value(warp.lane))[0]);
             runTeams(part, body);
           });
         });
@@ -168,7 +164,7 @@ private:
       auto [rest, part] =
           tiles.divide(e(gpu::BlockIdOp::create(e, gpu::Dimension::x)).toI32());
       auto [batch, head] = heads.divide(rest);
-      Expr number = part * kWarps + tile::uniform(thread / kWarpThreads);
+      Expr number = part * kWarps + uniform(thread / kWarpThreads);
       Warp warp{{batch, head, thread % kWarpThreads, zeros}, number * warpRows};
       e.when(warp.first < rows, [&] { body(warp); });
     });

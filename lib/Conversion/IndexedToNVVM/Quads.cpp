@@ -2,8 +2,8 @@
 
 #include "Quads.h"
 #include "Words.h"
-#include "lib/Conversion/TileToNVVM/Mma.h"
-#include "lib/Conversion/TileToNVVM/Warp.h"
+#include "lib/Conversion/GPUCommon/Mma.h"
+#include "lib/Conversion/GPUCommon/Warp.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -29,7 +29,7 @@ SmallVector<Value> QuadWorker::leftOperand(ArrayRef<Expr> values, int64_t n,
 Worker::Others QuadWorker::fetch(Others others) {
   for (int64_t n = 0; n < width; n += 2) {
     Expr offered = select(quad % 2 == 0, others.rows[n], others.rows[n + 1]);
-    Expr row = tile::fromLane(offered, quad % 2 * kLanes + quad / 2);
+    Expr row = fromLane(offered, quad % 2 * kLanes + quad / 2);
     others.loaded.push_back(
         packWords(loadChunks(others.tokens, others.head, row),
                   getElementTypeOrSelf(others.tokens)));
@@ -43,8 +43,8 @@ Exprs QuadWorker::multiply(ArrayRef<Expr> own, const Others &others) {
   for (auto [column, words] : llvm::enumerate(others.loaded)) {
     SmallVector<Value> sums(4, e.f32(0));
     for (int64_t n : llvm::seq(countChunks(others.tokens) * kChunk / kInner))
-      tile::multiplyAdd(e, element, leftOperand(own, n, element),
-                        toValues(ArrayRef(words).slice(2 * n, 2)), sums);
+      mmaSync(e, element, leftOperand(own, n, element),
+              toValues(ArrayRef(words).slice(2 * n, 2)), sums);
     for (size_t n : llvm::seq(2 * rows.size()))
       products[n / 2 * width + 2 * column + n % 2] = e(sums[n]);
   }
@@ -55,15 +55,14 @@ Exprs QuadWorker::multiply(ArrayRef<Expr> own, const Others &others) {
 /// whole chunks, whatever it is used for.
 SmallVector<SmallVector<Value>, 0> QuadWorker::transpose(const Others &others) {
   Type element = getElementTypeOrSelf(others.tokens);
-  Expr diagonal = tile::roundPair(element, (quad == 2 * member).toF32(),
-                                  (quad == 2 * member + 1).toF32());
+  Expr diagonal = roundPair(element, (quad == 2 * member).toF32(),
+                            (quad == 2 * member + 1).toF32());
   SmallVector<Value> identity = {diagonal, e.i32(0), e.i32(0), diagonal};
   SmallVector<SmallVector<Value>, 0> operands(others.loaded.front().size());
   for (ArrayRef<Expr> words : others.loaded)
     for (size_t n = 0; n < words.size(); n += 2) {
       SmallVector<Value> wide(4, e.f32(0));
-      tile::multiplyAdd(e, element, identity, toValues(words.slice(n, 2)),
-                        wide);
+      mmaSync(e, element, identity, toValues(words.slice(n, 2)), wide);
       for (auto [half, word] : llvm::enumerate(packWords(e.all(wide), element)))
         operands[n + half].push_back(word);
     }
@@ -79,8 +78,8 @@ Exprs QuadWorker::accumulate(Exprs sums, ArrayRef<Expr> weights,
     for (size_t n : llvm::seq(2 * rows.size()))
       result[n] = sums[n / 2 * length + 2 * word + n % 2];
     for (int64_t n : llvm::seq(width / kInner))
-      tile::multiplyAdd(e, element, leftOperand(weights, n, element),
-                        ArrayRef(operands).slice(2 * n, 2), result);
+      mmaSync(e, element, leftOperand(weights, n, element),
+              ArrayRef(operands).slice(2 * n, 2), result);
     for (size_t n : llvm::seq(2 * rows.size()))
       sums[n / 2 * length + 2 * word + n % 2] = e(result[n]);
   }
@@ -89,7 +88,7 @@ Exprs QuadWorker::accumulate(Exprs sums, ArrayRef<Expr> weights,
 
 Expr QuadWorker::share(Expr x, function_ref<Expr(Expr, Expr)> combine) {
   for (int64_t bits = 1; bits < kLanes; bits *= 2)
-    x = combine(x, tile::exchange(x, bits));
+    x = combine(x, exchange(x, bits));
   return x;
 }
 
@@ -145,8 +144,8 @@ void QuadWorker::walkEntries(const Reverse &reverse, State state, Step step) {
         // a cache line.
         Exprs entries = llvm::map_to_vector(llvm::seq(width), [&](int64_t n) {
           auto half = [&](int64_t shift) {
-            return tile::fromLane((own[0] >> shift).toI32(),
-                                  2 * (member + n / 2 * kLanes) + n % 2)
+            return fromLane((own[0] >> shift).toI32(),
+                            2 * (member + n / 2 * kLanes) + n % 2)
                        .unsignedTo(e.getI64Type())
                    << shift;
           };

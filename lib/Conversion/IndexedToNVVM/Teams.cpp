@@ -2,8 +2,8 @@
 
 #include "Teams.h"
 #include "Words.h"
-#include "lib/Conversion/TileToNVVM/Kernel.h"
-#include "lib/Conversion/TileToNVVM/Warp.h"
+#include "lib/Conversion/GPUCommon/Memory.h"
+#include "lib/Conversion/GPUCommon/Warp.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -35,9 +35,9 @@ void TeamWorker::forEachElement(
   Expr left =
       select(isInRange(array, at), e.dims(array).back().toI32() - at.back(), 0);
   for (int64_t n : llvm::seq(count)) {
-    visit(n, tile::globalPointer(address), left > n);
+    visit(n, globalPointer(address), left > n);
     // Pinned, or LLVM would keep a register for each multiple of the stride.
-    address = e(tile::pin(e, Value(address + stride))[0]);
+    address = e(pin(e, Value(address + stride))[0]);
   }
 }
 
@@ -138,7 +138,7 @@ Expr TeamWorker::dotOfRows(ArrayRef<Expr> a, ArrayRef<Expr> b) {
   for (auto [x, y] : llvm::zip_equal(a, b))
     sum = fma(x.toF32(), y.toF32(), sum);
   for (int64_t bits = 1; bits < size; bits *= 2)
-    sum = sum + tile::exchange(sum, bits);
+    sum = sum + exchange(sum, bits);
   return sum;
 }
 
@@ -173,7 +173,7 @@ Exprs TeamWorker::loadChunks(Value tokens, Expr rowHead, Expr row) {
 
   // Rows are padded to 16 bytes and no further, so each access has its own
   // test.
-  int64_t perAccess = tile::kChunkBytes / bytes;
+  int64_t perAccess = kChunkBytes / bytes;
   Exprs all;
   for (int64_t round = 0; round < channels; round += size * kChunk)
     for (int64_t first = round; first < round + kChunk; first += perAccess) {
@@ -184,7 +184,7 @@ Exprs TeamWorker::loadChunks(Value tokens, Expr rowHead, Expr row) {
       Expr address = select(isFull ? exists : exists && left > 0, start,
                             addressOf(nowhere, e.i32(0)));
       Exprs loaded = unpackWords(
-          loadWords(address + first * bytes, tile::kChunkBytes / 4), element);
+          loadWords(address + first * bytes, kChunkBytes / 4), element);
       // The padding may hold anything.
       if (!isFull && channels % perAccess != 0)
         for (int64_t n : llvm::seq(channels % perAccess, perAccess))

@@ -1,8 +1,8 @@
 //===- Words.cpp - Elements in 32-bit registers ---------------------------===//
 
 #include "Words.h"
-#include "lib/Conversion/TileToNVVM/Mma.h"
-#include "lib/Conversion/TileToNVVM/Warp.h"
+#include "lib/Conversion/GPUCommon/Memory.h"
+#include "lib/Conversion/GPUCommon/Mma.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -25,7 +25,7 @@ Exprs packWords(ArrayRef<Expr> elements, Type element) {
     if (perWord == 1) {
       words.push_back(elements[0].to(element).as(bits));
     } else if (perWord == 2 && elements[0].getType().isF32()) {
-      words.push_back(tile::roundPair(element, elements[0], elements[1]));
+      words.push_back(roundPair(element, elements[0], elements[1]));
     } else if (perWord == 2) {
       // As a vector, it takes one byte permute, and not a mask and a shift.
       Value pair = LLVM::PoisonOp::create(e, VectorType::get(2, bits));
@@ -89,9 +89,8 @@ Exprs loadWords(Expr address, int64_t count) {
   Emitter &e = address.getEmitter();
   Exprs words;
   for (int64_t n = 0; n < count; n += kAccessWords)
-    for (Expr word :
-         tile::loadVector(e, tile::globalPointer(address + n * kWordBytes),
-                          std::min(count, kAccessWords)))
+    for (Expr word : loadVector(e, globalPointer(address + n * kWordBytes),
+                                std::min(count, kAccessWords)))
       words.push_back(word.as(e.getI32Type()));
   return words;
 }
@@ -99,9 +98,8 @@ Exprs loadWords(Expr address, int64_t count) {
 void storeWords(ArrayRef<Expr> words, Expr address) {
   auto count = static_cast<int64_t>(words.size());
   for (int64_t n = 0; n < count; n += kAccessWords)
-    tile::storeVector(address.getEmitter(),
-                      tile::globalPointer(address + n * kWordBytes),
-                      toValues(words.slice(n, std::min(count, kAccessWords))));
+    storeVector(address.getEmitter(), globalPointer(address + n * kWordBytes),
+                toValues(words.slice(n, std::min(count, kAccessWords))));
 }
 
 } // namespace mlir::attn

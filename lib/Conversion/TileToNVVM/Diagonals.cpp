@@ -7,7 +7,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Fragment.h"
-#include "Warp.h"
+#include "lib/Conversion/GPUCommon/Memory.h"
+#include "lib/Conversion/GPUCommon/Warp.h"
 
 #include "attn/Dialect/Ptx/IR/Ptx.h"
 

@@ -1,8 +1,9 @@
 //===- Fragments.cpp - Work on tiles in registers -------------------------===//
 
 #include "Fragment.h"
-#include "Mma.h"
-#include "Warp.h"
+#include "lib/Conversion/GPUCommon/Memory.h"
+#include "lib/Conversion/GPUCommon/Mma.h"
+#include "lib/Conversion/GPUCommon/Warp.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 

@@ -1,8 +1,8 @@
 //===- Kernel.cpp - What the patterns of one kernel share -----------------===//
 
 #include "Kernel.h"
-#include "SharedMemory.h"
-#include "Warp.h"
+#include "lib/Conversion/GPUCommon/Memory.h"
+#include "lib/Conversion/GPUCommon/Warp.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 

@@ -3,21 +3,19 @@
 #ifndef ATTN_CONVERSION_TILETONVVM_KERNEL_H
 #define ATTN_CONVERSION_TILETONVVM_KERNEL_H
 
+#include "lib/Conversion/GPUCommon/Warp.h"
+
 #include "attn/Dialect/Tile/IR/Tile.h"
 #include "attn/Support/Expr.h"
 #include "mlir/Transforms/DialectConversion.h"
 
 namespace mlir::attn::tile {
 
-inline constexpr int64_t kWarpThreads = 32;
 inline constexpr int64_t kWarpsPerGroup = kWarpgroupThreads / kWarpThreads;
 
 /// A product's instruction takes this many rows from each warp, and sums over
 /// this many columns.
 inline constexpr int64_t kBandRows = 16, kInnerStep = 16;
-
-/// The unit of a swizzle, and of a thread's widest access.
-inline constexpr int64_t kChunkBytes = 16, kChunkColumns = 8;
 
 /// A kernel that is being lowered. Each generation of GPUs has a subclass,
 /// which decides how tiles are copied and multiplied, and how warps wait.

@@ -1,9 +1,10 @@
 //===- Maps.cpp - Scalar code on each element of a tile -------------------===//
 
 #include "Fragment.h"
-#include "Warp.h"
-#include "attn/Support/Walk.h"
+#include "lib/Conversion/GPUCommon/Memory.h"
+#include "lib/Conversion/GPUCommon/Warp.h"
 
+#include "attn/Support/Walk.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"

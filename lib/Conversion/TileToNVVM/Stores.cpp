@@ -2,7 +2,9 @@
 
 #include "Fragment.h"
 #include "Rows.h"
-#include "Warp.h"
+#include "Swizzle.h"
+#include "lib/Conversion/GPUCommon/Memory.h"
+#include "lib/Conversion/GPUCommon/Warp.h"
 
 namespace mlir::attn::tile {
 

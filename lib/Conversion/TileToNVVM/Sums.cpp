@@ -1,7 +1,8 @@
 //===- Sums.cpp - Tiles that are added up in global memory ----------------===//
 
 #include "Sums.h"
-#include "Warp.h"
+#include "lib/Conversion/GPUCommon/Memory.h"
+#include "lib/Conversion/GPUCommon/Warp.h"
 
 #include "attn/Dialect/Ptx/IR/Ptx.h"
 

@@ -9,6 +9,7 @@
 #define ATTN_CONVERSION_TILETONVVM_SUMS_H
 
 #include "Fragment.h"
+#include "lib/Conversion/GPUCommon/Warp.h"
 
 namespace mlir::attn::tile {
 

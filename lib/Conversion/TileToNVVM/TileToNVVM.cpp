@@ -1,12 +1,13 @@
 //===- TileToNVVM.cpp - A tile program as the code of one thread ----------===//
 
 #include "Fragment.h"
+#include "lib/Conversion/GPUCommon/Occupancy.h"
+
 #include "attn/Conversion/Passes.h"
 #include "attn/Dialect/Ptx/IR/Ptx.h"
 #include "attn/Support/Simplify.h"
 #include "attn/Support/Walk.h"
 #include "attn/Target/Target.h"
-
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -198,12 +199,8 @@ static LogicalResult convertKernel(gpu::GPUFuncOp function,
                          kAlikeAttr, kResidentBlocksAttr, kSharedBytesAttr})
     function->removeAttr(name);
   function.setType(b.getFunctionType(function.front().getArgumentTypes(), {}));
-  // These set ptxas's budget of registers. Without both, it ignores setmaxnreg.
-  function->setAttr(NVVM::NVVMDialect::getReqntidAttrName(),
-                    b.getDenseI32ArrayAttr(
-                        {static_cast<int32_t>(kernel->getThreads()), 1, 1}));
-  function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
-                    b.getI32IntegerAttr(static_cast<int32_t>(residentBlocks)));
+  // Without these, ptxas ignores setmaxnreg.
+  setLaunchBounds(function, kernel->getThreads(), residentBlocks);
 
   module.walk([&](gpu::LaunchFuncOp launch) {
     if (SymbolTable::lookupSymbolIn(module, launch.getKernel()) != function)

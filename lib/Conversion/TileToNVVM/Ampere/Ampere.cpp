@@ -1,6 +1,7 @@
 //===- Ampere.cpp - Kernels of cp.async and mma.sync ----------------------===//
 
 #include "Ampere.h"
+#include "lib/Conversion/GPUCommon/Memory.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 

@@ -1,15 +1,15 @@
 //===- Copies.cpp - A thread's share of a fill ----------------------------===//
 
 #include "../Rows.h"
-#include "../Warp.h"
+#include "../Swizzle.h"
 #include "Ampere.h"
+#include "lib/Conversion/GPUCommon/Memory.h"
+#include "lib/Conversion/GPUCommon/Warp.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 namespace mlir::attn::tile::ampere {
-
-static constexpr int64_t kChunksPerRow = SharedType::kRowBytes / kChunkBytes;
 
 static Expr pinIndex(Expr index) {
   Emitter &e = index.getEmitter();

@@ -1,9 +1,10 @@
 //===- Products.cpp - Products as mma.sync --------------------------------===//
 
 #include "../Fragment.h"
-#include "../Mma.h"
-#include "../Warp.h"
+#include "../Swizzle.h"
 #include "Ampere.h"
+#include "lib/Conversion/GPUCommon/Memory.h"
+#include "lib/Conversion/GPUCommon/Mma.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
@@ -95,10 +96,10 @@ struct LowerMatmul : KernelPattern<MatmulOp> {
         SmallVector<Value> square = transposed ? b.read(n, k) : b.read(k, n);
         for (int64_t half : {0, 1})
           for (int64_t band : llvm::seq(result.getBands()))
-            multiplyAdd(e, bType.getElement(), a[band],
-                        ArrayRef(square).slice(2 * half, 2),
-                        MutableArrayRef(sums).slice(
-                            band * result.perBand() + n / 2 + 4 * half, 4));
+            mmaSync(e, bType.getElement(), a[band],
+                    ArrayRef(square).slice(2 * half, 2),
+                    MutableArrayRef(sums).slice(
+                        band * result.perBand() + n / 2 + 4 * half, 4));
       }
     }
     return {sums};

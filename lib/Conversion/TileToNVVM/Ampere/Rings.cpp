@@ -6,8 +6,10 @@
 //===----------------------------------------------------------------------===//
 
 #include "../Fragment.h"
-#include "../Warp.h"
+#include "../Swizzle.h"
 #include "Ampere.h"
+#include "lib/Conversion/GPUCommon/Memory.h"
+#include "lib/Conversion/GPUCommon/Warp.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"

@@ -1,7 +1,8 @@
 //===- Blackwell.cpp - Kernels of TMA and tcgen05 -------------------------===//
 
 #include "Blackwell.h"
-#include "../Warp.h"
+#include "lib/Conversion/GPUCommon/Memory.h"
+#include "lib/Conversion/GPUCommon/Warp.h"
 
 #include "attn/Dialect/Ptx/IR/Ptx.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"

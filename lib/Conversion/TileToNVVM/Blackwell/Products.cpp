@@ -7,6 +7,7 @@
 
 #include "../Hopper/Descriptors.h"
 #include "Blackwell.h"
+#include "lib/Conversion/GPUCommon/Warp.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 

@@ -7,8 +7,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "../Fragment.h"
-#include "../Warp.h"
 #include "Blackwell.h"
+#include "lib/Conversion/GPUCommon/Warp.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 

@@ -2,7 +2,7 @@
 
 #include "Copies.h"
 #include "../Rows.h"
-#include "../Warp.h"
+#include "lib/Conversion/GPUCommon/Memory.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 

@@ -4,7 +4,7 @@
 #define ATTN_CONVERSION_TILETONVVM_HOPPER_DESCRIPTORS_H
 
 #include "../Kernel.h"
-#include "../Warp.h"
+#include "../Swizzle.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 

@@ -2,7 +2,8 @@
 
 #include "Hopper.h"
 #include "../Fragment.h"
-#include "../Warp.h"
+#include "../Swizzle.h"
+#include "lib/Conversion/GPUCommon/Memory.h"
 
 #include "attn/Dialect/Ptx/IR/Ptx.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -42,7 +43,6 @@ void initializeBarrier(Expr barrier, int64_t arrivals) {
 /// Whether each warpgroup's columns of a tile in shared memory start where the
 /// instructions of `op` can.
 static bool splitsAlongPanels(Operation *op, const Kernel &kernel) {
-  constexpr int64_t kPanelColumns = SharedType::kRowBytes / 2;
   auto start = dyn_cast<StartOp>(op);
   auto share = dyn_cast<ShareOp>(op);
   if (auto store = dyn_cast<StoreOp>(op))
@@ -149,7 +149,7 @@ void HopperKernel::extend(gpu::LaunchFuncOp launch) const {
     ArrayRef<int64_t> sides = cast<DenseI64ArrayAttr>(key.second);
     SmallVector<int64_t> box(memory.getType().getRank() - 1 - sides.size(), 1);
     llvm::append_range(box, sides);
-    box.push_back(SharedType::kRowBytes / 2);
+    box.push_back(kPanelColumns);
     launch.getKernelOperandsMutable().append(
         ptx::TensorMapOp::create(e, argument.getType(), memory, box)
             .getResult());

@@ -1,9 +1,9 @@
 //===- Products.cpp - Products as wgmma -----------------------------------===//
 
 #include "../Fragment.h"
-#include "../Warp.h"
 #include "Descriptors.h"
 #include "Hopper.h"
+#include "lib/Conversion/GPUCommon/Warp.h"
 
 #include "attn/Dialect/Ptx/IR/Ptx.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"

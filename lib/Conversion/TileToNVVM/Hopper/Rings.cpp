@@ -6,8 +6,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Warp.h"
 #include "Copies.h"
+#include "lib/Conversion/GPUCommon/Memory.h"
+#include "lib/Conversion/GPUCommon/Warp.h"
 
 #include "attn/Dialect/Ptx/IR/Ptx.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"

@@ -6,8 +6,10 @@
 //===----------------------------------------------------------------------===//
 
 #include "../Sums.h"
-#include "../Warp.h"
+#include "../Swizzle.h"
 #include "Copies.h"
+#include "lib/Conversion/GPUCommon/Memory.h"
+#include "lib/Conversion/GPUCommon/Warp.h"
 
 #include "attn/Dialect/Ptx/IR/Ptx.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"

@@ -6,8 +6,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef ATTN_CONVERSION_ATTNTOTILE_ADDRESSABLE_H
-#define ATTN_CONVERSION_ATTNTOTILE_ADDRESSABLE_H
+#ifndef ATTN_CONVERSION_GPUCOMMON_ADDRESSABLE_H
+#define ATTN_CONVERSION_GPUCOMMON_ADDRESSABLE_H
 
 #include "attn/Support/Expr.h"
 
@@ -38,4 +38,4 @@ private:
 
 } // namespace mlir::attn
 
-#endif // ATTN_CONVERSION_ATTNTOTILE_ADDRESSABLE_H
+#endif // ATTN_CONVERSION_GPUCOMMON_ADDRESSABLE_H

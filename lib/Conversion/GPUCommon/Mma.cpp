@@ -4,7 +4,7 @@
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
-namespace mlir::attn::tile {
+namespace mlir::attn {
 
 template <typename Convert>
 static Value convertPair(Type element, Expr low, Expr high) {
@@ -28,8 +28,8 @@ SmallVector<Value> unpackFour(Emitter &e, Value four) {
   });
 }
 
-void multiplyAdd(Emitter &e, Type element, ArrayRef<Value> a, ArrayRef<Value> b,
-                 MutableArrayRef<Value> sums) {
+void mmaSync(Emitter &e, Type element, ArrayRef<Value> a, ArrayRef<Value> b,
+             MutableArrayRef<Value> sums) {
   // The op takes bf16 as i32, but f16 as vectors.
   auto typed = [&](ArrayRef<Value> registers) {
     return llvm::map_to_vector(registers, [&](Value x) -> Value {
@@ -51,4 +51,4 @@ void multiplyAdd(Emitter &e, Type element, ArrayRef<Value> a, ArrayRef<Value> b,
   llvm::copy(unpackFour(e, product), sums.begin());
 }
 
-} // namespace mlir::attn::tile
+} // namespace mlir::attn
