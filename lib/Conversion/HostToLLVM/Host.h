@@ -7,19 +7,12 @@
 #ifndef ATTN_CONVERSION_HOSTTOLLVM_HOST_H
 #define ATTN_CONVERSION_HOSTTOLLVM_HOST_H
 
+#include "Calls.h"
+
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "llvm/Support/JSON.h"
 
 namespace mlir::attn {
-
-struct BlockSize {
-  int64_t threads, sharedBytes;
-};
-
-/// Fails, with an error, if the runtime cannot make such a launch.
-FailureOr<BlockSize> getBlockSize(gpu::LaunchFuncOp launch);
 
 /// Collects a module's record, and the table of pointers that it refers to.
 class Record {
@@ -49,21 +42,6 @@ private:
   StringRef ptx;
   SmallVector<std::string> table;
 };
-
-/// A constant array that holds `bytes` and a zero. Its name starts with `name`.
-LLVM::GlobalOp createBytes(ModuleOp module, StringRef name, StringRef bytes);
-
-/// Memory for `count` values, allocated once for the enclosing function.
-Value allocateOnStack(ImplicitLocOpBuilder &b, Type type, int64_t count,
-                      unsigned alignment = 8);
-
-/// An array on the stack, with each of `values` in 8 bytes.
-Value packIntoSlots(ImplicitLocOpBuilder &b, ValueRange values);
-
-Value slotAddress(ImplicitLocOpBuilder &b, Value slots, size_t n);
-
-Value callRuntime(ImplicitLocOpBuilder &b, StringRef name, ValueRange arguments,
-                  Type result = {});
 
 /// Launches, tensor maps, assertions and the number of multiprocessors.
 void populateRuntimeCallPatterns(

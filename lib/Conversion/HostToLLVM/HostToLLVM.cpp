@@ -17,7 +17,6 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
-#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace mlir::attn {
@@ -74,19 +73,6 @@ static void expandOps(ModuleOp module) {
       ops, std::move(patterns),
       GreedyRewriteConfig().setStrictness(
           GreedyRewriteStrictness::ExistingAndNewOps));
-}
-
-FailureOr<BlockSize> getBlockSize(gpu::LaunchFuncOp launch) {
-  Value shared = launch.getDynamicSharedMemorySize();
-  std::optional<int64_t> threads = getConstantIntValue(launch.getBlockSizeX());
-  std::optional<int64_t> bytes = shared ? getConstantIntValue(shared) : 0;
-  SmallVector<OpFoldResult> others{launch.getGridSizeY(), launch.getGridSizeZ(),
-                                   launch.getBlockSizeY(),
-                                   launch.getBlockSizeZ()};
-  if (!threads || !bytes || !areAllConstantIntValue(others, 1))
-    return launch.emitOpError(
-        "must have one axis, and constant threads and shared memory");
-  return BlockSize{*threads, *bytes};
 }
 
 static FailureOr<DenseMap<Operation *, int64_t>> recordKernels(ModuleOp module,

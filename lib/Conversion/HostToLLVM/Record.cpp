@@ -12,18 +12,6 @@ namespace mlir::attn {
 
 namespace json = llvm::json;
 
-LLVM::GlobalOp createBytes(ModuleOp module, StringRef name, StringRef bytes) {
-  OpBuilder b(module.getContext());
-  auto global = LLVM::GlobalOp::create(
-      b, module.getLoc(),
-      LLVM::LLVMArrayType::get(b.getI8Type(), bytes.size() + 1),
-      /*isConstant=*/true, LLVM::Linkage::Internal, name,
-      b.getStringAttr(bytes.str() + '\0'),
-      /*alignment=*/16);
-  SymbolTable(module).insert(global, module.getBody()->begin());
-  return global;
-}
-
 static json::Array describe(TypeRange types) {
   json::Array described;
   for (Type type : types) {

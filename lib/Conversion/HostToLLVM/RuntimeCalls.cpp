@@ -9,47 +9,6 @@
 
 namespace mlir::attn {
 
-static Value i64(ImplicitLocOpBuilder &b, int64_t value) {
-  return LLVM::ConstantOp::create(b, b.getI64Type(), value);
-}
-
-Value allocateOnStack(ImplicitLocOpBuilder &b, Type type, int64_t count,
-                      unsigned alignment) {
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(&b.getBlock()->getParent()->front());
-  return LLVM::AllocaOp::create(b, LLVM::LLVMPointerType::get(b.getContext()),
-                                type, i64(b, count), alignment);
-}
-
-Value slotAddress(ImplicitLocOpBuilder &b, Value slots, size_t n) {
-  return LLVM::GEPOp::create(b, slots.getType(), b.getI64Type(), slots,
-                             ArrayRef<LLVM::GEPArg>{static_cast<int32_t>(n)});
-}
-
-Value packIntoSlots(ImplicitLocOpBuilder &b, ValueRange values) {
-  Value slots =
-      allocateOnStack(b, b.getI64Type(), static_cast<int64_t>(values.size()));
-  for (auto [n, value] : llvm::enumerate(values))
-    LLVM::StoreOp::create(b, value, slotAddress(b, slots, n));
-  return slots;
-}
-
-Value callRuntime(ImplicitLocOpBuilder &b, StringRef name, ValueRange arguments,
-                  Type result) {
-  auto module = b.getBlock()->getParent()->getParentOfType<ModuleOp>();
-  auto callee = module.lookupSymbol<LLVM::LLVMFuncOp>(name);
-  if (!callee) {
-    OpBuilder::InsertionGuard guard(b);
-    b.setInsertionPointToStart(module.getBody());
-    callee = LLVM::LLVMFuncOp::create(
-        b, name,
-        LLVM::LLVMFunctionType::get(
-            result ? result : LLVM::LLVMVoidType::get(b.getContext()),
-            llvm::to_vector(arguments.getTypes())));
-  }
-  return LLVM::CallOp::create(b, callee, arguments).getResult();
-}
-
 namespace {
 
 struct LowerAssert : ConvertOpToLLVMPattern<cf::AssertOp> {
@@ -94,14 +53,14 @@ struct LowerTensorMap : ConvertOpToLLVMPattern<ptx::TensorMapOp> {
     for (auto [axis, extent] : llvm::enumerate(op.getBox())) {
       sizes.push_back(source.size(b, b.getLoc(), axis));
       strides.push_back(source.stride(b, b.getLoc(), axis));
-      box.push_back(i64(b, extent));
+      box.push_back(createI64(b, extent));
     }
     Value map = allocateOnStack(b, b.getI8Type(), ptx::kTensorMapBytes,
                                 ptx::kTensorMapAlignment);
     Value data = source.bufferPtr(b, b.getLoc(), *getTypeConverter(),
                                   op.getSource().getType());
     callRuntime(b, "attnRtTensorMap",
-                {map, data, i64(b, static_cast<int64_t>(box.size())),
+                {map, data, createI64(b, static_cast<int64_t>(box.size())),
                  packIntoSlots(b, sizes), packIntoSlots(b, strides),
                  packIntoSlots(b, box)});
     rewriter.replaceOp(op, map);
@@ -133,7 +92,7 @@ struct LowerLaunch : ConvertOpToLLVMPattern<gpu::LaunchFuncOp> {
         parameters.push_back(packIntoSlots(b, part));
     }
     callRuntime(b, "attnRtLaunch",
-                {i64(b, numbers.lookup(op)), operands.getGridSizeX(),
+                {createI64(b, numbers.lookup(op)), operands.getGridSizeX(),
                  packIntoSlots(b, parameters)});
     rewriter.eraseOp(op);
     return success();

@@ -127,7 +127,7 @@ void wrapEmulatedLaunches(ModuleOp module) {
         call.getOperand(1)};
     for (int64_t size :
          call->getAttrOfType<DenseI64ArrayAttr>(kBlockAttr).asArrayRef())
-      arguments.push_back(LLVM::ConstantOp::create(b, b.getI64Type(), size));
+      arguments.push_back(createI64(b, size));
     arguments.append({body, slots});
     callRuntime(b, "attnRtEmulate", arguments);
     call.erase();

@@ -1,7 +1,7 @@
 //===- Accesses.cpp - Checked loads, stores and atomics -------------------===//
 
 #include "Rewriter.h"
-#include "lib/Conversion/HostToLLVM/Host.h"
+#include "lib/Conversion/HostToLLVM/Calls.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"

@@ -3,7 +3,7 @@
 #include "Rewriter.h"
 #include "attn/Conversion/Passes.h"
 #include "attn/Support/Entries.h"
-#include "lib/Conversion/HostToLLVM/Host.h"
+#include "lib/Conversion/HostToLLVM/Calls.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"

@@ -2,7 +2,7 @@
 
 #include "Rewriter.h"
 
-#include "lib/Conversion/HostToLLVM/Host.h"
+#include "lib/Conversion/HostToLLVM/Calls.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace mlir::attn {

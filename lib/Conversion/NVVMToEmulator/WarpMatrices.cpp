@@ -7,7 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Rewriter.h"
-#include "lib/Conversion/HostToLLVM/Host.h"
+#include "lib/Conversion/HostToLLVM/Calls.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/ADT/SetVector.h"
