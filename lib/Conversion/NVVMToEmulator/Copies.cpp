@@ -8,28 +8,21 @@
 
 namespace mlir::attn {
 
-static LogicalResult replaceByCall(Rewriter &r, StringRef name,
-                                   ValueRange arguments = {}) {
-  r.call(name, arguments);
-  return r.replaceBy();
-}
-
 static LogicalResult rewrite(Rewriter &r, NVVM::CpAsyncOp op) {
   if (op.getSize() != 16)
     return r.refuse("for 16 bytes");
-  return replaceByCall(
-      r, "Copy",
-      {r.sharedAddress(op.getDst()),
-       LLVM::AddrSpaceCastOp::create(r, r.pointerType(), op.getSrc()),
-       op.getCpSize() ? op.getCpSize() : r.constant(op.getSize())});
+  return r.replaceByCall(
+      "Copy", {r.sharedAddress(op.getDst()),
+               LLVM::AddrSpaceCastOp::create(r, r.pointerType(), op.getSrc()),
+               op.getCpSize() ? op.getCpSize() : r.constant(op.getSize())});
 }
 
 static LogicalResult rewrite(Rewriter &r, NVVM::CpAsyncCommitGroupOp) {
-  return replaceByCall(r, "CopyCommit");
+  return r.replaceByCall("CopyCommit");
 }
 
 static LogicalResult rewrite(Rewriter &r, NVVM::CpAsyncWaitGroupOp op) {
-  return replaceByCall(r, "CopyWait", r.constant(op.getN()));
+  return r.replaceByCall("CopyWait", r.constant(op.getN()));
 }
 
 static LogicalResult
@@ -37,54 +30,51 @@ rewrite(Rewriter &r, NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp op) {
   if (op.getMode() != NVVM::TMALoadMode::TILE || !op.getIsCTAOnly() ||
       op.getPredicate())
     return r.refuse("for a tile, within a block and with no predicate");
-  return replaceByCall(r, "LoadBox",
-                       {r.sharedAddress(op.getDstMem()), op.getTmaDescriptor(),
-                        r.constant(op.getCoordinates().size()),
-                        r.pass(op.getCoordinates()),
-                        r.sharedAddress(op.getMbar())});
+  return r.replaceByCall(
+      "LoadBox", {r.sharedAddress(op.getDstMem()), op.getTmaDescriptor(),
+                  r.constant(op.getCoordinates().size()),
+                  r.pass(op.getCoordinates()), r.sharedAddress(op.getMbar())});
 }
 
 static LogicalResult rewrite(Rewriter &r,
                              NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp op) {
   if (op.getMode() != NVVM::TMAStoreMode::TILE || op.getPredicate())
     return r.refuse("for a tile, with no predicate");
-  return replaceByCall(r, "StoreBox",
-                       {r.sharedAddress(op.getSrcMem()), op.getTmaDescriptor(),
-                        r.constant(op.getCoordinates().size()),
-                        r.pass(op.getCoordinates())});
+  return r.replaceByCall("StoreBox", {r.sharedAddress(op.getSrcMem()),
+                                      op.getTmaDescriptor(),
+                                      r.constant(op.getCoordinates().size()),
+                                      r.pass(op.getCoordinates())});
 }
 
 static LogicalResult rewrite(Rewriter &r, ptx::BulkCopyOp op) {
-  return replaceByCall(r, "BulkCopy",
-                       {op.getShared(), op.getGlobal(),
-                        r.constant(op.getBytes()), op.getBarrier()});
+  return r.replaceByCall("BulkCopy",
+                         {op.getShared(), op.getGlobal(),
+                          r.constant(op.getBytes()), op.getBarrier()});
 }
 
 static LogicalResult rewrite(Rewriter &r, ptx::BulkAddOp op) {
-  return replaceByCall(
-      r, "BulkAdd",
-      {op.getGlobal(), op.getShared(), r.constant(op.getBytes())});
+  return r.replaceByCall(
+      "BulkAdd", {op.getGlobal(), op.getShared(), r.constant(op.getBytes())});
 }
 
 static LogicalResult rewrite(Rewriter &r, ptx::RedAddOp op) {
-  return replaceByCall(r, "Add",
-                       {op.getGlobal(), r.pass(op.getValues()),
-                        r.constant(op.getValues().size())});
+  return r.replaceByCall("Add", {op.getGlobal(), r.pass(op.getValues()),
+                                 r.constant(op.getValues().size())});
 }
 
 static LogicalResult rewrite(Rewriter &r, NVVM::CpAsyncBulkCommitGroupOp) {
-  return replaceByCall(r, "BulkCommit");
+  return r.replaceByCall("BulkCommit");
 }
 
 static LogicalResult rewrite(Rewriter &r, NVVM::CpAsyncBulkWaitGroupOp op) {
-  return replaceByCall(r, "BulkWait", r.constant(op.getGroup()));
+  return r.replaceByCall("BulkWait", r.constant(op.getGroup()));
 }
 
 static LogicalResult rewrite(Rewriter &r, NVVM::FenceProxyOp op) {
   if (op.getKind() != NVVM::ProxyKind::async &&
       op.getKind() != NVVM::ProxyKind::async_shared)
     return r.refuse("for the async proxy of shared memory");
-  return replaceByCall(r, "ProxyFence");
+  return r.replaceByCall("ProxyFence");
 }
 
 Rewritten rewriteCopy(Rewriter &r, Operation *op) {

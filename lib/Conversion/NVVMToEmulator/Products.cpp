@@ -79,8 +79,7 @@ static LogicalResult rewrite(Rewriter &r, ptx::WgmmaFenceOp op) {
 }
 
 static LogicalResult rewrite(Rewriter &r, NVVM::WgmmaGroupSyncAlignedOp) {
-  r.call("WgmmaCommit");
-  return r.replaceBy();
+  return r.replaceByCall("WgmmaCommit");
 }
 
 static LogicalResult rewrite(Rewriter &r, ptx::WgmmaWaitOp op) {

@@ -43,6 +43,11 @@ Value Rewriter::call(StringRef name, ValueRange arguments, Type result) {
   return callRuntime(*this, ("attnEmu" + name).str(), all, result);
 }
 
+LogicalResult Rewriter::replaceByCall(StringRef name, ValueRange arguments) {
+  call(name, arguments);
+  return replaceBy();
+}
+
 Value Rewriter::sharedAddress(Value pointer) {
   if (auto cast = pointer.getDefiningOp<LLVM::IntToPtrOp>();
       cast && cast.getArg().getType().isInteger(32))

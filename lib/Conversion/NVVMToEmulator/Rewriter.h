@@ -40,6 +40,10 @@ public:
   /// Calls attnEmu<name>, with the thread and the place before `arguments`.
   Value call(StringRef name, ValueRange arguments = {}, Type result = {});
 
+  /// Replaces an op that has no results by such a call.
+  LogicalResult replaceByCall(StringRef name, ValueRange arguments = {});
+
+  /// An i32, from a number or one of the emulator's enumerators.
   template <typename T>
   Value constant(T value) {
     return i32(static_cast<int64_t>(value));
@@ -60,7 +64,8 @@ public:
   /// A scalar, or a struct of them, from register `first` on.
   Value loadAll(Type type, Value registers, size_t first);
 
-  /// Registers that carry up to `kScratch` values into or out of one call.
+  /// Stores up to `kScratch` values in registers that last for one call, and
+  /// returns their address.
   Value pass(ValueRange values);
 
   /// Where a result of a wgmma is kept while that is in flight.
@@ -81,6 +86,7 @@ private:
   Value scratch;
 };
 
+/// Whether an LLVM pointer is to shared memory.
 bool isShared(Value pointer);
 
 /// Each of these rewrites `op`, or returns nothing if it is of another family.

@@ -12,12 +12,12 @@ using emulator::Access;
 /// Of the registers on a thread's stack.
 static constexpr unsigned kAlignment = 4;
 
+/// replaceByCall, unless the op spans a pair of blocks.
 static LogicalResult replaceInBlock(Rewriter &r, NVVM::CTAGroupKind group,
                                     StringRef name, ValueRange arguments = {}) {
   if (group != NVVM::CTAGroupKind::CTA_1)
     return r.refuse("within one block");
-  r.call(name, arguments);
-  return r.replaceBy();
+  return r.replaceByCall(name, arguments);
 }
 
 static LogicalResult rewrite(Rewriter &r, NVVM::Tcgen05AllocOp op) {
@@ -90,14 +90,13 @@ static LogicalResult rewrite(Rewriter &r, NVVM::Tcgen05StOp op) {
 
 static LogicalResult rewrite(Rewriter &r, NVVM::Tcgen05WaitOp op) {
   bool loads = op.getKind() == NVVM::Tcgen05WaitKind::LOAD;
-  r.call("TmemWait", r.constant(loads ? Access::Read : Access::Write));
-  return r.replaceBy();
+  return r.replaceByCall("TmemWait",
+                         r.constant(loads ? Access::Read : Access::Write));
 }
 
 static LogicalResult rewrite(Rewriter &r, NVVM::Tcgen05FenceOp op) {
   bool before = op.getKind() == NVVM::Tcgen05FenceKind::BEFORE_THREAD_SYNC;
-  r.call(before ? "TmemFenceBefore" : "TmemFenceAfter");
-  return r.replaceBy();
+  return r.replaceByCall(before ? "TmemFenceBefore" : "TmemFenceAfter");
 }
 
 static LogicalResult rewrite(Rewriter &r, NVVM::Tcgen05MMAOp op) {

@@ -43,8 +43,7 @@ static LogicalResult rewrite(Rewriter &r, gpu::ReturnOp) {
 }
 
 static LogicalResult rewrite(Rewriter &r, NVVM::SyncWarpOp op) {
-  r.call("SyncWarp", op.getMask());
-  return r.replaceBy();
+  return r.replaceByCall("SyncWarp", op.getMask());
 }
 
 static LogicalResult rewrite(Rewriter &r, NVVM::ElectSyncOp op) {
@@ -102,8 +101,8 @@ static LogicalResult rewrite(Rewriter &r, NVVM::VoteSyncOp op) {
 /// Without operands it is barrier 0, for the whole block.
 static LogicalResult replaceBarrier(Rewriter &r, StringRef name, Value id = {},
                                     Value threads = {}) {
-  r.call(name, {id ? id : r.constant(0), threads ? threads : r.constant(0)});
-  return r.replaceBy();
+  return r.replaceByCall(
+      name, {id ? id : r.constant(0), threads ? threads : r.constant(0)});
 }
 
 static LogicalResult rewrite(Rewriter &r, NVVM::Barrier0Op) {
@@ -127,8 +126,7 @@ static LogicalResult replaceMbarrierOp(Rewriter &r, StringRef name,
                                        bool isPlain = true) {
   if (!isPlain || !isShared(address))
     return r.refuse("on shared memory, and with no predicate or result");
-  r.call(name, {r.sharedAddress(address), operand});
-  return r.replaceBy();
+  return r.replaceByCall(name, {r.sharedAddress(address), operand});
 }
 
 static LogicalResult rewrite(Rewriter &r, NVVM::MBarrierInitOp op) {

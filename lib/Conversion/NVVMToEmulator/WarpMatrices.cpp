@@ -64,6 +64,8 @@ static FailureOr<MatrixStep> describe(Rewriter &r, NVVM::MmaOp op) {
 
 namespace {
 
+/// Neighbouring instructions, as steps on numbered registers. Values from
+/// outside enter through the thread's slots, and results leave through them.
 class Run {
 public:
   explicit Run(Rewriter &r) : r(r) {}
@@ -177,6 +179,7 @@ LogicalResult rewriteWarpMatrixOps(Rewriter &r, Block &block) {
         return failure();
       continue;
     }
+    // The call stands at the run's end, so such an op need not end the run.
     bool mayGoFirst = op.getNumRegions() == 0 && isMemoryEffectFree(&op) &&
                       &op != &block.back() && !run->isReadBy(&op);
     if (mayGoFirst || run->addAlias(&op))
