@@ -36,14 +36,13 @@ void ActiveCall::run(abi::EntryFunction function, const int64_t *slots,
                      int64_t *results) {
   CallScope scope(this);
   function(slots, results);
-  if (failed)
-    std::rethrow_exception(failure);
+  failure.rethrow();
 }
 
 void attnRtCheck(int32_t holds, const char *rule) {
   if (holds)
     return;
-  current->attempt([&] {
+  current->failure.attempt([&] {
     fail(AttnErrorValue, rule, "; the inputs are ",
          describeInputs(current->call));
   });
@@ -55,7 +54,7 @@ void attnRtParallel(int64_t count, abi::LoopBody body, const int64_t *slots) {
     CallScope scope(call);
     body(begin, end, slots);
   };
-  call->attempt(
+  call->failure.attempt(
       [&] { parallelFor(count, call->call.numThreads, std::ref(runRange)); });
 }
 
@@ -66,7 +65,7 @@ int64_t attnRtMultiprocessors() {
     return emulator::kMultiprocessors;
   // Not 0 after a failure, since compiled code goes on and may divide by it.
   int64_t count = 1;
-  current->attempt([&] {
+  current->failure.attempt([&] {
     DLDevice device = firstDevice(current->call);
     if (device.device_type != kDLCUDA)
       fail(AttnErrorValue, "tensors must be on a CUDA device, but are on ",
@@ -80,7 +79,7 @@ void attnRtTensorMap(void *map, void *data, int64_t rank, const int64_t *sizes,
                      const int64_t *strides, const int64_t *box) {
   auto encode =
       current->emulated ? emulator::encodeTensorMap : cuda::encodeTensorMap;
-  current->attempt([&] {
+  current->failure.attempt([&] {
     if (current->log)
       return current->log->addTensorMap(map, data, rank, sizes, strides, box);
     encode(map, data, rank, sizes, strides, box);
@@ -88,7 +87,7 @@ void attnRtTensorMap(void *map, void *data, int64_t rank, const int64_t *sizes,
 }
 
 void attnRtLaunch(int64_t kernel, int64_t blocks, void **parameters) {
-  current->attempt([&] {
+  current->failure.attempt([&] {
     if (current->log)
       return current->log->addLaunch(kernel, blocks, parameters);
     const cuda::LoadedKernels *kernels = current->kernels;
@@ -102,7 +101,7 @@ void attnRtLaunch(int64_t kernel, int64_t blocks, void **parameters) {
 void attnRtEmulate(const char *kernel, int64_t blocks, int64_t threads,
                    int64_t sharedBytes, abi::ThreadBody body,
                    const int64_t *slots) {
-  current->attempt([&] {
+  current->failure.attempt([&] {
     if (!current->emulatedGpu)
       fail(AttnErrorModule, "the module is damaged: it emulates ", kernel,
            ", but its record does not say so");

@@ -4,12 +4,10 @@
 #define ATTN_RUNTIME_ACTIVECALL_H
 
 #include "runtime/Abi.h"
+#include "runtime/FirstFailure.h"
 #include "runtime/LaunchLog.h"
 #include "runtime/cuda/Kernels.h"
 #include "runtime/emulator/Launch.h"
-
-#include <atomic>
-#include <exception>
 
 namespace attn {
 
@@ -21,20 +19,6 @@ public:
   /// Runs a function of an entry, and throws the first failure it reported.
   void run(abi::EntryFunction function, const int64_t *slots, int64_t *results);
 
-  /// Runs `body` on behalf of compiled code, through which nothing may be
-  /// thrown. It does nothing after a failure.
-  template <typename Body>
-  void attempt(Body body) noexcept {
-    if (failed)
-      return;
-    try {
-      body();
-    } catch (...) {
-      if (!failed.exchange(true))
-        failure = std::current_exception();
-    }
-  }
-
   const AttnCall &call;
   /// Whether the entry is one of an emulated module.
   bool emulated = false;
@@ -44,11 +28,8 @@ public:
   const emulator::Device *emulatedGpu = nullptr;
   /// Set if the launches are only to be described.
   LaunchLog *log = nullptr;
-
-private:
-  /// Atomic, since the bodies of a parallel loop share their call.
-  std::atomic<bool> failed = false;
-  std::exception_ptr failure;
+  /// Nothing may be thrown through compiled code, so `run` throws this later.
+  FirstFailure failure;
 };
 
 } // namespace attn

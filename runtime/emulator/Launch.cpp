@@ -2,10 +2,10 @@
 
 #include "runtime/emulator/Launch.h"
 
+#include "runtime/FirstFailure.h"
 #include "runtime/ThreadPool.h"
 #include "runtime/emulator/Block.h"
 
-#include <atomic>
 #include <charconv>
 #include <cstdlib>
 #include <cstring>
@@ -40,17 +40,10 @@ void Device::launch(const Kernel &kernel, int64_t blocks,
           " needs ", kernel.threads);
 
   Grid grid{kernel, blocks, slots, memory, seed};
-  std::atomic<bool> failed = false;
-  std::exception_ptr failure;
+  FirstFailure failure;
   parallelFor(blocks, hostThreads, [&](int64_t begin, int64_t end) {
-    try {
-      for (int64_t index = begin; index < end && !failed; ++index)
-        Block(grid, index).run();
-    } catch (...) {
-      if (!failed.exchange(true))
-        failure = std::current_exception();
-    }
+    for (int64_t index = begin; index < end; ++index)
+      failure.attempt([&] { Block(grid, index).run(); });
   });
-  if (failure)
-    std::rethrow_exception(failure);
+  failure.rethrow();
 }
