@@ -5,6 +5,7 @@
 
 #include "attn-c/Runtime.h"
 
+#include <memory>
 #include <sstream>
 #include <stdexcept>
 #include <string>
@@ -33,6 +34,14 @@ std::string concat(const Parts &...parts) {
 template <typename... Parts>
 [[noreturn]] void fail(AttnErrorCode code, const Parts &...parts) {
   throw Failure(code, concat(parts...));
+}
+
+/// Throws what a function of the C API returned, unless that is null.
+inline void check(AttnError *error) {
+  std::unique_ptr<AttnError, decltype(&attnErrorDestroy)> owned(
+      error, attnErrorDestroy);
+  if (error)
+    throw Failure(attnErrorCode(error), attnErrorMessage(error));
 }
 
 /// Joins `describe(item)` for each of `items`.

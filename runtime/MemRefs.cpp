@@ -67,8 +67,8 @@ static AttnValue readScalar(const void *scalar, const AttnType &type) {
   return value;
 }
 
-static AttnError *call(const AttnEntry &entry, const void *const *arguments,
-                       void *results) {
+static void callWithMemRefs(const AttnEntry &entry,
+                            const void *const *arguments, void *results) {
   std::vector<DLTensor> tensors(entry.inputs.size());
   std::vector<AttnValue> inputs;
   for (const AttnType &type : entry.inputs) {
@@ -86,8 +86,7 @@ static AttnError *call(const AttnEntry &entry, const void *const *arguments,
   call.numInputs = inputs.size();
 
   std::vector<AttnType> types(entry.outputs.size());
-  if (AttnError *error = attnEntryOutputTypes(&entry, &call, types.data()))
-    return error;
+  check(attnEntryOutputTypes(&entry, &call, types.data()));
   std::vector<Buffer> buffers;
   std::vector<DLTensor> outputs;
   for (AttnType &type : types) {
@@ -96,31 +95,25 @@ static AttnError *call(const AttnEntry &entry, const void *const *arguments,
   }
   call.outputs = outputs.data();
   call.numOutputs = outputs.size();
-  if (AttnError *error =
-          attnEntryWorkspaceBytes(&entry, &call, &call.workspaceBytes))
-    return error;
+  check(attnEntryWorkspaceBytes(&entry, &call, &call.workspaceBytes));
   Buffer workspace = allocate(call.workspaceBytes);
   call.workspace = workspace.get();
-  if (AttnError *error = attnEntryLaunch(&entry, &call))
-    return error;
+  check(attnEntryLaunch(&entry, &call));
 
   auto *words = static_cast<int64_t *>(results);
   for (size_t n = 0; n < outputs.size(); ++n) {
     outputs[n].data = buffers[n].release();
     words = writeDescriptor(words, outputs[n]);
   }
-  return nullptr;
 }
 
 AttnError *attnEntryCallWithMemRefs(const AttnEntry *entry,
                                     const void *const *arguments,
                                     void *results) {
-  AttnError *refusal = nullptr;
-  AttnError *failure = guard([&] {
+  return guard([&] {
     requireNonNull(entry, "entry");
     requireNonNull(static_cast<const void *>(arguments), "arguments");
     requireNonNull(results, "results");
-    refusal = call(*entry, arguments, results);
+    callWithMemRefs(*entry, arguments, results);
   });
-  return failure ? failure : refusal;
 }

@@ -13,13 +13,6 @@
 using namespace attn;
 using namespace attn::tools;
 
-void tools::check(AttnError *error) {
-  std::unique_ptr<AttnError, decltype(&attnErrorDestroy)> owned(
-      error, attnErrorDestroy);
-  if (error)
-    throw Failure(attnErrorCode(error), attnErrorMessage(error));
-}
-
 Source::Source(const std::string &path)
     : name(path == "-" ? "<stdin>" : path), bytes(readFile(path)) {}
 

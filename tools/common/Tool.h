@@ -17,9 +17,6 @@ namespace attn::tools {
 using Artifact = std::unique_ptr<AttnArtifact, decltype(&attnArtifactDestroy)>;
 using Module = std::unique_ptr<AttnModule, decltype(&attnModuleDestroy)>;
 
-/// Throws `error` as a Failure, unless it is null.
-void check(AttnError *error);
-
 /// Fails because of what the user gave.
 template <typename... Parts>
 [[noreturn]] void refuse(const Parts &...parts) {
