@@ -89,7 +89,7 @@ static int64_t packFloat(double value, DLDataType dtype) {
                           : inLowBytes(value);
 }
 
-static void checkCount(size_t count, size_t expected, const char *role) {
+void attn::checkCount(size_t count, size_t expected, const char *role) {
   if (count != expected)
     fail(AttnErrorValue, "needs ", expected, " ", role,
          expected == 1 ? "" : "s", ", but got ", count);

@@ -35,7 +35,7 @@ struct Place {
 std::ostream &operator<<(std::ostream &stream, Place place);
 
 /// A call's arguments in the slots that compiled code reads. They are added in
-/// the ABI's order, and each is checked against the signature as it is.
+/// the ABI's order, and each is checked against the signature on the way.
 class Arguments {
 public:
   Arguments(const AttnEntry &entry, const AttnCall &call);
@@ -62,6 +62,9 @@ private:
   int64_t *next;
   bool anyEmpty = false;
 };
+
+/// Fails unless a call has the `expected` number of inputs or outputs.
+void checkCount(size_t count, size_t expected, const char *role);
 
 /// The type of `output` with its sizes taken from `sizes`, which advances.
 AttnType takeSizes(AttnType output, const int64_t *&sizes);

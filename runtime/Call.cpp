@@ -44,7 +44,8 @@ public:
   /// Checks the outputs and returns the bytes of workspace that the call needs.
   size_t planWorkspace() {
     arguments.addOutputs(outputSizes.data());
-    part = part ? part : &choosePart();
+    if (!part)
+      part = &choosePart();
     active.emulated = part->record.emulated;
     active.run(code().workspace, arguments.slots(), &entryBytes);
     if (entryBytes < 0)
@@ -75,7 +76,8 @@ public:
     active.run(code().launch, arguments.slots(), nullptr);
   }
 
-  /// In place of the two steps before.
+  /// Takes the place of planWorkspace and launch: it runs the host code of
+  /// `chosen`, and returns JSON for the launches that this would queue.
   std::string describe(const Part &chosen, int32_t multiprocessors) {
     LaunchLog log(chosen.record, multiprocessors);
     active.log = &log;
@@ -196,9 +198,8 @@ AttnError *attnEntryDescribeLaunches(const AttnEntry *entry,
       fail(AttnErrorValue, "multiprocessors must be positive, but is ",
            multiprocessors);
     std::vector<AttnType> outputs(entry->outputs.size());
-    if (call->outputs && call->numOutputs != outputs.size())
-      fail(AttnErrorValue, "needs ", outputs.size(), " outputs, but got ",
-           call->numOutputs);
+    if (call->outputs)
+      checkCount(call->numOutputs, outputs.size(), "output");
     invocation.writeOutputTypes(outputs.data());
     MarkedCall marked(*call, outputs);
     std::string text =

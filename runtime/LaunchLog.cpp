@@ -12,8 +12,10 @@
 using namespace attn;
 using Json = nlohmann::ordered_json;
 
-// A marked address is a tag, a kind of buffer, its number, and an offset from
-// the middle of a range.
+// Compiled code passes a kernel bare addresses. To tell which buffer one is in,
+// each buffer gets a made-up address, which is never read. From the high bits
+// down it has a tag, the kind of buffer, its number, and an offset that starts
+// in the middle of its range, since a stride may be negative.
 static constexpr uint64_t kTag = 0x4A7;
 static constexpr int kTagShift = 52, kKindShift = 50, kNumberShift = 42;
 static constexpr uint64_t kMiddle = uint64_t{1} << (kNumberShift - 1);
@@ -71,7 +73,8 @@ MarkedCall::MarkedCall(const AttnCall &original, std::vector<AttnType> outputs)
   call.workspace = mark(kWorkspace, 0);
 }
 
-/// From lines such as `.param .u64 name` and `.param .align 64 .b8 name[128]`.
+/// The size of each of a kernel's parameters, from lines of its PTX such as
+/// `.param .u64 name` and `.param .align 64 .b8 name[128]`.
 static std::vector<size_t> parameterBytes(std::string_view ptx,
                                           const std::string &kernel) {
   size_t begin = ptx.find(".entry " + kernel + "(");
@@ -112,6 +115,7 @@ void LaunchLog::addTensorMap(void *map, void *data, int64_t rank,
     if (axis < rank - 1)
       described["byte_strides"].push_back(strides[axis] * 2);
   }
+  // The map itself holds only its number, by which addLaunch finds it.
   size_t number = maps.size();
   std::memcpy(map, &number, sizeof number);
   maps.push_back(described.dump());

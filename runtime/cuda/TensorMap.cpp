@@ -30,7 +30,7 @@ static const DriverFunction<void *, int, uint32_t, void *, const uint64_t *,
 
 static std::string spellList(const int64_t *values, int64_t count) {
   std::vector<int64_t> list(values, values + count);
-  return "[" + join(list, ", ", [](int64_t value) { return value; }) + "]";
+  return "[" + join(list, ", ") + "]";
 }
 
 void cuda::encodeTensorMap(void *map, void *data, int64_t rank,
