@@ -61,7 +61,8 @@ float attn::emulator::flush(float x) {
 }
 
 /// The manual allows an error of 2^-22, which is absolute between 0.5 and 2 and
-/// relative elsewhere. A quarter of that is left for rounding.
+/// relative elsewhere. A hash of `x` picks an error of up to three quarters of
+/// that, and the rest is left for rounding.
 float attn::emulator::attnEmuLog2(Thread *, Place, float x) {
   double exact = std::log2(double{flush(x)});
   if (!std::isfinite(exact))

@@ -40,7 +40,8 @@ bool Barriers::openIfComplete(Named &barrier) {
   return true;
 }
 
-void Barriers::arrive(Thread &self, uint32_t id, uint32_t threads, bool waits) {
+void Barriers::arriveAtNamed(Thread &self, uint32_t id, uint32_t threads,
+                             bool waits) {
   if (id >= named.size() || threads % kLanes != 0)
     fault("a barrier has an id below ", named.size(), " and counts whole ",
           "warps, but this is barrier ", id, " for ", threads, " threads");
@@ -72,7 +73,7 @@ void emulator::attnEmuBarrierSync(Thread *self, Place place, uint32_t id,
                                   uint32_t threads) {
   execute(self, place, [&] {
     together(*self, [&] {
-      self->block->barriers.arrive(*self, id, threads, /*waits=*/true);
+      self->block->barriers.arriveAtNamed(*self, id, threads, /*waits=*/true);
     });
   });
 }
@@ -81,7 +82,7 @@ void emulator::attnEmuBarrierArrive(Thread *self, Place place, uint32_t id,
                                     uint32_t threads) {
   execute(self, place, [&] {
     together(*self, [&] {
-      self->block->barriers.arrive(*self, id, threads, /*waits=*/false);
+      self->block->barriers.arriveAtNamed(*self, id, threads, /*waits=*/false);
     });
   });
 }
@@ -113,7 +114,7 @@ void Barriers::initialize(Thread &self, uint32_t address, int32_t count) {
   if (!isNew)
     fault("it initialises again ", mbarrier.describe());
   mbarrier.address = address;
-  mbarrier.copies = Agent(agents++);
+  mbarrier.copies = Agent(nextAgent++);
   mbarrier.count = mbarrier.arrivals = count;
 }
 

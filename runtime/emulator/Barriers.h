@@ -21,7 +21,7 @@ struct Mbarrier {
   int32_t arrivals = 0;
   int64_t bytes = 0;
   std::vector<Thread *> waiters;
-  /// The TMA loads in flight that report to it.
+  /// The TMA loads in flight that report to it, and the agent that lands them.
   std::vector<std::vector<ChunkCopy>> loads;
   Agent copies;
   /// The arrivals that tcgen05.commit has yet to make.
@@ -34,22 +34,24 @@ struct Mbarrier {
   std::string describe() const;
 };
 
-/// All those of one block.
+/// The named barriers and the mbarriers of one block.
 class Barriers {
 public:
-  Barriers(Block &block, uint32_t warps) : block(block), agents(2 * warps) {}
+  Barriers(Block &block, uint32_t warps) : block(block), nextAgent(2 * warps) {}
 
   /// `self` arrives for its warp at the named barrier `id`.
-  void arrive(Thread &self, uint32_t id, uint32_t threads, bool waits);
+  void arriveAtNamed(Thread &self, uint32_t id, uint32_t threads, bool waits);
 
   /// A barrier of the whole block does not wait for a warp that has exited.
   void noteExit();
 
+  /// These are for mbarriers. An arrival first expects `bytes` more.
   void initialize(Thread &self, uint32_t address, int32_t count);
   Mbarrier &find(const Thread &self, uint32_t address);
   void arrive(Agent &agent, Mbarrier &mbarrier, int32_t bytes);
 
-  /// Lands one of the loads that a thread waits for, if there is any.
+  /// Lands one of the loads that a thread waits for, if there is any. `draw` is
+  /// a random number that chooses it.
   bool landAwaitedLoad(size_t draw);
   bool hasLoadInFlight() const;
 
@@ -69,7 +71,8 @@ private:
   void wakeAll(std::vector<Thread *> &waiters);
 
   Block &block;
-  uint32_t agents;
+  /// For the next mbarrier. Each warp has two before, as Agent describes.
+  uint32_t nextAgent;
   std::array<Named, 16> named;
   std::map<uint32_t, Mbarrier> mbarriers;
 };

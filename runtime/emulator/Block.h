@@ -85,7 +85,7 @@ public:
   Barriers barriers;
   TensorMemory tensorMemory;
   TensorCore tensorCore;
-  /// The lane that elect.sync picks. PTX promises only that it is always one.
+  /// The lane that elect.sync picks. PTX promises only that it stays the same.
   int leader;
 
 private:

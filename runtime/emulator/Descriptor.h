@@ -1,7 +1,7 @@
 //===- Descriptor.h - A product's operand in shared memory ------*- C++ -*-===//
 
-#ifndef RUNTIME_EMULATOR_DESCRIPTOR_H
-#define RUNTIME_EMULATOR_DESCRIPTOR_H
+#ifndef ATTN_RUNTIME_EMULATOR_DESCRIPTOR_H
+#define ATTN_RUNTIME_EMULATOR_DESCRIPTOR_H
 
 #include "runtime/emulator/Arithmetic.h"
 #include "runtime/emulator/SharedMemory.h"
@@ -78,4 +78,4 @@ inline LeftOperand pairUp(const uint16_t *dense, Major major) {
 
 } // namespace attn::emulator
 
-#endif // RUNTIME_EMULATOR_DESCRIPTOR_H
+#endif // ATTN_RUNTIME_EMULATOR_DESCRIPTOR_H

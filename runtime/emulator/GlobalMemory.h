@@ -18,8 +18,8 @@ public:
   /// Poisons the outputs, and the `workspaceBytes` that the call needs.
   GlobalMemory(const AttnCall &call, size_t workspaceBytes);
 
-  /// Faults unless the bytes lie in one tensor, or in the workspace, and that
-  /// is no input if they are written.
+  /// Faults unless the bytes lie in one tensor or in the workspace, or if they
+  /// are an input's and are written. Returns where a like access may start.
   Window check(uintptr_t address, size_t bytes, Access access) const {
     for (const Region &region : regions)
       if (region.holds(address, bytes) &&

@@ -3,6 +3,11 @@
 // Vector clocks. They find a missing barrier even where the warps happened to
 // run in a harmless order.
 //
+// Each agent counts its own time, and keeps the latest time of every other that
+// it is known to follow. Arriving at a barrier releases that knowledge to the
+// barrier, and waking from one acquires it. An access is noted with its agent
+// and time; a later one races with it unless its own agent follows that time.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef ATTN_RUNTIME_EMULATOR_ORDER_H
@@ -30,9 +35,10 @@ private:
   friend class Agent;
   struct Entry {
     uint32_t past = 0;
-    /// Likewise, with a proxy fence on the way.
+    /// The last that is past with a proxy fence on the way.
     uint32_t fenced = 0;
-    /// Likewise, with that agent's tcgen05.fence::before_thread_sync.
+    /// The last that is past with that agent's
+    /// tcgen05.fence::before_thread_sync on the way.
     uint32_t handed = 0;
   };
 
@@ -59,13 +65,15 @@ public:
   bool follows(uint32_t other, uint32_t time) const {
     return time <= clock.of(other).past;
   }
+  /// Whether it does with a proxy fence on the way.
   bool followsAcrossProxies(uint32_t other, uint32_t time) const {
     return time <= clock.of(other).fenced;
   }
-  /// Likewise, with the first of tcgen05's two fences on the way, or both.
+  /// Whether it does with the other's before_thread_sync on the way.
   bool wasHanded(uint32_t other, uint32_t time) const {
     return time <= clock.of(other).handed;
   }
+  /// Whether this agent's after_thread_sync has followed that.
   bool hasTaken(uint32_t other, uint32_t time) const {
     return time <= taken.of(other).handed;
   }
@@ -90,7 +98,9 @@ private:
   void tick() { ++clock.entries[number].past; }
 
   uint32_t number;
-  Clock clock, taken;
+  Clock clock;
+  /// The clock as it was at the last after_thread_sync.
+  Clock taken;
 };
 
 } // namespace attn::emulator

@@ -42,7 +42,7 @@ public:
     return noteRead(address, bytes, warp);
   }
   char *write(uint32_t address, uint32_t bytes, const Agent &warp);
-  /// An atomic one, which races with all but its like.
+  /// An atomic update, which races with reads and writes but not with another.
   char *update(uint32_t address, uint32_t bytes, const Agent &warp);
 
   /// The two ends of a read of one chunk by the async proxy.
@@ -143,7 +143,7 @@ private:
   uint32_t warps;
   std::vector<char> data;
   std::vector<Chunk> chunks;
-  /// For each chunk and warp. The last two are empty until their first.
+  /// For each chunk and warp. The last two stay empty until they are needed.
   std::vector<Touch> reads, updates, productReads;
 };
 

@@ -5,8 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef RUNTIME_EMULATOR_TENSORCORE_H
-#define RUNTIME_EMULATOR_TENSORCORE_H
+#ifndef ATTN_RUNTIME_EMULATOR_TENSORCORE_H
+#define ATTN_RUNTIME_EMULATOR_TENSORCORE_H
 
 #include "runtime/emulator/TensorMemory.h"
 
@@ -69,4 +69,4 @@ private:
 
 } // namespace attn::emulator
 
-#endif // RUNTIME_EMULATOR_TENSORCORE_H
+#endif // ATTN_RUNTIME_EMULATOR_TENSORCORE_H

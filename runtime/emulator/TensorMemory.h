@@ -6,8 +6,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef RUNTIME_EMULATOR_TENSORMEMORY_H
-#define RUNTIME_EMULATOR_TENSORMEMORY_H
+#ifndef ATTN_RUNTIME_EMULATOR_TENSORMEMORY_H
+#define ATTN_RUNTIME_EMULATOR_TENSORMEMORY_H
 
 #include "runtime/emulator/Arithmetic.h"
 #include "runtime/emulator/Order.h"
@@ -85,4 +85,4 @@ private:
 
 } // namespace attn::emulator
 
-#endif // RUNTIME_EMULATOR_TENSORMEMORY_H
+#endif // ATTN_RUNTIME_EMULATOR_TENSORMEMORY_H
