@@ -9,6 +9,13 @@
 
 using namespace attn::emulator;
 
+template <typename... Parts>
+[[noreturn]] static void refuseRace(const char *verb, uint32_t address,
+                                    Parts... cause) {
+  fault("race: it ", verb, " byte ", address - kSharedBase,
+        " of shared memory, ", cause...);
+}
+
 SharedMemory::SharedMemory(uint32_t bytes, uint32_t warps)
     : warps(warps), data(bytes, static_cast<char>(kPoison)),
       chunks((bytes + kChunkBytes - 1) / kChunkBytes),
@@ -23,13 +30,13 @@ void SharedMemory::refuse(uint32_t address, uint32_t bytes) const {
 
 void SharedMemory::refuseUnsettled(const Chunk &chunk, uint32_t address,
                                    const char *verb) const {
-  std::string start = concat("race: it ", verb, " byte ", address - kSharedBase,
-                             " of shared memory, ");
   if (chunk.awaitsCopy)
-    fault(start, "where a copy has yet to land");
+    refuseRace(verb, address, "where a copy has yet to land");
   if (chunk.writer >= warps)
-    fault(start, "where a copy landed that its warp has not waited for");
-  fault(start, "which warp ", chunk.writer, " wrote with no barrier between");
+    refuseRace(verb, address,
+               "where a copy landed that its warp has not waited for");
+  refuseRace(verb, address, "which warp ", chunk.writer,
+             " wrote with no barrier between");
 }
 
 void SharedMemory::requireAfter(std::vector<Touch> &touches,
@@ -40,24 +47,21 @@ void SharedMemory::requireAfter(std::vector<Touch> &touches,
     if (const Touch &touch = last(touches, address, other);
         touch.bytes & maskOf(address, bytes) &&
         !warp.follows(other, touch.time))
-      fault("race: it ", verb, " byte ", address - kSharedBase,
-            " of shared memory, which warp ", other, " ", touched,
-            " with no barrier between");
+      refuseRace(verb, address, "which warp ", other, " ", touched,
+                 " with no barrier between");
 }
 
 void SharedMemory::requireUnread(const Chunk &chunk, uint32_t address,
                                  uint32_t bytes, const Agent &warp,
                                  const char *verb) {
   if (chunk.readers > 0)
-    fault("race: it ", verb, " byte ", address - kSharedBase,
-          " of shared memory, ",
-          "which a product or a copy in flight has yet to read");
+    refuseRace(verb, address,
+               "which a product or a copy in flight has yet to read");
   requireAfter(reads, "read", address, bytes, warp, verb);
   for (uint32_t other = 0; !productReads.empty() && other < warps; ++other)
     if (!warp.follows(warps + other, last(productReads, address, other).time))
-      fault("race: it ", verb, " byte ", address - kSharedBase,
-            " of shared memory, which a product read that its warp has not ",
-            "waited for");
+      refuseRace(verb, address,
+                 "which a product read that its warp has not waited for");
 }
 
 const char *SharedMemory::finishProductRead(uint32_t address,
