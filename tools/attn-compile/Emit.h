@@ -17,10 +17,11 @@ std::string makeMlirInterface(const AttnModule *module);
 /// Comments for PTX: a line of JSON for each entry and GPU target.
 std::string describeLaunches(const AttnModule *module, int multiprocessors);
 
+/// Whether C allows `name` for a function or a variable.
 bool isIdentifier(const std::string &name);
 
-/// An entry's name may hold any character, and a line break would end a
-/// comment.
+/// `text` with spaces for its control characters. An entry's name may hold any
+/// character, and a line break would end a comment.
 std::string oneLine(std::string text);
 
 /// A C header that declares `symbol` and lists the entries of `module`.

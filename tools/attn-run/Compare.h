@@ -21,9 +21,8 @@ struct Verdict {
 };
 
 /// Integers and values that are not finite must be equal. The rest must be
-/// within the tolerance for the error bound of the coarsest float type among
-/// `result` and the tensors of `inputs`, which is the type that it was computed
-/// in.
+/// within `tolerance` of the error bound of the type that they were computed
+/// in: the coarsest float type among `result` and `inputs`.
 Verdict compare(const Tensor &result, const Tensor &reference,
                 const std::vector<Tensor> &inputs, Tolerance tolerance);
 

@@ -13,8 +13,7 @@ namespace attn::tools {
 /// How tensors lie in the device's memory.
 enum class Storage {
   RowMajor,
-  /// Axes 1 and 2 change places, so that [B, H, L, D] is stored as [B, L, H,
-  /// D].
+  /// Axes 1 and 2 change places: [B, H, L, D] is stored as [B, L, H, D].
   HeadsLast,
 };
 
@@ -22,6 +21,7 @@ enum class Storage {
 /// floating-point type.
 inline constexpr uint8_t kFloatPoison = 0xff;
 
+/// An entry with its inputs, outputs and workspace in a device's memory.
 class Execution {
 public:
   /// Integer outputs start with `integerPoison` in every byte. No value of it

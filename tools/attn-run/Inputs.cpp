@@ -115,8 +115,7 @@ private:
     const AttnType &type = *attnEntryInput(entry, inputs.size());
     if (word == "_")
       return type.rank == 0 ? parseScalar(type, "1") : draw(guessSizes(type));
-    bool isNpy = word.size() >= 4 && word.substr(word.size() - 4) == ".npy";
-    if (type.rank == 0 && !isNpy)
+    if (type.rank == 0 && !endsWith(word, ".npy"))
       return parseScalar(type, word);
     if (word.find_first_not_of("0123456789x") == std::string::npos) {
       AttnType shaped = parseShape(type, word);

@@ -126,11 +126,8 @@ static bool checkEntry(const AttnEntry *entry, Device &device,
   } catch (const Failure &failure) {
     refuse("in the reference, ", failure.what());
   }
-  constexpr std::string_view suffix = "_backward";
-  std::string_view name = attnEntryName(entry);
   Tolerance tolerance{reference.tolerance,
-                      name.size() > suffix.size() &&
-                          name.substr(name.size() - suffix.size()) == suffix};
+                      endsWith(attnEntryName(entry), "_backward")};
   bool passed = judge("row-major", results, expected, inputs, tolerance);
   Execution headsLast(entry, inputs, device, Storage::HeadsLast, kResultPoison);
   return judge("heads last", headsLast.run(), expected, inputs, tolerance) &&

@@ -27,6 +27,11 @@ inline std::string_view view(AttnBytes bytes) {
   return {bytes.data, bytes.size};
 }
 
+inline bool endsWith(std::string_view text, std::string_view suffix) {
+  return text.size() >= suffix.size() &&
+         text.substr(text.size() - suffix.size()) == suffix;
+}
+
 /// A file's content, or the standard input's if its path is "-".
 struct Source {
   explicit Source(const std::string &path);
