@@ -1,4 +1,4 @@
-//===- Generic.cpp - linalg.generic from expressions ----------------------===//
+//===- Generic.cpp - Arrays, linalg.generic and sums ----------------------===//
 
 #include "attn/Support/Generic.h"
 
@@ -103,6 +103,20 @@ Value tabulate(Emitter &e, Value array,
     return Exprs{element(at).to(old[0].getType())};
   });
   return results.empty() ? array : results.front();
+}
+
+Expr sumOver(Expr count, function_ref<Expr(Expr)> term) {
+  Emitter &e = count.getEmitter();
+  return e.loop(0, count, e.f32(0), [&](Expr n, ArrayRef<Expr> soFar) {
+    return Exprs{soFar[0] + term(n)};
+  })[0];
+}
+
+Expr countOver(Term begin, Expr end, function_ref<Expr(Expr)> term) {
+  Emitter &e = end.getEmitter();
+  return e.loop(begin, end, e.i32(0), [&](Expr n, ArrayRef<Expr> soFar) {
+    return Exprs{soFar[0] + term(n).toI32()};
+  })[0];
 }
 
 Value reduceLastAxis(Emitter &e, Value like, int64_t ways,

@@ -1,4 +1,4 @@
-//===- Generic.h - linalg.generic from expressions --------------*- C++ -*-===//
+//===- Generic.h - Arrays, linalg.generic and sums --------------*- C++ -*-===//
 
 #ifndef ATTN_SUPPORT_GENERIC_H
 #define ATTN_SUPPORT_GENERIC_H
@@ -47,6 +47,13 @@ Value allocateZeros(Emitter &e, ArrayRef<Expr> sizes, Type element);
 /// array that holds them.
 Value tabulate(Emitter &e, Value array,
                function_ref<Expr(ArrayRef<Expr>)> element);
+
+/// A loop that adds up an f32 `term` for each counter in [0, count).
+Expr sumOver(Expr count, function_ref<Expr(Expr)> term);
+
+/// Likewise over [begin, end), and in i32. A `term` that is a condition counts
+/// 1 where it holds.
+Expr countOver(Term begin, Expr end, function_ref<Expr(Expr)> term);
 
 /// For each index of `like` but the last, an f32: `combine` over the last axis
 /// of `term`, starting from 0. `ways` GPU threads share a row, and take

@@ -210,10 +210,8 @@ void ReadSums::offerAlong(Sweep sweep, const Read &read, TokenKind kind,
           return Pair{at[0].toI32(), at[1].toI32(), token,   token,
                       nowhere,       nowhere,       sequence};
         };
-        Expr sum = e.loop(0, ceilDiv(length - at[2].toI32(), threads), e.f32(0),
-                          [&](Expr n, ArrayRef<Expr> soFar) {
-                            return Exprs{soFar[0] + term(pairOf(n))};
-                          })[0];
+        Expr sum = sumOver(ceilDiv(length - at[2].toI32(), threads),
+                           [&](Expr n) { return term(pairOf(n)); });
         offerPair(sweep, read, e.f32(0), pairOf(e.i32(0)), sum);
       });
 }

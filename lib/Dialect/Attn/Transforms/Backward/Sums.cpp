@@ -85,11 +85,6 @@ void Sums::finish(Expr factor) const {
     Expr exact = sum.to(e.getF64Type()) * powerOfTwo(exponentOfUnit(bits));
     return select(bits >= kInfinityBits, NAN, exact.toF32());
   };
-  auto sumOver = [&](Expr count, function_ref<Expr(Expr)> nth) {
-    return e.loop(0, count, e.f32(0), [&](Expr n, ArrayRef<Expr> soFar) {
-      return Exprs{soFar[0] + nth(n)};
-    })[0];
-  };
   if (!crowded) {
     tabulate(e, gradient, [&](ArrayRef<Expr> element) {
       return sumAt(inCopy(e.index(0), element)) * factor;

@@ -16,18 +16,16 @@ using TermAt = function_ref<Expr(ArrayRef<Expr>)>;
 
 /// The f32 sum of `term` over every `ways[axis]`-th step of each of `axes`,
 /// starting at `at`.
-static Expr sumFrom(Emitter &e, Exprs at, ArrayRef<unsigned> axes,
-                    ArrayRef<Expr> sizes, ArrayRef<Expr> ways, TermAt term) {
+static Expr sumFrom(Exprs at, ArrayRef<unsigned> axes, ArrayRef<Expr> sizes,
+                    ArrayRef<Expr> ways, TermAt term) {
   if (axes.empty())
     return term(at);
   unsigned axis = axes.front();
   Expr first = at[axis];
-  return e.loop(0, ceilDiv(sizes[axis] - first, ways[axis]), e.f32(0),
-                [&](Expr n, ArrayRef<Expr> sum) {
-                  at[axis] = first + n * ways[axis];
-                  return Exprs{sum[0] + sumFrom(e, at, axes.drop_front(), sizes,
-                                                ways, term)};
-                })[0];
+  return sumOver(ceilDiv(sizes[axis] - first, ways[axis]), [&](Expr n) {
+    at[axis] = first + n * ways[axis];
+    return sumFrom(at, axes.drop_front(), sizes, ways, term);
+  });
 }
 
 /// Shrinks `axes` to at most `budget` partial sums between them. The inner axes
@@ -41,7 +39,7 @@ static Value sumInParts(Emitter &e, ArrayRef<Expr> sizes,
   }
   return tabulate(e, allocate(e, Storage::Tensor, ways, e.getF32Type()),
                   [&](ArrayRef<Expr> at) {
-                    return sumFrom(e, Exprs(at), axes, sizes, ways, term);
+                    return sumFrom(Exprs(at), axes, sizes, ways, term);
                   });
 }
 
@@ -71,7 +69,7 @@ static Value sumOverBroadcast(Emitter &e, OpOperand &input, TermAt term) {
     Exprs at(sizes.size(), e.index(0));
     for (auto [axis, index] : llvm::enumerate(own))
       at[map.getDimPosition(axis)] = index;
-    return sumFrom(e, at, axes, sizes, Exprs(at.size(), e.index(1)), part);
+    return sumFrom(at, axes, sizes, Exprs(at.size(), e.index(1)), part);
   });
 }
 

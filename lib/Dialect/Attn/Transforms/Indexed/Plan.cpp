@@ -58,7 +58,7 @@ public:
         return e.read(hashes, placeOf(item, other)) == hash;
       };
       Expr width = perQuery.toI32(), own = item.number - item.run.toI32();
-      Expr repeats = count(own, item.number, isLike);
+      Expr repeats = countOver(own, item.number, isLike);
 
       // The lists before this one, backwards, so that the first match stays.
       Expr leader = e.loop(
@@ -92,7 +92,7 @@ public:
       };
       Expr room = e.dim(plan.runs, 2).toI32();
       Expr leader = e.read(leaders, placeOf(item, item.number));
-      Expr place = count(e.i32(0), leader, leads);
+      Expr place = countOver(e.i32(0), leader, leads);
       Expr row = item.query % kGroupQueries;
       auto word = [&](Expr n) {
         return Exprs{item.batch, item.group, place.toIndex(), n};
@@ -110,7 +110,7 @@ public:
       });
       Expr isLast = row == kGroupQueries - 1 || item.query == queries - 1;
       e.when(isLast && item.run == perQuery - 1, [&] {
-        Expr total = place + count(leader, item.number + 1, leads);
+        Expr total = place + countOver(leader, item.number + 1, leads);
         e.write(select(total <= room, total, -1), plan.counts,
                 {item.batch, item.group});
       });
@@ -147,12 +147,6 @@ private:
                  body({at[0], at[1], at[2], at[1] / kGroupQueries,
                        (at[1] % kGroupQueries * perQuery + at[2]).toI32()});
                });
-  }
-
-  Expr count(Expr begin, Expr end, function_ref<Expr(Expr)> test) {
-    return e.loop(begin, end, e.i32(0), [&](Expr n, ArrayRef<Expr> soFar) {
-      return Exprs{soFar[0] + test(n).toI32()};
-    })[0];
   }
 
   Emitter &e;

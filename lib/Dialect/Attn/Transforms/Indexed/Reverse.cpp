@@ -126,13 +126,13 @@ private:
       Expr rank = e.choose(
           pass == 0,
           [&] {
-            return total(e.index(0), length, [&](Expr n) {
-              return (entryAt(first + n) < entry).toI32();
+            return countOver(e.index(0), length, [&](Expr n) {
+              return entryAt(first + n) < entry;
             });
           },
           [&] {
             Expr pieces = ((length - 1) >> sortedBits) + 1;
-            return total(e.index(0), pieces, [&](Expr piece) {
+            return countOver(e.index(0), pieces, [&](Expr piece) {
               Expr start = piece << sortedBits;
               return search(min(length - start, 1 << sortedBits), [&](Expr n) {
                 return entryAt(first + start + n) < entry;
@@ -193,14 +193,9 @@ private:
                   {batch, bin / Reverse::kParts, bin % Reverse::kParts + side});
   }
 
-  Expr total(Expr begin, Expr end, function_ref<Expr(Expr)> term) {
-    return e.loop(begin, end, e.i32(0), [&](Expr n, ArrayRef<Expr> soFar) {
-      return Exprs{soFar[0] + term(n)};
-    })[0];
-  }
-
   Expr sum(Value level, Expr batch, Expr begin, Expr end) {
-    return total(begin, end, [&](Expr n) { return e.read(level, {batch, n}); });
+    return countOver(begin, end,
+                     [&](Expr n) { return e.read(level, {batch, n}); });
   }
 
   Emitter &e;

@@ -289,11 +289,6 @@ private:
 
   /// Sums `[B,H,pieces,C]` to `[H,C]`.
   void addPieces(Value pieces, Value gradient) {
-    auto sum = [&](Expr count, function_ref<Expr(Expr)> term) {
-      return e.loop(0, count, e.f32(0), [&](Expr n, ArrayRef<Expr> soFar) {
-        return Exprs{soFar[0] + term(n)};
-      })[0];
-    };
     Exprs sizes = e.dims(pieces);
     Expr count = sizes[kBatch] * sizes[kToken];
     Divisor perBatch(sizes[kToken]);
@@ -301,14 +296,15 @@ private:
                           {sizes[kHead], e.index(kBlankWays), sizes[kChannel]},
                           e.getF32Type());
     tabulate(e, ways, [&](ArrayRef<Expr> at) {
-      return sum(ceilDiv(count - at[1], kBlankWays), [&](Expr n) {
+      return sumOver(ceilDiv(count - at[1], kBlankWays), [&](Expr n) {
         auto [batch, piece] = perBatch.divide((n * kBlankWays + at[1]).toI32());
         return e.read(pieces, {batch, at[0], piece, at[2]});
       });
     });
     tabulate(e, gradient, [&](ArrayRef<Expr> at) {
-      return sum(e.index(kBlankWays),
-                 [&](Expr way) { return e.read(ways, {at[0], way, at[1]}); });
+      return sumOver(e.index(kBlankWays), [&](Expr way) {
+        return e.read(ways, {at[0], way, at[1]});
+      });
     });
   }
 

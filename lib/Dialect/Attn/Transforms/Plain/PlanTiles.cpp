@@ -21,12 +21,10 @@ static Value survey(Emitter &e, PlanTilesOp op, const Exprs &tiles) {
   Expr queries = e.dim(op.getQuery(), kToken).toI32();
   e.parallel(shape, [&](ArrayRef<Expr> at) {
     Expr first = at[2].toI32() * kSide, end = min(first + kSide, queries);
-    Expr seen =
-        e.loop(first, end, e.i32(0), [&](Expr query, ArrayRef<Expr> soFar) {
-          Exprs pair{at[0].toI32(), at[1].toI32(), query, at[3].toI32()};
-          return Exprs{soFar[0] +
-                       inlineRegion(e, op.getMask(), pair)[0].toI32()};
-        })[0];
+    Expr seen = countOver(first, end, [&](Expr query) {
+      Exprs pair{at[0].toI32(), at[1].toI32(), query, at[3].toI32()};
+      return inlineRegion(e, op.getMask(), pair)[0];
+    });
     auto record = [&](Finding finding, Expr holds) {
       e.when(holds, [&] {
         e.write(e.i32(1), findings,

@@ -22,13 +22,6 @@ static Value emptyF32(Emitter &e, ArrayRef<Expr> sizes) {
   return allocate(e, Storage::Tensor, sizes, e.getF32Type());
 }
 
-static Expr sumOver(Expr count, function_ref<Expr(Expr)> term) {
-  Emitter &e = count.getEmitter();
-  return e.loop(0, count, e.f32(0), [&](Expr n, ArrayRef<Expr> sum) {
-    return Exprs{sum[0] + term(n)};
-  })[0];
-}
-
 /// Element `p` of the head that `at` starts with.
 static Expr ofPoint(Value samples, ArrayRef<Expr> at, Expr p) {
   return p.getEmitter().read(samples, {at[0], at[1], at[2], p}).toF32();
