@@ -4,17 +4,7 @@
 
 #include "attn/Support/Generic.h"
 
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-
 namespace mlir::attn {
-
-/// Returns the count from before.
-static Expr addAtomically(Expr amount, Value counts, Expr group, Expr bin) {
-  Emitter &e = amount.getEmitter();
-  return e(
-      memref::AtomicRMWOp::create(e, arith::AtomicRMWKind::addi, amount, counts,
-                                  toValues({group.toIndex(), bin.toIndex()})));
-}
 
 Bins::Bins(Emitter &e, Expr groups, Expr bins, Expr lineBins, Expr capacity,
            int64_t words, ArrayRef<Expr> sizes,
@@ -34,7 +24,7 @@ Bins::Bins(Emitter &e, Expr groups, Expr bins, Expr lineBins, Expr capacity,
   };
 
   forEachKept([&](Expr group, Expr bin, ArrayRef<Expr>) {
-    addAtomically(e.i32(1), counts, group, bin);
+    addAtomically(e.i32(1), counts, {group, bin});
   });
 
   // Lines need not lie in order, which spares a scan of all bins.
@@ -50,7 +40,7 @@ Bins::Bins(Emitter &e, Expr groups, Expr bins, Expr lineBins, Expr capacity,
     Expr total = alongLine(
         e.i32(0), [](Expr, Expr count, Expr sum) { return sum + count; });
     Expr taken = e.choose(
-        total > 0, [&] { return addAtomically(total, counts, at[0], bins); },
+        total > 0, [&] { return addAtomically(total, counts, {at[0], bins}); },
         [&] { return e.i32(0); });
     alongLine(clamp(taken, 0, room), [&](Expr bin, Expr count, Expr begin) {
       Expr end = begin + clamp(count, 0, room - begin);
@@ -62,7 +52,7 @@ Bins::Bins(Emitter &e, Expr groups, Expr bins, Expr lineBins, Expr capacity,
 
   forEachKept([&](Expr group, Expr bin, ArrayRef<Expr> entry) {
     std::pair<Expr, Expr> range = rangeOf(group, bin);
-    Expr left = addAtomically(e.i32(-1), counts, group, bin);
+    Expr left = addAtomically(e.i32(-1), counts, {group, bin});
     e.when(left > 0 && left <= range.second - range.first, [&] {
       for (int64_t n : llvm::seq(words))
         e.write(entry[n], slots, {group, e.index(n), range.second - left});

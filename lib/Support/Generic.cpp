@@ -94,6 +94,16 @@ Value allocateZeros(Emitter &e, ArrayRef<Expr> sizes, Type element) {
   return buffer;
 }
 
+Expr addAtomically(Expr amount, Value buffer, ArrayRef<Expr> indices) {
+  Emitter &e = amount.getEmitter();
+  auto kind = isa<FloatType>(amount.getType()) ? arith::AtomicRMWKind::addf
+                                               : arith::AtomicRMWKind::addi;
+  SmallVector<Value> at;
+  for (Expr index : indices)
+    at.push_back(index.toIndex());
+  return e(memref::AtomicRMWOp::create(e, kind, amount, buffer, at));
+}
+
 Value tabulate(Emitter &e, Value array,
                function_ref<Expr(ArrayRef<Expr>)> element) {
   Indexed output = Indexed::leading(array);

@@ -43,6 +43,9 @@ Value addUp(Emitter &e, ArrayRef<Value> terms, Value sum);
 /// A new buffer of zeros.
 Value allocateZeros(Emitter &e, ArrayRef<Expr> sizes, Type element);
 
+/// Adds to an integer or float element of `buffer`, and returns what it held.
+Expr addAtomically(Expr amount, Value buffer, ArrayRef<Expr> indices);
+
 /// Sets each element of `array` to a function of its indices, and returns the
 /// array that holds them.
 Value tabulate(Emitter &e, Value array,

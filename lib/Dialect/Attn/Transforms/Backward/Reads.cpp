@@ -181,10 +181,7 @@ void ReadSums::addForKey(const Read &read, const Pair &pair, Expr partial,
   // It is atomic only so that the thread need not wait for the old value.
   Value sumsOfKeys = keySums.at(read.op);
   e.when(pair.key < e.dim(sumsOfKeys, kToken).toI32(), [&] {
-    memref::AtomicRMWOp::create(
-        e, arith::AtomicRMWKind::addf, sum, sumsOfKeys,
-        ValueRange{pair.batch.toIndex(), pair.head.toIndex(),
-                   pair.key.toIndex(), partial.toIndex()});
+    addAtomically(sum, sumsOfKeys, {pair.batch, pair.head, pair.key, partial});
   });
 }
 

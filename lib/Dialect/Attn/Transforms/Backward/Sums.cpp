@@ -16,12 +16,6 @@ static constexpr int64_t kInfinityBits = 0x7F800000;
 /// in two rounds, the first of which leaves `kParts` sums.
 static constexpr int64_t kCopyBits = 9, kElementBits = 20, kParts = 16;
 
-static void update(arith::AtomicRMWKind how, Expr operand, Value buffer,
-                   ArrayRef<Expr> place) {
-  memref::AtomicRMWOp::create(operand.getEmitter(), how, operand, buffer,
-                              toValues(place));
-}
-
 static Exprs inCopy(Expr copy, ArrayRef<Expr> element) {
   Exprs place{copy.toIndex()};
   llvm::append_range(place, element);
@@ -59,21 +53,24 @@ Expr Sums::exponentOfUnit(Expr largestBits) const {
 
 void Sums::offer(Sweep sweep, ArrayRef<Expr> element, Expr term,
                  Expr lot) const {
-  using How = arith::AtomicRMWKind;
   Exprs place = inCopy(lot && copies - 1, element);
   if (!largest) {
     if (sweep == Sweep::First)
-      update(How::addf, term, sums, place);
+      addAtomically(term, sums, place);
     return;
   }
   // Magnitudes order as their bits do, and NaN comes last.
-  if (sweep == Sweep::First)
-    return update(How::maxs, abs(term).as(e.getI32Type()), largest, place);
+  if (sweep == Sweep::First) {
+    memref::AtomicRMWOp::create(e, arith::AtomicRMWKind::maxs,
+                                abs(term).as(e.getI32Type()), largest,
+                                toValues(place));
+    return;
+  }
   Expr units = term.to(e.getF64Type()) *
                powerOfTwo(-exponentOfUnit(e.read(largest, place)));
   Expr limit = powerOfTwo(precision + 1);
   Expr rounded = e(math::RoundEvenOp::create(e, clamp(units, -limit, limit)));
-  update(How::addi, rounded.to(e.getI64Type()), sums, place);
+  addAtomically(rounded.to(e.getI64Type()), sums, place);
 }
 
 void Sums::finish(Expr factor) const {

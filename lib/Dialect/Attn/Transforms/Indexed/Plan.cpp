@@ -4,8 +4,6 @@
 #include "attn/Dialect/Attn/Transforms/Indexed/Plans.h"
 #include "attn/Support/Generic.h"
 
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-
 namespace mlir::attn {
 
 Exprs readRun(Value members, Expr batch, Expr query, Expr run, Expr limit) {
@@ -100,9 +98,7 @@ public:
       e.when(place < room, [&] {
         // Four queries share a word, whose bytes start as 255.
         Expr change = (item.run.toI32() - 255) << (row % 4 * 8).toI32();
-        memref::AtomicRMWOp::create(e, arith::AtomicRMWKind::addi, change,
-                                    plan.runs,
-                                    toValues(word(kRunLength + row / 4)));
+        addAtomically(change, plan.runs, word(kRunLength + row / 4));
         e.when(leader == item.number, [&] {
           for (auto [n, key] : llvm::enumerate(keysOf(item, leader)))
             e.write(key, plan.runs, word(e.index(static_cast<int64_t>(n))));

@@ -4,8 +4,6 @@
 #include "attn/Dialect/Attn/Transforms/Indexed/Plans.h"
 #include "attn/Support/Generic.h"
 
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-
 namespace mlir::attn {
 
 /// A pass of the sort merges 2^this many sorted pieces. Most parts are no
@@ -53,7 +51,9 @@ public:
                           e.getI64Type())) {}
 
   void findBounds() {
-    forEachEntry([&](Expr batch, Expr bin, Expr) { add(1, batch, bin); });
+    forEachEntry([&](Expr batch, Expr bin, Expr) {
+      addAtomically(e.i32(1), counts, {batch, bin});
+    });
 
     SmallVector<Value> levels = {counts};
     while (levels.size() < kScanLevels) {
@@ -82,7 +82,9 @@ public:
 
   void place() {
     forEachEntry([&](Expr batch, Expr bin, Expr entry) {
-      Expr place = (boundOf(batch, bin, 1) - add(-1, batch, bin)).toIndex();
+      Expr end = boundOf(batch, bin, 1);
+      Expr left = addAtomically(e.i32(-1), counts, {batch, bin});
+      Expr place = (end - left).toIndex();
       // It can lie outside only if the members have changed under this call.
       e.when(isBelow(place, capacity), [&] {
         e.write(entry, unsorted, {e.index(0), batch, place});
@@ -178,13 +180,6 @@ private:
               e.when(keys[n] >= 0, [&] { putSlot(n, keys[n] % kRunLength); });
           });
         });
-  }
-
-  /// Returns the count from before.
-  Expr add(int64_t amount, Expr batch, Expr bin) {
-    return e(memref::AtomicRMWOp::create(e, arith::AtomicRMWKind::addi,
-                                         e.i32(amount), counts,
-                                         toValues({batch, bin.toIndex()})));
   }
 
   /// Where a bin starts, or with `side` 1 where it ends.
