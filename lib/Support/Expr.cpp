@@ -278,11 +278,21 @@ void Emitter::when(Expr condition, function_ref<void()> body) {
 
 Expr Emitter::choose(Expr condition, function_ref<Value()> ifTrue,
                      function_ref<Value()> ifFalse) {
-  auto op = scf::IfOp::create(
-      *this, condition,
-      [&](OpBuilder &, Location) { scf::YieldOp::create(*this, ifTrue()); },
-      [&](OpBuilder &, Location) { scf::YieldOp::create(*this, ifFalse()); });
-  return (*this)(op.getResult(0));
+  return chooseAll(
+      condition, [&] { return all(ifTrue()); },
+      [&] { return all(ifFalse()); })[0];
+}
+
+Exprs Emitter::chooseAll(Expr condition, function_ref<Exprs()> ifTrue,
+                         function_ref<Exprs()> ifFalse) {
+  auto yielding = [this](function_ref<Exprs()> values) {
+    return [this, values](OpBuilder &, Location) {
+      scf::YieldOp::create(*this, toValues(values()));
+    };
+  };
+  auto op =
+      scf::IfOp::create(*this, condition, yielding(ifTrue), yielding(ifFalse));
+  return all(op.getResults());
 }
 
 } // namespace mlir::attn

@@ -147,6 +147,9 @@ public:
   void when(Expr condition, function_ref<void()> body);
   Expr choose(Expr condition, function_ref<Value()> ifTrue,
               function_ref<Value()> ifFalse);
+  /// Likewise, with any number of results.
+  Exprs chooseAll(Expr condition, function_ref<Exprs()> ifTrue,
+                  function_ref<Exprs()> ifFalse);
 };
 
 } // namespace mlir::attn

@@ -2,7 +2,6 @@
 
 #include "attn/Dialect/Attn/Transforms/Indexed/Worker.h"
 
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
 
 namespace mlir::attn {
@@ -23,21 +22,9 @@ Expr Worker::isInRange(Value array, ArrayRef<Expr> at) {
          isBelow(at[last], sizeOf(e, array, last));
 }
 
-Exprs Worker::choose(Expr condition, function_ref<Exprs()> ifTrue,
-                     function_ref<Exprs()> ifFalse) {
-  auto yielding = [&](function_ref<Exprs()> values) {
-    return [&, values](OpBuilder &, Location) {
-      scf::YieldOp::create(e, toValues(values()));
-    };
-  };
-  return e.all(
-      scf::IfOp::create(e, condition, yielding(ifTrue), yielding(ifFalse))
-          .getResults());
-}
-
 Exprs Worker::read(Value array, ArrayRef<Expr> at, int64_t count, Layout) {
   Expr zero = e.materialize(0, getElementTypeOrSelf(array));
-  return choose(
+  return e.chooseAll(
       isInRange(array, at),
       [&] {
         Expr last = sizeOf(e, array, at.size() - 1) - 1;

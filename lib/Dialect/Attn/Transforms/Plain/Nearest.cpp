@@ -35,14 +35,8 @@ static Exprs repeat(Emitter &e, ArrayRef<Expr> initial,
 
 static Exprs updateIf(Expr condition, ArrayRef<Expr> old,
                       function_ref<Exprs()> update) {
-  Emitter &e = condition.getEmitter();
-  auto branch = scf::IfOp::create(
-      e, condition,
-      [&](OpBuilder &, Location) {
-        scf::YieldOp::create(e, toValues(update()));
-      },
-      [&](OpBuilder &, Location) { scf::YieldOp::create(e, toValues(old)); });
-  return e.all(branch.getResults());
+  return condition.getEmitter().chooseAll(condition, update,
+                                          [&] { return Exprs(old); });
 }
 
 static Exprs join(Exprs front, ArrayRef<Expr> rest) {

@@ -95,7 +95,9 @@ protected:
 
   /// An `scf.if` that gives several values.
   Exprs choose(Expr condition, function_ref<Exprs()> ifTrue,
-               function_ref<Exprs()> ifFalse);
+               function_ref<Exprs()> ifFalse) {
+    return e.chooseAll(condition, ifTrue, ifFalse);
+  }
 
   /// A bound of the own key's block.
   Expr readBound(const Reverse &reverse, Expr part);
