@@ -204,6 +204,15 @@ LogicalResult verifyDifferentiable(Block &block, ValueRange inputs) {
   return success();
 }
 
+Value afterWidening(Value input) {
+  if (!input.hasOneUse())
+    return input;
+  auto widen = dyn_cast<arith::ExtFOp>(*input.user_begin());
+  if (!widen || widen->getBlock() != input.getParentBlock())
+    return input;
+  return widen.getResult();
+}
+
 namespace {
 
 /// One walk from a block's terminator to its start.

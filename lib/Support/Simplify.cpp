@@ -3,6 +3,7 @@
 #include "attn/Support/Simplify.h"
 
 #include "mlir/IR/Dominance.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
 #include "mlir/Transforms/CSE.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
@@ -26,6 +27,13 @@ void eliminateCommonSubexpressions(Operation *root) {
   IRRewriter rewriter(root->getContext());
   DominanceInfo dominance;
   eliminateCommonSubExpressions(rewriter, dominance, root);
+}
+
+void eraseDeadUpTo(Operation *last) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::make_range(
+           last->getReverseIterator(), last->getBlock()->rend())))
+    if (isOpTriviallyDead(&op))
+      op.erase();
 }
 
 } // namespace mlir::attn

@@ -20,6 +20,10 @@ namespace mlir::attn {
 /// `inputs` to the terminator's float operands has a derivative.
 LogicalResult verifyDifferentiable(Block &block, ValueRange inputs);
 
+/// `input`, or what it is widened to if that is its only use. The terms of a
+/// gradient taken there are summed before they are rounded to `input`'s type.
+Value afterWidening(Value input);
+
 /// `primal` maps the arguments and op results of `block` to a copy that is
 /// already emitted and dominates the insertion point (values from outside the
 /// block map to themselves). `seeds` has one adjoint for each operand of the

@@ -14,6 +14,9 @@ void canonicalize(Operation *root);
 /// What --cse does.
 void eliminateCommonSubexpressions(Operation *root);
 
+/// Erases the dead ops of a block, from `last` back to its start.
+void eraseDeadUpTo(Operation *last);
+
 } // namespace mlir::attn
 
 #endif // ATTN_SUPPORT_SIMPLIFY_H

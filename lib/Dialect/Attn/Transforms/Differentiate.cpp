@@ -4,6 +4,7 @@
 #include "attn/Dialect/Attn/Transforms/Elementwise.h"
 #include "attn/Dialect/Attn/Transforms/Passes.h"
 #include "attn/Support/Generic.h"
+#include "attn/Support/Simplify.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -320,9 +321,7 @@ static LogicalResult reverse(func::FuncOp function, Operation *op,
   while (ret->getPrevNode() != op)
     ret->getPrevNode()->erase();
   op->erase();
-  for (Operation &each : llvm::make_early_inc_range(llvm::reverse(body)))
-    if (isOpTriviallyDead(&each))
-      each.erase();
+  eraseDeadUpTo(ret);
   return success();
 }
 

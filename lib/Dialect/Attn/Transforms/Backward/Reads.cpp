@@ -4,7 +4,6 @@
 
 #include "attn/Support/Adjoint.h"
 #include "attn/Support/Generic.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -38,13 +37,7 @@ static bool follows(Operation *read, ValueRange arguments) {
   });
 }
 
-Value Read::getValue() const {
-  // So a term is not rounded to the tensor's type before it is summed.
-  return op->hasOneUse() && isa<arith::ExtFOp>(*op->user_begin()) &&
-                 op->user_begin()->getBlock() == op->getBlock()
-             ? op->user_begin()->getResult(0)
-             : op->getResult(0);
-}
+Value Read::getValue() const { return afterWidening(op->getResult(0)); }
 
 /// Appends the reads of `region`.
 static LogicalResult findReadsIn(OnlineBackwardOp op, Region &region,

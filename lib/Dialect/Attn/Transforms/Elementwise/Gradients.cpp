@@ -4,8 +4,6 @@
 #include "attn/Support/Adjoint.h"
 #include "attn/Support/Generic.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
-
 namespace mlir::attn {
 
 /// As many threads as fill a GPU. It is fixed, so that a sum has the same order
@@ -73,17 +71,6 @@ static Value sumOverBroadcast(Emitter &e, OpOperand &input, TermAt term) {
   });
 }
 
-/// `argument`, or what it is widened to if that is its only use: then the terms
-/// of its gradient are summed before they are rounded.
-static Value widened(BlockArgument argument) {
-  if (!argument.hasOneUse())
-    return argument;
-  auto widen = dyn_cast<arith::ExtFOp>(*argument.user_begin());
-  return widen && widen->getBlock() == argument.getOwner()
-             ? Value(widen.getResult())
-             : argument;
-}
-
 SmallVector<Value> emitGradients(Emitter &e, linalg::LinalgOp op,
                                  ValueRange seeds, ArrayRef<bool> wanted) {
   Block &body = *op.getBlock();
@@ -131,7 +118,7 @@ SmallVector<Value> emitGradients(Emitter &e, linalg::LinalgOp op,
                         return at[loop];
                       }));
       });
-      return adjoints(at, elements, widened(argument))[0].toF32();
+      return adjoints(at, elements, afterWidening(argument))[0].toF32();
     });
   }
   if (whole.empty())

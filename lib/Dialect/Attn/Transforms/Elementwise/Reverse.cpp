@@ -3,6 +3,7 @@
 #include "attn/Dialect/Attn/Transforms/Elementwise.h"
 #include "attn/Support/Adjoint.h"
 #include "attn/Support/Generic.h"
+#include "attn/Support/Simplify.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -111,9 +112,7 @@ LogicalResult reverseElementwise(func::FuncOp function,
   }));
   function.setType(
       e.getFunctionType(body.getArgumentTypes(), ret->getOperandTypes()));
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
-    if (isOpTriviallyDead(&op))
-      op.erase();
+  eraseDeadUpTo(ret);
   return success();
 }
 

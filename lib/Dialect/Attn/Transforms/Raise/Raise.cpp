@@ -6,6 +6,7 @@
 #include "attn/Dialect/Attn/Transforms/OnlineSemantics.h"
 #include "attn/Dialect/Attn/Transforms/Passes.h"
 #include "attn/Support/Generic.h"
+#include "attn/Support/Simplify.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -193,10 +194,10 @@ static Value buildOnline(Emitter &e, Frame &frame, const Formula &scores,
   return op.getResult(0);
 }
 
-/// Erases the dead ops up to `last`, once no question about a size holds them.
-static void eraseDeadUpTo(Operation *last) {
-  MLIRContext *context = last->getContext();
-  Block *block = last->getBlock();
+/// Answers each tensor.dim from the inputs of the op that it asks about, so
+/// that no question about a size keeps an op alive.
+static void resolveSizes(Block *block) {
+  MLIRContext *context = block->getParent()->getContext();
   SmallVector<Operation *> questions;
   block->walk([&](tensor::DimOp dim) { questions.push_back(dim); });
   RewritePatternSet patterns(context);
@@ -206,10 +207,6 @@ static void eraseDeadUpTo(Operation *last) {
       questions, std::move(patterns),
       GreedyRewriteConfig().setStrictness(
           GreedyRewriteStrictness::ExistingAndNewOps));
-  for (Operation &op : llvm::make_early_inc_range(
-           llvm::make_range(last->getReverseIterator(), block->rend())))
-    if (isOpTriviallyDead(&op))
-      op.erase();
 }
 
 /// Tries `op` as the product of the weights with v, its `factoring.input`.
@@ -256,6 +253,7 @@ static LogicalResult raise(linalg::LinalgOp op, Factoring factoring) {
                   ? buildDense(e, frame, *options, empty)
                   : buildOnline(e, frame, *scores, *product, empty);
   op->getResult(0).replaceAllUsesWith(frame.restore(out));
+  resolveSizes(op->getBlock());
   eraseDeadUpTo(op);
   return success();
 }
