@@ -37,8 +37,7 @@ static SmallVector<NamedArray, 4> nameSamples(ValueRange arrays) {
 }
 
 static bool holdsFloats(Value array) {
-  return isa<BFloat16Type, Float16Type, Float32Type>(
-      getElementTypeOrSelf(array));
+  return isTokenElement(getElementTypeOrSelf(array));
 }
 
 /// How many elements a sample has in `array`. May be dynamic.

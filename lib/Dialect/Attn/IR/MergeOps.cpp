@@ -64,7 +64,7 @@ static LogicalResult verifyParts(Op op) {
   Result merged = getMerged(op);
   int64_t rank = rankOf(merged.out.value);
   Type element = getElementTypeOrSelf(merged.out.value);
-  if (rank == 0 || !isa<BFloat16Type, Float16Type, Float32Type>(element))
+  if (rank == 0 || !isTokenElement(element))
     return op.emitOpError(merged.out.name)
            << " must be bf16, f16 or f32, with at least one axis, but is "
            << merged.out.value.getType();

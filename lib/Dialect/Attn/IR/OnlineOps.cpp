@@ -134,8 +134,7 @@ static LogicalResult verifyOutputOptions(OnlineOp op) {
   if (getOutputWidth(op.getOutput()) > 1)
     return op.emitOpError("an output of several elements needs splits");
   for (Value array : op.getStoredArrays())
-    if (Type element = getElementTypeOrSelf(array);
-        !isa<BFloat16Type, Float16Type, Float32Type>(element))
+    if (Type element = getElementTypeOrSelf(array); !isTokenElement(element))
       return op.emitOpError("an output of ") << element << " needs splits";
   return success();
 }

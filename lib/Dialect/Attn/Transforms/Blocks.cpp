@@ -14,7 +14,7 @@ static std::array<Expr *, 5> fieldsOf(Sequence &x) {
 Blocks::Blocks(Emitter &e, OnlineOpInterface op, TokenKind kind, int64_t size,
                Lattice boxes)
     : kind(kind), size(size), lattice(std::move(boxes)) {
-  Expr tokens = e.dim(kind == kKeys ? op.getKey() : op.getQuery(), kToken);
+  Expr tokens = countTokens(e, op, kind);
   numTokens = tokens.toI32();
   count = lattice.exists() ? lattice.getCount() : ceilDiv(tokens, size);
   if (op.getTable() && kind == kQueries)

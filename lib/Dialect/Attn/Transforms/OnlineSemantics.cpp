@@ -19,16 +19,6 @@ Origin getOrigin(Emitter &e, OnlineOpInterface op) {
   return {zero, zero, zero, max(e.dim(op.getQuery(), kHead) / keyHeads, 1)};
 }
 
-Expr getDefaultScale(Emitter &e, Value query) {
-  return 1 / sqrt(e.dim(query, kChannel).toF32());
-}
-
-Expr getScale(Emitter &e, OnlineOpInterface op) {
-  if (op.getScale())
-    return e(op.getScale());
-  return getDefaultScale(e, op.getQuery());
-}
-
 void fillRegion(Emitter &e, Region &region, TypeRange arguments,
                 function_ref<Exprs(ArrayRef<Expr>)> body) {
   OpBuilder::InsertionGuard guard(e);

@@ -12,8 +12,7 @@ Expr countSequences(Emitter &e, OnlineOpInterface op) {
 static Expr startOf(OnlineOpInterface op, TokenKind kind, Expr number) {
   Emitter &e = number.getEmitter();
   Expr count = countSequences(e, op).toI32();
-  Expr tokens =
-      e.dim(kind == kKeys ? op.getKey() : op.getQuery(), kToken).toI32();
+  Expr tokens = countTokens(e, op, kind).toI32();
   Expr offset = e.read(op.getOffsets()[kind], clamp(number, 0, count));
   return select(number < 0, 0,
                 select(number > count, tokens, clamp(offset, 0, tokens)));

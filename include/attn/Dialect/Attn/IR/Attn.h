@@ -39,6 +39,11 @@ T onAxis(std::optional<ArrayRef<T>> option, size_t axis, T otherwise = 1) {
   return option ? (*option)[axis] : otherwise;
 }
 
+/// Whether q, k and v may hold `element`.
+inline bool isTokenElement(Type element) {
+  return isa<BFloat16Type, Float16Type, Float32Type>(element);
+}
+
 /// May be dynamic.
 inline int64_t getHeadSize(Value tokens) {
   return cast<ShapedType>(tokens.getType()).getDimSize(kChannel);

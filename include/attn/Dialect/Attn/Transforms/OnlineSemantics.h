@@ -45,10 +45,13 @@ inline Value getRows(OnlineOpInterface op) {
   return repeatsQueries(op) ? cast<OnlineOp>(op).getOut() : op.getQuery();
 }
 
-Expr getDefaultScale(Emitter &e, Value query);
-
-/// The op's scale, or its default.
-Expr getScale(Emitter &e, OnlineOpInterface op);
+/// The scale of any op on q, k and v, or its default.
+template <typename Op>
+Expr getScale(Emitter &e, Op op) {
+  if (op.getScale())
+    return e(op.getScale());
+  return 1 / sqrt(e.dim(op.getQuery(), kChannel).toF32());
+}
 
 /// Gives an empty region a block, which yields what `body` returns.
 void fillRegion(Emitter &e, Region &region, TypeRange arguments,

@@ -32,6 +32,11 @@ struct Sequence {
   std::array<Expr, 2> starts = {}, ends = {};
 };
 
+/// An index: the length of q or of k.
+inline Expr countTokens(Emitter &e, OnlineOpInterface op, TokenKind kind) {
+  return e.dim(kind == kKeys ? op.getKey() : op.getQuery(), kToken);
+}
+
 /// An index: B.
 Expr countSequences(Emitter &e, OnlineOpInterface op);
 

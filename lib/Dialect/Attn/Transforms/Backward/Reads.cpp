@@ -182,8 +182,7 @@ void ReadSums::addForKey(const Read &read, const Pair &pair, Expr partial,
 /// queries and its keys alike: the read follows at most one of them.
 void ReadSums::offerAlong(Sweep sweep, const Read &read, TokenKind kind,
                           function_ref<Expr(const Pair &)> term) {
-  Expr length =
-      e.dim(kind == kKeys ? op.getKey() : op.getQuery(), kToken).toI32();
+  Expr length = countTokens(e, op, kind).toI32();
   bool isPacked = !op.getOffsets().empty();
   Expr threads = read.followsQuery || read.followsKey || isPacked
                      ? length

@@ -23,8 +23,7 @@ static bool fitsRegion(linalg::LinalgOp consumer, OpOperand &out) {
   auto fits = [&](OpOperand &result) {
     return consumer.getMatchingIndexingMap(&result) == map &&
            !consumer.payloadUsesValueFromOperand(&result) &&
-           isa<BFloat16Type, Float16Type, Float32Type>(
-               getElementTypeOrSelf(result.get()));
+           isTokenElement(getElementTypeOrSelf(result.get()));
   };
   return consumer.isDpsInput(&out) && consumer.hasPureTensorSemantics() &&
          llvm::all_of(consumer.getDpsInitsMutable(), fits) &&

@@ -32,9 +32,7 @@ public:
   Scores(Emitter &e, Op op, Crew &crew)
       : queries(crew.makeFetchable(op.getQuery())),
         keys(crew.makeFetchable(op.getKey())),
-        values(crew.makeFetchable(op.getValue())),
-        scale(op.getScale() ? e(op.getScale())
-                            : getDefaultScale(e, op.getQuery())),
+        values(crew.makeFetchable(op.getValue())), scale(getScale(e, op)),
         group(
             (e.dim(op.getQuery(), kHead) / max(e.dim(keys, kHead), 1)).toI32()),
         numKeys(e.dim(keys, kToken).toI32()),

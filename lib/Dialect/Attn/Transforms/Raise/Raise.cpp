@@ -120,8 +120,7 @@ static std::optional<std::string> findObstacle(const Tensors &tensors) {
       v.count(Role::Key) != 1 || v.has(Role::Channel) != out.has(Role::Channel))
     return "queries, keys and channels must each lie along one axis";
   Type type = getElementTypeOrSelf(q.tensor);
-  if (!isa<BFloat16Type, Float16Type, Float32Type>(type) ||
-      getElementTypeOrSelf(k.tensor) != type ||
+  if (!isTokenElement(type) || getElementTypeOrSelf(k.tensor) != type ||
       getElementTypeOrSelf(v.tensor) != type)
     return llvm::formatv("q, k and v must all be bf16, f16 or f32, but are "
                          "{0}, {1} and {2}",

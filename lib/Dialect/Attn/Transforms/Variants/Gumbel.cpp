@@ -37,7 +37,7 @@ template <typename Op>
 static Value findReach(Emitter &e, Op op, Expr noiseRange, Expr margin) {
   Value q = op.getQuery(), k = op.getKey();
   Value ofQueries = largestSquares(e, q), ofKeys = largestSquares(e, k);
-  Expr scale = abs(op.getScale() ? e(op.getScale()) : getDefaultScale(e, q));
+  Expr scale = abs(getScale(e, op));
   Expr longest = (e.dim(q, kToken) + e.dim(k, kToken)).toF32();
   // The nearest key is the query's own position, unless queries outnumber keys.
   Expr toNearest = max(e.dim(q, kToken) - e.dim(k, kToken), 0).toF32();

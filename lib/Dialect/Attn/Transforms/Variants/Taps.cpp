@@ -2,6 +2,8 @@
 
 #include "Taps.h"
 
+#include "attn/Dialect/Attn/Transforms/OnlineSemantics.h"
+
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace mlir::attn {
@@ -14,14 +16,12 @@ static Op describe(Emitter &e, Op op, Operation *source, TapsOf tapsOf) {
     ArrayRef<int64_t> shape = cast<ShapedType>(array.getType()).getShape();
     types.append(shape.size() == 4 ? 1 : shape.back(), e.getF32Type());
   }
-  OpBuilder::InsertionGuard guard(e);
-  SmallVector<Location> locations(types.size(), e.getLoc());
-  Exprs x =
-      e.all(e.createBlock(&op.getTaps(), {}, types, locations)->getArguments());
-  SmallVector<Value> yielded;
-  for (Tap tap : tapsOf({x[0], x[1], x[2], x[3], ArrayRef(x).drop_front(4)}))
-    yielded.append({tap.row, tap.weight});
-  YieldOp::create(e, yielded);
+  fillRegion(e, op.getTaps(), types, [&](ArrayRef<Expr> x) {
+    Exprs yielded;
+    for (Tap tap : tapsOf({x[0], x[1], x[2], x[3], x.drop_front(4)}))
+      yielded.append({tap.row, tap.weight});
+    return yielded;
+  });
   return op;
 }
 
