@@ -70,8 +70,7 @@ template <typename Op>
 static LogicalResult verifyDense(Op op) {
   bool drops = op.getDropout() != nullptr, seeded = op.getSeed() != nullptr;
   if (failed(getArrays(op).verify()) ||
-      failed(verifyNeeds(op, "dropout", drops, "seed", seeded)) ||
-      failed(verifyNeeds(op, "seed", seeded, "dropout", drops)))
+      failed(verifyTogether(op, "dropout", drops, "seed", seeded)))
     return failure();
   if constexpr (kIsPacked<Op>) {
     if (failed(verifyOffsets(op, op.getOffsets())))
@@ -86,10 +85,8 @@ static LogicalResult verifyDense(Op op) {
 
 template <typename Op>
 static LogicalResult verifyBackward(Op op) {
-  for (const NamedArray &input : getLearned(op))
-    if (!input.value)
-      return op.emitOpError(input.name + "_grad needs " + input.name);
-  return verifyDense(op);
+  return failure(failed(verifyLearned(op, getLearned(op))) ||
+                 failed(verifyDense(op)));
 }
 
 Value DenseOp::getLse() { return optionalValue(getOutputs(), 1); }

@@ -154,8 +154,7 @@ static LogicalResult verifyTypes(Op op) {
   NamedArray key{"blank_k", op.getBlankK()}, value{"blank_v", op.getBlankV()};
   bool hasKey = key.value != nullptr, hasValue = value.value != nullptr;
   if (failed(getArrays(op).verify()) ||
-      failed(verifyNeeds(op, key.name, hasKey, value.name, hasValue)) ||
-      failed(verifyNeeds(op, value.name, hasValue, key.name, hasKey)))
+      failed(verifyTogether(op, key.name, hasKey, value.name, hasValue)))
     return failure();
   Type element = getElementTypeOrSelf(op.getQuery());
   for (const auto &[name, array] : {{"bias", op.getBias()}, key, value})
@@ -189,10 +188,8 @@ ShapeRules IndexedNeighborhoodBackwardOp::getShapeRules() {
 }
 
 LogicalResult IndexedNeighborhoodBackwardOp::verify() {
-  for (const NamedArray &input : getLearned(*this))
-    if (!input.value)
-      return emitOpError(input.name + "_grad needs " + input.name);
   return failure(
+      failed(verifyLearned(*this, getLearned(*this))) ||
       failed(verifyTypes(*this)) ||
       (!getReverse().empty() && failed(verifyReverse(*this, getReverse()))) ||
       failed(getShapeRules().verify(*this)));

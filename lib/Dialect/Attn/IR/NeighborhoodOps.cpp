@@ -79,10 +79,8 @@ static LogicalResult verifyNeighborhood(Op op) {
           verifyPerAxis(op, "kernel", std::optional(op.getKernel()), axes)) ||
       failed(verifyPerAxis(op, "stride", op.getStride(), axes)) ||
       failed(verifyPerAxis(op, "causal", op.getCausal(), axes)) ||
-      failed(verifyNeeds(op, "extra_k", keys != nullptr, "extra_v",
-                         values != nullptr)) ||
-      failed(verifyNeeds(op, "extra_v", values != nullptr, "extra_k",
-                         keys != nullptr)) ||
+      failed(verifyTogether(op, "extra_k", keys != nullptr, "extra_v",
+                            values != nullptr)) ||
       failed(verifyArray(op, {"extra_k", keys}, 4, element)) ||
       failed(verifyArray(op, {"extra_v", values}, 4, element)) ||
       failed(getArrays(op).verify()))

@@ -116,8 +116,7 @@ static LogicalResult verifySplitOptions(OnlineOp op) {
   if (splits && !op.getOrigin().empty())
     return op.emitOpError("splits takes no origin");
   return failure(
-      failed(verifyNeeds(op, "address", address, "keys", keys)) ||
-      failed(verifyNeeds(op, "keys", keys, "address", address)) ||
+      failed(verifyTogether(op, "address", address, "keys", keys)) ||
       failed(verifyNeeds(op, "paged", op.getPaged(), "address", address)) ||
       failed(verifyNeeds(op, "transposed_v", op.getTransposedV(), "address",
                          address)) ||

@@ -10,10 +10,8 @@ namespace mlir::attn {
 LogicalResult verifyStores(Operation *op, Region &output,
                            std::optional<ArrayRef<int64_t>> stores,
                            ValueRange outputs) {
-  if (failed(verifyNeeds(op, "output", !output.empty(), "stores",
-                         stores.has_value())) ||
-      failed(verifyNeeds(op, "stores", stores.has_value(), "output",
-                         !output.empty())))
+  if (failed(verifyTogether(op, "output", !output.empty(), "stores",
+                            stores.has_value())))
     return failure();
   if (!stores)
     return success();

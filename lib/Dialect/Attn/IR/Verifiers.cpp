@@ -89,6 +89,12 @@ LogicalResult verifyNeeds(Operation *op, StringRef what, bool given,
   return success();
 }
 
+LogicalResult verifyTogether(Operation *op, StringRef first, bool hasFirst,
+                             StringRef second, bool hasSecond) {
+  return failure(failed(verifyNeeds(op, first, hasFirst, second, hasSecond)) ||
+                 failed(verifyNeeds(op, second, hasSecond, first, hasFirst)));
+}
+
 LogicalResult verifyRegion(Operation *op, StringRef name, Region &region,
                            TypeRange arguments, TypeRange results) {
   if (region.empty())
@@ -117,6 +123,13 @@ LogicalResult verifyRegion(Operation *op, StringRef name, Region &region,
     return WalkResult::advance();
   });
   return failure(walk.wasInterrupted());
+}
+
+LogicalResult verifyLearned(Operation *op, ArrayRef<NamedArray> learned) {
+  for (const NamedArray &input : learned)
+    if (!input.value)
+      return op->emitOpError(input.name + "_grad needs " + input.name);
+  return success();
 }
 
 LogicalResult verifyGradients(DestinationStyleOpInterface op,
@@ -176,7 +189,7 @@ void rowPerQueryTile(ShapeRules &rules, const NamedArray &array, Value query,
 //===----------------------------------------------------------------------===//
 
 bool Attention::givesParts() const {
-  return mayWiden && getElementTypeOrSelf(outputs.front()).isF32();
+  return mayGiveParts && getElementTypeOrSelf(outputs.front()).isF32();
 }
 
 std::string Attention::getStatisticName() const {

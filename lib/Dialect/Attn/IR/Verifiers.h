@@ -44,6 +44,10 @@ LogicalResult verifyTile(Operation *op, std::optional<ArrayAttr> tile);
 LogicalResult verifyNeeds(Operation *op, StringRef what, bool given,
                           StringRef needed, bool present);
 
+/// Fails if only one of two options is given.
+LogicalResult verifyTogether(Operation *op, StringRef first, bool hasFirst,
+                             StringRef second, bool hasSecond);
+
 /// An absent option passes.
 template <typename T>
 LogicalResult verifyPerAxis(Operation *op, StringRef name,
@@ -62,6 +66,9 @@ LogicalResult verifyRegion(Operation *op, StringRef name, Region &region,
                            TypeRange arguments, TypeRange results);
 
 std::string gradientName(const std::string &of);
+
+/// Each input whose gradient is asked for, by `<name>_grad`, is present.
+LogicalResult verifyLearned(Operation *op, ArrayRef<NamedArray> learned);
 
 /// The outputs of a backward op are the gradients of `inputs`.
 LogicalResult verifyGradients(DestinationStyleOpInterface op,
@@ -146,8 +153,9 @@ public:
   }
 
   void allowWideHeads() { widest = kMaxWideHeadSize; }
-  /// Out may be f32, and then may repeat q's batch.
-  void allowParts() { mayWiden = true; }
+  /// Out may hold the parts of split keys: it is then f32, and may repeat q's
+  /// batch.
+  void allowParts() { mayGiveParts = true; }
   /// k and v need not have q's batch.
   void freeKeys() { sharesBatch = false; }
   void replaceOut(ArrayRef<Stored> arrays, int64_t channelsAtOnce) {
@@ -183,7 +191,7 @@ private:
   SmallVector<NamedArray, 0> inputs;
   SmallVector<Stored, 0> stored;
   int64_t widest = kMaxHeadSize, width = 1;
-  bool mayWiden = false, sharesBatch = true;
+  bool mayGiveParts = false, sharesBatch = true;
 };
 
 } // namespace mlir::attn
