@@ -26,7 +26,7 @@
 namespace mlir::attn {
 
 /// The statistics of a query, each held as an f32. Only argmax has a winner.
-enum Statistic : uint8_t { kShift, kDelta, kWinner };
+enum QueryStatistic : uint8_t { kShift, kDelta, kWinner };
 
 /// These lack the factor 1 / tau.
 struct PairGradient {
