@@ -59,9 +59,11 @@ void AttnDialect::initialize() {
       bufferization::BufferizableOpInterface, DecodeOp, DeformableOp,
       DeformableBackwardOp, DeformablePointsOp, DeformablePointsBackwardOp,
       DenseOp, DenseBackwardOp, GatherOp, GatherBackwardOp, GumbelOp,
-      GumbelBackwardOp, GumbelNoiseOp, MergeOp, MergeBackwardOp, NeighborhoodOp,
+      GumbelBackwardOp, GumbelNoiseOp, IndexedNeighborhoodOp,
+      IndexedNeighborhoodBackwardOp, MergeOp, MergeBackwardOp, NeighborhoodOp,
       NeighborhoodBackwardOp, Nearest4Op, OnlineOp, OnlineBackwardOp,
-      SkipListOp, SkipListBackwardOp, VarlenOp, VarlenBackwardOp>();
+      PlanMembersOp, PlanTilesOp, ReverseMembersOp, SkipListOp,
+      SkipListBackwardOp, VarlenOp, VarlenBackwardOp>();
 }
 
 } // namespace mlir::attn
