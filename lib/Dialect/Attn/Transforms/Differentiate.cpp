@@ -179,6 +179,35 @@ static bool isForInference(Operation *op) {
       .Default(false);
 }
 
+/// Backward takes its saved arrays from what `function` returns.
+static LogicalResult verifyReturned(func::FuncOp function, ValueRange results,
+                                    Operation *op) {
+  for (auto [n, result] : llvm::enumerate(results))
+    if (result.getDefiningOp() != op ||
+        llvm::is_contained(results.take_front(n), result))
+      return function.emitError("a differentiable function must return "
+                                "different results of one op, but result ")
+             << n << " is not one";
+
+  if (!llvm::is_contained(results, op->getResult(0)))
+    return function.emitError("a differentiable function must return out");
+  if (!isa<MergeOp>(op) && !llvm::is_contained(results, getStatistic(op)))
+    return function.emitError("a differentiable function must return ")
+           << (isHard(op) ? "the index" : "lse") << ", which backward needs";
+  return success();
+}
+
+static LogicalResult verifyHasBackward(OnlineOp op) {
+  if (!op.getOrigin().empty())
+    return op.emitOpError("has an origin, and a tile has no gradients of its "
+                          "own; differentiate before tiling");
+  if (op.getStoredArrays().size() > 1 ||
+      getElementTypeOrSelf(op.getOut()) != getElementTypeOrSelf(op.getQuery()))
+    return op.emitOpError(
+        "has gradients only if output stores one array, of q's type");
+  return success();
+}
+
 /// The op whose results `function` returns.
 static FailureOr<Operation *> findAttention(func::FuncOp function) {
   if (!function.isPublic() || !function.getBody().hasOneBlock())
@@ -199,28 +228,10 @@ static FailureOr<Operation *> findAttention(func::FuncOp function) {
                        NeighborhoodOp, OnlineOp, SkipListOp, VarlenOp>(op))
     return function.emitError("a differentiable function must return the "
                               "results of a forward attention op");
-  for (auto [n, result] : llvm::enumerate(results))
-    if (result.getDefiningOp() != op ||
-        llvm::is_contained(results.take_front(n), result))
-      return function.emitError("a differentiable function must return "
-                                "different results of one op, but result ")
-             << n << " is not one";
-
-  if (!llvm::is_contained(results, op->getResult(0)))
-    return function.emitError("a differentiable function must return out");
-  if (!isa<MergeOp>(op) && !llvm::is_contained(results, getStatistic(op)))
-    return function.emitError("a differentiable function must return ")
-           << (isHard(op) ? "the index" : "lse") << ", which backward needs";
-  if (auto online = dyn_cast<OnlineOp>(op);
-      online && !online.getOrigin().empty())
-    return op->emitOpError("has an origin, and a tile has no gradients of its "
-                           "own; differentiate before tiling");
-  if (auto online = dyn_cast<OnlineOp>(op);
-      online && (online.getStoredArrays().size() > 1 ||
-                 getElementTypeOrSelf(online.getOut()) !=
-                     getElementTypeOrSelf(online.getQuery())))
-    return op->emitOpError(
-        "has gradients only if output stores one array, of q's type");
+  auto online = dyn_cast<OnlineOp>(op);
+  if (failed(verifyReturned(function, results, op)) ||
+      (online && failed(verifyHasBackward(online))))
+    return failure();
   return op;
 }
 

@@ -87,11 +87,24 @@ private:
       block.tableRow = {b, h, first / rows - origin.query / rows};
     KeyWalk walk(e, op, block, blockKeys, shapes.keys);
 
+    start(walk, h);
+    e.loop(0, walk.getNumSteps(),
+           [&](Expr step) { absorb(walk, walk.at(step)); });
+    e.loop(0, last - first + 1, [&](Expr lane) {
+      Expr query = (first + lane).toI32();
+      Exprs row{b, h, box.tokenOf(query).toIndex() - origin.query};
+      e.when(box.isReal(query),
+             [&] { winner ? copyWinner(row, lane) : finish(row, lane); });
+    });
+  }
+
+  /// Loads the block's queries, of head `h`, and sets the state before any key.
+  void start(KeyWalk &walk, Expr h) {
     Expr source = repeatsQueries(op)
-                      ? (origin.batch + b) % e.dim(op.getQuery(), kBatch)
-                      : b;
+                      ? (origin.batch + batch) % e.dim(op.getQuery(), kBatch)
+                      : batch;
     generic(e, {}, Indexed::leading(queries), [&](ArrayRef<Expr>) {
-      Expr row = box.tokenOf(queryOfLane(1)).toIndex() - origin.query;
+      Expr row = block.box.tokenOf(queryOfLane(1)).toIndex() - origin.query;
       return Exprs{
           e.read(op.getQuery(), {source, h, row, loopIndex(e, 0)}).toF32()};
     });
@@ -108,34 +121,27 @@ private:
       perLane(runningMax, maxBefore, [](ArrayRef<Expr> x) { return x[0]; });
       fill(tileMax, -INFINITY);
     }
+  }
 
-    e.loop(0, walk.getNumSteps(), [&](Expr step) {
-      KeyBlock keys = walk.at(step);
-      Value realScores = leadingRows(
-          scores, max(walk.getLastOf(keys) - keys.first + 1, 0).toIndex());
-      score(walk, keys, realScores);
-      if (winner)
-        return search(keys, realScores);
-      fill(blockMax, -INFINITY);
-      generic(e, Indexed::leading(realScores), {{blockMax, {1}}},
-              [&](ArrayRef<Expr> x) { return Exprs{max(x[0], x[1])}; });
-      if (op.getVotes())
-        vote(walk, keys);
-      exponentiate(realScores);
-      if (!op.getWeight().empty())
-        perLane({}, realScores, [&](ArrayRef<Expr> x) {
-          return x[0] * walk.weight(pairOfElement(walk, keys));
-        });
-      accumulate(realScores, rowsOf(op.getValue(), keys), partial, accumulator,
-                 decay);
-    });
-
-    e.loop(0, last - first + 1, [&](Expr lane) {
-      Expr query = (first + lane).toI32();
-      Exprs row{b, h, box.tokenOf(query).toIndex() - origin.query};
-      e.when(box.isReal(query),
-             [&] { winner ? copyWinner(row, lane) : finish(row, lane); });
-    });
+  /// Advances the state over one block of keys.
+  void absorb(KeyWalk &walk, const KeyBlock &keys) {
+    Value realScores = leadingRows(
+        scores, max(walk.getLastOf(keys) - keys.first + 1, 0).toIndex());
+    score(walk, keys, realScores);
+    if (winner)
+      return search(keys, realScores);
+    fill(blockMax, -INFINITY);
+    generic(e, Indexed::leading(realScores), {{blockMax, {1}}},
+            [&](ArrayRef<Expr> x) { return Exprs{max(x[0], x[1])}; });
+    if (op.getVotes())
+      vote(walk, keys);
+    exponentiate(realScores);
+    if (!op.getWeight().empty())
+      perLane({}, realScores, [&](ArrayRef<Expr> x) {
+        return x[0] * walk.weight(pairOfElement(walk, keys));
+      });
+    accumulate(realScores, rowsOf(op.getValue(), keys), partial, accumulator,
+               decay);
   }
 
   Expr queryOfLane(unsigned loop) {
