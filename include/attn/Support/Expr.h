@@ -62,6 +62,7 @@ public:
   /// Shifts zeros in.
   friend Expr operator>>(Term a, Term b);
   friend Expr operator^(Term a, Term b);
+  /// These are bitwise, on integers of any width, and do not short-circuit.
   friend Expr operator&&(Term a, Term b);
   friend Expr operator||(Term a, Term b);
   friend Expr operator==(Term a, Term b);

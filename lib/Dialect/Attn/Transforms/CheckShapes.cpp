@@ -82,8 +82,9 @@ static void checkPoints(Emitter &e, Operation *op, ValueRange points,
           "points must add up to the number of samples");
 }
 
+/// `table` is that of attn.nearest4.
 template <typename Op>
-static void checkGrid(Emitter &e, Op op, Value table) {
+static void checkCellGrid(Emitter &e, Op op, Value table) {
   Expr height = e(op.getHeight()), width = e(op.getWidth());
   require(op, min(height, width) >= 1 && max(height, width) <= kMaxLength,
           "the grid's height and width must be from 1 to 2^29");
@@ -178,10 +179,12 @@ static void checkScalars(Emitter &e, Operation *any) {
         checkPoints(e, op, op.getPoints(), op.getWeights());
         checkTaps(e, op, op.getWeights(), op.getDiscrete() ? 1 : 4);
       })
-      .Case([&](Nearest4Op op) { checkGrid(e, op, op.getOutputs().front()); })
-      .Case([&](DeformablePointsOp op) { checkGrid(e, op, op.getNearest()); })
+      .Case(
+          [&](Nearest4Op op) { checkCellGrid(e, op, op.getOutputs().front()); })
+      .Case(
+          [&](DeformablePointsOp op) { checkCellGrid(e, op, op.getNearest()); })
       .Case([&](DeformablePointsBackwardOp op) {
-        checkGrid(e, op, op.getNearest());
+        checkCellGrid(e, op, op.getNearest());
         checkTaps(e, op, op.getLogits(), 4);
       })
       .Case([&](IndexedNeighborhoodBackwardOp op) {

@@ -35,6 +35,7 @@ KeyWalk::KeyWalk(Emitter &e, OnlineOpInterface op, QueryBlock block,
     sight = look(op, {queries.batch, queries.head, queries.first, queries.last},
                  numKeys);
   if (isAddressed) {
+    // Blocks start at whole runs; `&&` on integers is a bitwise and.
     sight.begin =
         select(sight.begin < sight.end, sight.begin && -kRunKeys, sight.begin);
     nowhere = ceilDiv(numKeys, kRunKeys) * kRunKeys;

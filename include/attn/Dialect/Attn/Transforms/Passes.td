@@ -50,7 +50,7 @@ def DifferentiatePass : Pass<"attn-differentiate", "ModuleOp"> {
 
     It returns, in the order of the inputs, a gradient for each float tensor that
     is q, k, v, a bias, slopes, a sink, a part or an lse, or that `score`,
-    `weight` or `initial` reads. Scalars have none, and neither has an input
+    `weight`, `initial` or `output` reads. Scalars have none, and neither has an input
     marked `attn.constant`. Any other op that uses the elements of a float tensor
     input is an error, since the gradient would miss that use.
 
@@ -178,6 +178,10 @@ def DecomposePass : Pass<"attn-decompose"> {
     `attn.online_backward` becomes an `scf.forall` over blocks of keys, for dk and
     dv, and one over blocks of queries, for dq. In the first, the two sizes swap
     roles.
+
+    `attn.gather`, `attn.indexed_neighborhood`, their backward ops, `attn.nearest4` and
+    the ops that make plans become parallel loops too. Keys are split first, where an
+    op has `splits`.
   }];
   let options = [
     Option<"queries", "queries", "int64_t", "64",

@@ -28,6 +28,7 @@ static Drift driftOf(Operation *op, function_ref<Drift(Value)> known) {
   Drift a = known(op->getOperand(0)), b = known(op->getOperand(1));
   if (!a || !b)
     return std::nullopt;
+  // The unsigned predicates, from ult on, change where a side passes zero.
   if (auto compare = dyn_cast<arith::CmpIOp>(op))
     return a == b && compare.getPredicate() < arith::CmpIPredicate::ult
                ? Drift(0)

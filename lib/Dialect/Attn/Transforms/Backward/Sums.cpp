@@ -22,6 +22,7 @@ static Exprs inCopy(Expr copy, ArrayRef<Expr> element) {
   return place;
 }
 
+/// An f64, from an i64.
 static Expr powerOfTwo(Expr exponent) {
   return ((exponent + 1023) << 52).as(exponent.getEmitter().getF64Type());
 }
@@ -48,6 +49,7 @@ Sums::Sums(Emitter &e, Value gradient, bool deterministic, Expr countBits,
 }
 
 Expr Sums::exponentOfUnit(Expr largestBits) const {
+  // An f32 whose exponent field is x is below 2^(x - 126).
   return (largestBits >> 23).to(e.getI64Type()) - 126 - precision;
 }
 

@@ -172,6 +172,7 @@ public:
     Value out = crew.makeFetchable(op.getSaved()[0]);
     crew.forEachQuery(queries, [&](Worker &w) {
       Exprs q = w.load(queries), gradient = w.load(dout);
+      // dot(dout, out) is the mean of dot(dout, v) under the row's weights.
       Exprs means = w.dot(gradient, w.load(out)), shifts;
       for (auto [row, mean] : llvm::zip_equal(w.rows, means)) {
         Exprs at = {w.batch, w.head, row};

@@ -25,6 +25,7 @@ public:
     Exprs state(kFirstChannel + width, e.f32(0));
     state[kLargest] = e.f32(-INFINITY);
     Expr count = e.dim(op.getParts().front(), 0), done = e.index(0);
+    // Each loop takes what the one before left, in steps a quarter as long.
     int64_t most = std::clamp<int64_t>(kLoads / width, 1, 16);
     for (int64_t atOnce = most; atOnce > 0;
          atOnce = atOnce == 1 ? 0 : (atOnce + 3) / 4) {
