@@ -18,6 +18,13 @@ Expr exchange(Expr value, int64_t bits) {
   return shuffle(value, NVVM::ShflKind::bfly, bits);
 }
 
+Expr combineLanes(Expr value, int64_t lanes,
+                  function_ref<Expr(Expr, Expr)> combine) {
+  for (int64_t bits = 1; bits < lanes; bits *= 2)
+    value = combine(value, exchange(value, bits));
+  return value;
+}
+
 Expr fromLane(Expr value, Expr lane) {
   return shuffle(value, NVVM::ShflKind::idx, lane);
 }
@@ -34,6 +41,11 @@ void reconverge(Emitter &e) { NVVM::SyncWarpOp::create(e, e.i32(-1)); }
 
 SmallVector<Value> pin(Emitter &e, ValueRange registers) {
   return ptx::PinOp::create(e, registers.getTypes(), registers).getResults();
+}
+
+Expr pin(Expr value) {
+  Emitter &e = value.getEmitter();
+  return e(pin(e, Value(value))[0]);
 }
 
 } // namespace mlir::attn

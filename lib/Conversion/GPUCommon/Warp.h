@@ -12,6 +12,11 @@ inline constexpr int64_t kWarpThreads = 32;
 /// Exchanges `value` with the lane whose number differs by `bits`.
 Expr exchange(Expr value, int64_t bits);
 
+/// Combines `value` over each aligned run of `lanes` lanes, a power of two. All
+/// of them get the result.
+Expr combineLanes(Expr value, int64_t lanes,
+                  function_ref<Expr(Expr, Expr)> combine);
+
 Expr fromLane(Expr value, Expr lane);
 
 /// Lane 0's `value`. It also tells ptxas that the warp agrees on it.
@@ -26,6 +31,7 @@ void reconverge(Emitter &e);
 
 /// The same registers, which LLVM computes above here and uses below.
 SmallVector<Value> pin(Emitter &e, ValueRange registers);
+Expr pin(Expr value);
 
 } // namespace mlir::attn
 

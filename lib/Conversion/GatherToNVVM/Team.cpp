@@ -94,9 +94,7 @@ Expr Team::fold(Expr initial, function_ref<Expr(Expr, int64_t)> step) const {
 Expr Team::dot(ArrayRef<Expr> a, ArrayRef<Expr> b) const {
   Expr sum = fold(
       e.f32(0), [&](Expr soFar, int64_t n) { return fma(a[n], b[n], soFar); });
-  for (int64_t bits = 1; bits < size; bits *= 2)
-    sum = sum + exchange(sum, bits);
-  return sum;
+  return combineLanes(sum, size, [](Expr x, Expr y) { return x + y; });
 }
 
 Expr Team::largest(ArrayRef<Expr> row) const {
@@ -104,9 +102,8 @@ Expr Team::largest(ArrayRef<Expr> row) const {
   Expr most = fold(e.i32(0), [&](Expr soFar, int64_t n) {
     return max(soFar, abs(row[n]).as(e.getI32Type()));
   });
-  for (int64_t bits = 1; bits < size; bits *= 2)
-    most = max(most, exchange(most, bits));
-  return most.as(e.getF32Type());
+  return combineLanes(most, size, [](Expr x, Expr y) { return max(x, y); })
+      .as(e.getF32Type());
 }
 
 Expr Team::addressOf(Value array, RowPlace place, Expr channel) const {

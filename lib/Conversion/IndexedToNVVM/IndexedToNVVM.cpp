@@ -110,7 +110,7 @@ public:
             part.first = warp.first + n * teams;
             // Pinned, or LLVM would keep all that depends on the lane in
             // registers.
-            part.lane = e(pin(e, Value(warp.lane))[0]);
+            part.lane = pin(warp.lane);
             runTeams(part, body);
           });
         });

@@ -87,9 +87,7 @@ Exprs QuadWorker::accumulate(Exprs sums, ArrayRef<Expr> weights,
 }
 
 Expr QuadWorker::share(Expr x, function_ref<Expr(Expr, Expr)> combine) {
-  for (int64_t bits = 1; bits < kLanes; bits *= 2)
-    x = combine(x, exchange(x, bits));
-  return x;
+  return combineLanes(x, kLanes, combine);
 }
 
 void QuadWorker::repeatAhead(Expr times, State state,

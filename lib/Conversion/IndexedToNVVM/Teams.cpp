@@ -37,7 +37,7 @@ void TeamWorker::forEachElement(
   for (int64_t n : llvm::seq(count)) {
     visit(n, globalPointer(address), left > n);
     // Pinned, or LLVM would keep a register for each multiple of the stride.
-    address = e(pin(e, Value(address + stride))[0]);
+    address = pin(address + stride);
   }
 }
 
@@ -137,9 +137,7 @@ Expr TeamWorker::dotOfRows(ArrayRef<Expr> a, ArrayRef<Expr> b) {
   Expr sum = e.f32(0);
   for (auto [x, y] : llvm::zip_equal(a, b))
     sum = fma(x.toF32(), y.toF32(), sum);
-  for (int64_t bits = 1; bits < size; bits *= 2)
-    sum = sum + exchange(sum, bits);
-  return sum;
+  return combineLanes(sum, size, [](Expr x, Expr y) { return x + y; });
 }
 
 Exprs TeamWorker::dot(ArrayRef<Expr> a, ArrayRef<Expr> b) {

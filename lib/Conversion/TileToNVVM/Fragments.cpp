@@ -76,8 +76,7 @@ struct LowerReduce : KernelPattern<ReduceOp> {
                       MutableArrayRef<Expr> rows) const {
     Fragment fragment(kernel, op.getType());
     Expr lane = kernel.pinnedLane(e);
-    Expr slot = kernel.slotAddress(
-        op.getThrough(), kernel.advance(e, op.getThrough(), /*filling=*/true));
+    Expr slot = kernel.nextSlotAddress(e, op.getThrough(), /*filling=*/true);
     auto placeOf = [&](Expr group, size_t n) {
       Offset row = fragment.row(lane, group * op.getType().getRows(),
                                 static_cast<int64_t>(n));

@@ -37,7 +37,7 @@ void Kernel::begin() {
 void Kernel::synchronize(Emitter &e) const { NVVM::Barrier0Op::create(e); }
 
 Expr Kernel::pinnedLane(Emitter &e) const {
-  return e(pin(e, thread)[0]) % kWarpThreads;
+  return pin(e(thread)) % kWarpThreads;
 }
 
 Expr Kernel::advance(Emitter &e, Value ring, bool filling) const {

@@ -62,6 +62,11 @@ public:
   /// The address of the slot that the ring's use number `count` gets.
   Expr slotAddress(Value ring, Expr count) const;
 
+  /// Advances, and returns the address of that slot. It waits for nothing.
+  Expr nextSlotAddress(Emitter &e, Value ring, bool filling) const {
+    return slotAddress(ring, advance(e, ring, filling));
+  }
+
   gpu::GPUFuncOp function;
   int64_t warpgroups, sharedBytes;
   /// How many f32s one atomic addition of the target takes.

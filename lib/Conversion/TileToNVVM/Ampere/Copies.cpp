@@ -10,12 +10,6 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 namespace mlir::attn::tile::ampere {
-
-static Expr pinIndex(Expr index) {
-  Emitter &e = index.getEmitter();
-  return e(pin(e, Value(index.to(e.getI64Type())))[0]).toIndex();
-}
-
 namespace {
 
 /// Eight threads copy one row of a panel, or fewer if the tile is narrow.
@@ -33,7 +27,7 @@ public:
     rowsAtOnce = kernel.getThreads() / threadsPerRow;
     // Unpinned, each address is computed before the loop and held in a
     // register.
-    Expr thread = e(pin(e, kernel.thread)[0]);
+    Expr thread = pin(e(kernel.thread));
     row = thread / threadsPerRow;
     chunk = thread % threadsPerRow;
   }
@@ -111,7 +105,7 @@ private:
             step + strides[axis] * (2 * (all.offsetOf(rows + rowsAtOnce, axis) -
                                          all.offsetOf(rows, axis)));
       // Unpinned, each row's offset is kept in two registers through the loop.
-      address = pinIndex(address + step);
+      address = pin((address + step).to(e.getI64Type())).toIndex();
     }
   }
 

@@ -24,8 +24,7 @@ struct LowerFill : KernelPattern<FillOp> {
 
   Lowered lower(Emitter &e, FillOp op, Adaptor) const override {
     copyIn(kernel, op,
-           kernel.slotAddress(op.getRing(), kernel.advance(e, op.getRing(),
-                                                           /*filling=*/true)));
+           kernel.nextSlotAddress(e, op.getRing(), /*filling=*/true));
     NVVM::CpAsyncCommitGroupOp::create(e);
     return {};
   }
@@ -38,9 +37,8 @@ struct LowerWholeFill : KernelPattern<FillOp> {
   bool takes(FillOp op) const override { return !op.getTileType().hasPanels(); }
 
   Lowered lower(Emitter &e, FillOp op, Adaptor) const override {
-    Expr slot = kernel.slotAddress(
-        op.getRing(), kernel.advance(e, op.getRing(), /*filling=*/true));
-    Expr offset = e(pin(e, kernel.thread)[0]) * kChunkBytes;
+    Expr slot = kernel.nextSlotAddress(e, op.getRing(), /*filling=*/true);
+    Expr offset = pin(e(kernel.thread)) * kChunkBytes;
     Expr source = globalAddress(e, op.getSource(), e.all(op.getIndices()));
     e.when(offset < op.getTileType().getBytes(), [&] {
       NVVM::CpAsyncOp::create(e, sharedPointer(slot + offset),
@@ -62,8 +60,7 @@ struct LowerAcquire : KernelPattern<AcquireOp> {
       NVVM::CpAsyncWaitGroupOp::create(e, *leaving);
       NVVM::Barrier0Op::create(e);
     }
-    Value slot = kernel.slotAddress(
-        op.getRing(), kernel.advance(e, op.getRing(), /*filling=*/false));
+    Value slot = kernel.nextSlotAddress(e, op.getRing(), /*filling=*/false);
     return {{slot, e.i32(0)}};
   }
 };
@@ -87,12 +84,12 @@ struct LowerBarrier : KernelPattern<BarrierOp> {
 /// A barrier in a loop that never repeats. Within one basic block, ptxas would
 /// put off the products before it, and hold all their operands across it.
 void barrierInOwnBlock(Emitter &e) {
-  Value blocks = e(gpu::GridDimOp::create(e, gpu::Dimension::x)).toI32();
+  Expr blocks = e(gpu::GridDimOp::create(e, gpu::Dimension::x)).toI32();
   scf::WhileOp::create(
       e, TypeRange(), ValueRange(),
       [&](OpBuilder &, Location, ValueRange) {
         NVVM::Barrier0Op::create(e);
-        scf::ConditionOp::create(e, e(pin(e, blocks)[0]) == 0, ValueRange());
+        scf::ConditionOp::create(e, pin(blocks) == 0, ValueRange());
       },
       [&](OpBuilder &, Location, ValueRange) { scf::YieldOp::create(e); });
 }
@@ -103,8 +100,7 @@ struct LowerShare : KernelPattern<ShareOp> {
 
   Lowered lower(Emitter &e, ShareOp op, Adaptor operands) const override {
     Fragment fragment(kernel, op.getValue().getType());
-    Expr slot = kernel.slotAddress(
-        op.getThrough(), kernel.advance(e, op.getThrough(), /*filling=*/true));
+    Expr slot = kernel.nextSlotAddress(e, op.getThrough(), /*filling=*/true);
     Expr lane = kernel.pinnedLane(e);
     for (int64_t n : llvm::seq(fragment.getNumRegisters())) {
       Offset row = fragment.row(lane, e.i32(0), 2 * n);

@@ -18,7 +18,8 @@ Expr addressOf(Emitter &e, StartOp op, Value tile, ValueRange lowered) {
   Block *block = op->getBlock();
   bool hoisted = tile.getParentBlock() != block &&
                  llvm::range_size(block->getOps<StartOp>()) > 2;
-  return e(hoisted ? pin(e, lowered.front())[0] : lowered.front());
+  Expr address = e(lowered.front());
+  return hoisted ? pin(address) : address;
 }
 
 struct LowerStart : HopperPattern<StartOp> {

@@ -106,8 +106,7 @@ struct LowerShare : HopperPattern<ShareOp> {
 
   Lowered lower(Emitter &e, ShareOp op, Adaptor operands) const override {
     Fragment fragment(kernel, op.getValue().getType());
-    Expr slot = kernel.slotAddress(
-        op.getThrough(), kernel.advance(e, op.getThrough(), /*filling=*/true));
+    Expr slot = kernel.nextSlotAddress(e, op.getThrough(), /*filling=*/true);
     auto [panel, chunk] =
         findChunk(op.getType(), fragment.firstColumnOfGroup(e));
     writeRows(kernel.pinnedLane(e), op.getType(),
