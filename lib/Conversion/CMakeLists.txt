@@ -48,6 +48,7 @@ attn_library(AttnConversion
   TileToNVVM/Ampere/Copies.cpp
   TileToNVVM/Ampere/Products.cpp
   TileToNVVM/Ampere/Rings.cpp
+  TileToNVVM/Argmax.cpp
   TileToNVVM/Blackwell/Blackwell.cpp
   TileToNVVM/Blackwell/Products.cpp
   TileToNVVM/Blackwell/Transfers.cpp
@@ -63,6 +64,7 @@ attn_library(AttnConversion
   TileToNVVM/Maps.cpp
   TileToNVVM/Stores.cpp
   TileToNVVM/Sums.cpp
+  TileToNVVM/Supported.cpp
   TileToNVVM/TileToNVVM.cpp
   TileToNVVM/Unroller.cpp
   LINK AttnPtxDialect AttnTarget AttnTileDialect AttnTransforms MLIRArithToLLVM

@@ -84,6 +84,10 @@ std::unique_ptr<Kernel> createAmpereKernel(gpu::GPUFuncOp function);
 std::unique_ptr<Kernel> createHopperKernel(gpu::GPUFuncOp function);
 std::unique_ptr<Kernel> createBlackwellKernel(gpu::GPUFuncOp function);
 
+/// The dialect can say more than a lowering takes. This reports the first op
+/// that does, so that no pattern has to check.
+LogicalResult verifySupported(const Kernel &kernel);
+
 /// A pattern of one kernel. A tile in registers is converted to one value for
 /// each register, a shared one to its address and to what releases it, and a
 /// ring to nothing.
@@ -117,6 +121,8 @@ struct KernelPattern : OpConversionPattern<Op> {
 };
 
 /// What every generation shares: work in registers, and stores from them.
+void populateArgmaxPatterns(RewritePatternSet &patterns,
+                            const TypeConverter &converter, Kernel &kernel);
 void populateDiagonalPatterns(RewritePatternSet &patterns,
                               const TypeConverter &converter, Kernel &kernel);
 void populateFragmentPatterns(RewritePatternSet &patterns,
