@@ -46,9 +46,8 @@ public:
   KeySweep(Emitter &e, const Operands &operands, const Schedule &schedule,
            const KeySweepShape &shape, BackwardRule &rule, QueryWalk &walk,
            const KeySweepResults &results)
-      : e(e), operands(operands), schedule(schedule),
-        overlaps(schedule.generation == Generation::Hopper), rule(rule),
-        walk(walk), results(results), shape(shape) {}
+      : e(e), operands(operands), schedule(schedule), rule(rule), walk(walk),
+        results(results), shape(shape) {}
 
   void emit() {
     const QueryBlock &own = walk.getKeys();
@@ -132,17 +131,13 @@ private:
   }
 
   Exprs advance(const QueryBlock &queries, Expr dk, Expr dv) {
+    KeyBlock keys;
+    keys.first = walk.getKeys().first;
+    keys.box = walk.getKeys().box;
+    keys.isMarked = queries.isMarked;
     KeyWalk regions(e, operands.op, queries, schedule.keys,
-                    walk.getKeys().box.getSides());
-    PairTile pairs(operands, regions,
-                   {walk.getKeys().first,
-                    {},
-                    {},
-                    {},
-                    walk.getKeys().box,
-                    {},
-                    queries.isMarked},
-                   /*transposed=*/true);
+                    keys.box.getSides());
+    PairTile pairs(operands, regions, keys, /*transposed=*/true);
     Value q = loadQueries(operands.q, queries, shape.keyGradient);
     Value products = dotRows(e, shape.pairs, k, q);
     Value dout = loadQueries(operands.out, queries, shape.valueGradient);
@@ -168,9 +163,15 @@ private:
     ofProducts = asOperand(e, ofProducts);
     if (!results.dqSums)
       return {multiplyAdd(e, ofProducts, q, dk), dv};
+    return {multiplyForBoth(queries, ofProducts, q, dk), dv};
+  }
 
-    // Where products overlap other work, dq leaves under that of dk. Elsewhere
-    // dq comes last, and the next queries arrive under it.
+  /// Adds the step's part of dq to its sums, and returns the new dk. Where
+  /// products overlap other work, dq leaves under that of dk. Elsewhere dq
+  /// comes last, and the next queries arrive under it.
+  Expr multiplyForBoth(const QueryBlock &queries, Value ofProducts, Value q,
+                       Expr dk) {
+    bool overlaps = schedule.generation == Generation::Hopper;
     if (!overlaps)
       dk = multiplyAdd(e, ofProducts, q, dk);
     Value shared =
@@ -182,13 +183,12 @@ private:
       dk = multiplyAdd(e, ofProducts, q, dk);
     tile::AccumulateOp::create(e, dq, results.dqSums, placeOf(queries),
                                /*through=*/Value(), schedule.stagedOutput);
-    return {dk, dv};
+    return dk;
   }
 
   Emitter &e;
   const Operands &operands;
   const Schedule &schedule;
-  bool overlaps;
   BackwardRule &rule;
   QueryWalk &walk;
   const KeySweepResults &results;

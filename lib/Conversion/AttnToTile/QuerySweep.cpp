@@ -22,34 +22,11 @@ public:
     Expr zeros = e(tile::ZerosOp::create(e, rowsOf(kPartialSums)));
     Exprs found = forEachKeyBlock(
         {none, zeros, zeros}, [&](const KeyBlock &keys, const Exprs &state) {
-          Value products = multiply(q, loadKeys(operands.k, keys));
-          Value dots = multiply(dout, loadKeys(operands.v, keys));
-          Value scores = map(e, hidePairs(products, keys), byPair(keys),
-                             [&](Element x) { return scoreOf(keys, x); });
-          ValueRange rows = mapAll(
-              e, rowsOf(1), {reduce(e, Combiner::Max, scores, 1), state[0]}, {},
-              [&](Element x) {
-                Expr largest = max(x[0], x[1]),
-                     shift = select(largest == -INFINITY, 0, largest);
-                return Exprs{largest, shift, rule.weightOf(x[1] - shift)};
-              });
-          Value weights = map(e, {scores, rows[1]}, [&](Element x) {
-            return rule.weightOf(x[0] - x[1]);
-          });
-          auto add = [&](Value sums, Value terms) {
-            return e(map(
-                e,
-                {sums, rows[2], reduce(e, Combiner::Add, terms, kPartialSums)},
-                [](Element x) { return fma(x[0], x[1], x[2]); }));
-          };
-          return Exprs{e(rows[0]), add(state[1], weights),
-                       add(state[2], map(e, {weights, dots}, [](Element x) {
-                             return x[0] * x[1];
-                           }))};
+          return addToStatistics(keys, state);
         });
     forEachQuery(
-        {found[0], reduce(e, Combiner::Add, found[1], 1),
-         reduce(e, Combiner::Add, found[2], 1)},
+        {found[kMaximum], reduce(e, Combiner::Add, found[kWeights], 1),
+         reduce(e, Combiner::Add, found[kWeightedDots], 1)},
         [&](Element x) { rule.writeStatistics(queryOf(x), x[0], x[1], x[2]); });
   }
 
@@ -75,6 +52,36 @@ public:
   }
 
 private:
+  /// What the loop of `findStatistics` carries. The last two are sums.
+  enum Carried : uint8_t { kMaximum, kWeights, kWeightedDots };
+
+  Exprs addToStatistics(const KeyBlock &keys, const Exprs &state) {
+    Value products = multiply(q, loadKeys(operands.k, keys));
+    Value dots = multiply(dout, loadKeys(operands.v, keys));
+    Value scores = map(e, hidePairs(products, keys), byPair(keys),
+                       [&](Element x) { return scoreOf(keys, x); });
+    ValueRange rows = mapAll(
+        e, rowsOf(1), {reduce(e, Combiner::Max, scores, 1), state[kMaximum]},
+        {}, [&](Element x) {
+          Expr largest = max(x[0], x[1]),
+               shift = select(largest == -INFINITY, 0, largest);
+          return Exprs{largest, shift, rule.weightOf(x[1] - shift)};
+        });
+    Value maximum = rows[0], finiteShift = rows[1], decay = rows[2];
+    auto add = [&](Value sums, Value terms) {
+      return e(map(e,
+                   {sums, decay, reduce(e, Combiner::Add, terms, kPartialSums)},
+                   [](Element x) { return fma(x[0], x[1], x[2]); }));
+    };
+
+    Value weights = map(e, {scores, finiteShift},
+                        [&](Element x) { return rule.weightOf(x[0] - x[1]); });
+    Expr sumOfWeights = add(state[kWeights], weights);
+    Value weightedDots =
+        map(e, {weights, dots}, [](Element x) { return x[0] * x[1]; });
+    return {e(maximum), sumOfWeights, add(state[kWeightedDots], weightedDots)};
+  }
+
   Value multiply(Value own, Value other) {
     return dotRows(e, rowsOf(schedule.keys), own, other);
   }

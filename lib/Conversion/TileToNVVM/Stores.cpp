@@ -24,7 +24,46 @@ static void transposeAmongLanes(Expr lane, MutableArrayRef<Expr> pairs) {
 
 namespace {
 
-/// A lane stores 16 bytes at a time, so that a row's four fill whole sectors.
+/// A lane's part of one row in global memory. The row's four lanes store
+/// together, so that they fill whole sectors.
+struct RowOfLane {
+  /// Of 32-bit elements: each chunk's pair as it is. `registers` start at the
+  /// row's first.
+  void storeWide(ValueRange registers) const {
+    Emitter &e = address.getEmitter();
+    e.when(isReal, [&] {
+      for (int64_t chunk : llvm::seq(chunks))
+        e.when(columnsLeft > chunk * kChunkColumns, [&] {
+          storeVector(e, globalPointer(address + chunk * 2 * kChunkBytes),
+                      registers.slice(4 * chunk, 2));
+        });
+    });
+  }
+
+  /// Of 16-bit elements: one whole chunk of every four.
+  void storePacked(Expr lane, ValueRange registers) const {
+    Emitter &e = address.getEmitter();
+    for (int64_t first = 0; first < chunks; first += 4) {
+      Exprs pairs;
+      for (int64_t chunk : llvm::seq(first, first + 4))
+        pairs.push_back(chunk < chunks ? e(registers[2 * chunk]) : e.i32(0));
+      transposeAmongLanes(lane, pairs);
+      e.when(lane % 4 < chunks - first && columnsLeft > first * kChunkColumns &&
+                 isReal,
+             [&] {
+               storeVector(e, globalPointer(address + first * kChunkBytes),
+                           toValues(pairs));
+             });
+    }
+  }
+
+  /// The lane's first address, and the target's columns from there on.
+  Expr address, columnsLeft;
+  Expr isReal;
+  /// The tile's groups of 8 columns.
+  int64_t chunks;
+};
+
 struct LowerStore : KernelPattern<StoreOp> {
   using KernelPattern::KernelPattern;
 
@@ -51,33 +90,12 @@ struct LowerStore : KernelPattern<StoreOp> {
       Expr address = globalAddress(e, target, at);
       Expr columnsLeft = e.dim(target, lastAxis).toI32() - at.back();
 
-      // Pairs of 32 bits fill whole sectors as they are.
-      if (!isPacked) {
-        e.when(isReal, [&] {
-          for (int64_t chunk : llvm::seq(chunks))
-            e.when(columnsLeft > chunk * kChunkColumns, [&] {
-              storeVector(
-                  e, globalPointer(address + chunk * 2 * kChunkBytes),
-                  operands.getValue().slice(firstElement + 4 * chunk, 2));
-            });
-        });
-        continue;
-      }
-      for (int64_t first = 0; first < chunks; first += 4) {
-        Exprs pairs;
-        for (int64_t chunk : llvm::seq(first, first + 4))
-          pairs.push_back(
-              chunk < chunks
-                  ? e(operands.getValue()[firstElement / 2 + 2 * chunk])
-                  : e.i32(0));
-        transposeAmongLanes(lane, pairs);
-        e.when(lane % 4 < chunks - first &&
-                   columnsLeft > first * kChunkColumns && isReal,
-               [&] {
-                 storeVector(e, globalPointer(address + first * kChunkBytes),
-                             toValues(pairs));
-               });
-      }
+      RowOfLane stored{address, columnsLeft, isReal, chunks};
+      if (isPacked)
+        stored.storePacked(lane,
+                           operands.getValue().drop_front(firstElement / 2));
+      else
+        stored.storeWide(operands.getValue().drop_front(firstElement));
     }
     reconverge(e);
     return {};

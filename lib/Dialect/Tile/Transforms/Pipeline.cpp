@@ -78,13 +78,11 @@ static void releaseAfterShare(ReleaseOp release) {
       return release->moveAfter(share);
 }
 
-static LogicalResult pipeline(gpu::GPUFuncOp kernel) {
-  for (LoadOp load : collect<LoadOp>(kernel))
-    if (failed(loadThroughRing(load)))
-      return failure();
-  // A warp that passes a share has seen all others finish the step before, so
-  // with two slots it needs no other barrier. A reduction that joins warpgroups
-  // is one, and then a slot each is enough.
+/// Gives a ring to each op that passes data between warps. A warp that passes a
+/// share has seen all others finish the step before, so with two slots it needs
+/// no other barrier. A reduction that joins warpgroups is such a barrier too,
+/// so where a block has both, a slot each is enough.
+static LogicalResult exchangeThroughRings(gpu::GPUFuncOp kernel) {
   DenseSet<Block *> joined;
   int64_t warpgroups =
       kernel->getAttrOfType<IntegerAttr>(kWarpgroupsAttr).getInt();
@@ -103,6 +101,15 @@ static LogicalResult pipeline(gpu::GPUFuncOp kernel) {
     if (failed(shareThroughRing(share,
                                 joined.contains(share->getBlock()) ? 1 : 2)))
       return failure();
+  return success();
+}
+
+static LogicalResult pipeline(gpu::GPUFuncOp kernel) {
+  for (LoadOp load : collect<LoadOp>(kernel))
+    if (failed(loadThroughRing(load)))
+      return failure();
+  if (failed(exchangeThroughRings(kernel)))
+    return failure();
   llvm::for_each(collect<ReleaseOp>(kernel), releaseAfterShare);
   stageThroughRings<AccumulateOp>(kernel);
   stageThroughRings<StoreOp>(kernel);
