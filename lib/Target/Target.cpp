@@ -225,12 +225,29 @@ static constexpr Target kTargets[] = {
 Schedule Target::getSchedule(Walk walk, int64_t headSize, Demand demand) const {
   for (Schedule row :
        schedules[static_cast<size_t>(walk)][static_cast<size_t>(demand)]) {
+    // Blackwell's rows for a sweep by keys keep the way of Ampere.
     if (generation != Generation::Blackwell || walk != Walk::KeySweep)
       row.generation = generation;
     if (headSize <= row.headSize)
       return row;
   }
+  return getAlikeSchedule(walk, headSize, demand);
+}
+
+Schedule getAlikeSchedule(Walk walk, int64_t headSize, Demand demand) {
   return lookUpTarget("sm_89")->getSchedule(walk, headSize, demand);
+}
+
+Schedule adaptToSearch(Schedule schedule) {
+  // Steps differ too much in length for warpgroups to wait for each other.
+  schedule.takeTurns = false;
+  // With narrow heads it reads so little that the longest items of all heads
+  // may go first. Otherwise k takes the room of v.
+  if (schedule.generation == Generation::Hopper && schedule.headSize <= 64)
+    schedule.cacheBytes = int64_t{1} << 30;
+  else
+    schedule.keyStages *= 2;
+  return schedule;
 }
 
 std::optional<Schedule> getWideSchedule(const Target &target,

@@ -106,9 +106,17 @@ struct Target {
   int64_t getAtomicWidth() const {
     return generation >= Generation::Hopper ? 4 : 1;
   }
-  /// That of sm_89, where this target has none.
+  /// The table's row, or `getAlikeSchedule` where this target has none.
   Schedule getSchedule(Walk walk, int64_t headSize, Demand demand) const;
 };
+
+/// The row of sm_89, whose warps are all alike. Every GPU can run it, so it
+/// also serves where a target's own copies or products do not.
+Schedule getAlikeSchedule(Walk walk, int64_t headSize, Demand demand);
+
+/// A forward schedule, changed for a kernel that only searches its scores. That
+/// loads no values, and may skip most of a step's work.
+Schedule adaptToSearch(Schedule schedule);
 
 /// For a split whose values are in its wide keys. Two warpgroups divide their
 /// columns, and share the weights. Only Hopper has one.

@@ -138,8 +138,7 @@ static Schedule adaptToValues(OnlineOp op, const Target &target, Demand demand,
   // TMA cannot stop at a count of columns. A wide head has no room for whole
   // panels of keys, and its values are copied.
   if (op.getTransposedV() && headSize <= kMaxHeadSize) {
-    schedule =
-        lookUpTarget("sm_89")->getSchedule(Walk::Split, headSize, demand);
+    schedule = getAlikeSchedule(Walk::Split, headSize, demand);
     schedule.values = Schedule::Values::Transposed;
   } else if (hasValuesInKeys(op) && headSize <= kMaxHeadSize) {
     schedule.keyStages *= 2;
@@ -151,6 +150,25 @@ static Schedule adaptToValues(OnlineOp op, const Target &target, Demand demand,
   return schedule;
 }
 
+/// The row of the table, adapted to how the op's tiles are loaded. `readers` is
+/// the number of regions that read a tensor for each column.
+static Schedule lookUpSchedule(OnlineOpInterface op, const Target &target,
+                               Walk walk, int64_t headSize, Demand demand,
+                               int64_t readers) {
+  // TMA steps over at most 8 tokens, and cp.async over any number.
+  bool isDilated = llvm::any_of(op.getDilation().value_or(ArrayRef<int64_t>()),
+                                [](int64_t step) { return step > 1; });
+  Schedule schedule = isDilated ? getAlikeSchedule(walk, headSize, demand)
+                                : target.getSchedule(walk, headSize, demand);
+  if (walk == Walk::Split)
+    return adaptToValues(cast<OnlineOp>(op), target, demand, schedule);
+  // A schedule has registers for one tensor's elements beside the scores.
+  if (readers > 1 && walk != Walk::KeySweep)
+    schedule.keys /= 2;
+  return walk == Walk::Forward && op.getArgmax() ? adaptToSearch(schedule)
+                                                 : schedule;
+}
+
 FailureOr<Tiling> chooseSchedule(OnlineOpInterface op, const Target &target,
                                  Walk walk) {
   int64_t readers = llvm::count_if(
@@ -159,26 +177,8 @@ FailureOr<Tiling> chooseSchedule(OnlineOpInterface op, const Target &target,
   int64_t headSize =
       std::max(getHeadSize(op.getQuery()), getHeadSize(op.getValue()));
   Demand demand = demandOf(op, walk, readers > 0);
-  // TMA steps over at most 8 tokens, and cp.async over any number.
-  bool isDilated = llvm::any_of(op.getDilation().value_or(ArrayRef<int64_t>()),
-                                [](int64_t step) { return step > 1; });
-  Schedule schedule = (isDilated ? *lookUpTarget("sm_89") : target)
-                          .getSchedule(walk, headSize, demand);
-  // A schedule has registers for one tensor's elements beside the scores.
-  if (readers > 1 && walk != Walk::KeySweep && walk != Walk::Split)
-    schedule.keys /= 2;
-  // An argmax loads no tiles of v, so k has their room. Its steps differ too
-  // much in length for warpgroups to wait for each other. With narrow heads it
-  // reads so little that the longest items of all heads may go first.
-  if (walk == Walk::Forward && op.getArgmax()) {
-    schedule.takeTurns = false;
-    if (schedule.generation == Generation::Hopper && headSize <= 64)
-      schedule.cacheBytes = int64_t{1} << 30;
-    else
-      schedule.keyStages *= 2;
-  }
-  if (walk == Walk::Split)
-    schedule = adaptToValues(cast<OnlineOp>(op), target, demand, schedule);
+  Schedule schedule =
+      lookUpSchedule(op, target, walk, headSize, demand, readers);
   Tiling tiling{schedule, {}};
   if (!op.getGrid().empty())
     tiling = chooseForGrid(op, schedule,
