@@ -138,8 +138,8 @@ static constexpr Schedule kAmpereKeys[] = {
   {128, 1,  64,  64, 1, 1},                             // 73 KiB, 192 registers
   {256, 1,  32,  64, 1, 1, false, false, false, false}, // 97 KiB, 160 registers
 };
-// Blackwell's backward takes the way of Ampere. No card has said what a spill costs
-// there, so regions get the room to have none.
+// Blackwell's backward takes the way of Ampere. The cost of a spill is not
+// measured there, so regions get the room to have none.
 static constexpr Schedule kBlackwellKeysScore[] = {
   {128, 1,  32,  64, 2, 1, false, false, false, false}, // 65 KiB, 96 registers
 };

@@ -20,8 +20,8 @@ enum class Generation : uint8_t {
   Blackwell,
 };
 
-/// What work is split to fill. It is fixed, so that a module gives the same
-/// bits on every machine that runs it.
+/// Work is split to fill this many multiprocessors. The number is fixed, so
+/// that a module gives the same bits on every machine that runs it.
 inline constexpr int64_t kMultiprocessors = 132;
 
 /// How a kernel on the tensor cores divides its work.
@@ -34,7 +34,7 @@ struct Schedule {
   int64_t queryStages, keyStages;
   /// Whether the output leaves through shared memory, and not from registers.
   bool stagedOutput = false;
-  /// As the attributes of a tile program.
+  /// See `tile.take_turns` and `tile.late_waits` in the tile dialect.
   bool takeTurns = false, lateWaits = false;
   /// In a sweep by keys: whether one kernel has room for all three gradients,
   /// and registers to start on dv while it still works on the scores' gradient.

@@ -66,6 +66,7 @@ struct ConvertAttnToTile : impl::ConvertAttnToTilePassBase<ConvertAttnToTile> {
           return failure();
       return success();
     };
+    // f16 comes first, so that only its programs have each tanh refined.
     if (failed(convertAll(Float16Type::get(&getContext()))))
       return signalPassFailure();
     refineTanh(getOperation());

@@ -1,4 +1,4 @@
-//===- Launch.cpp - A kernel that runs a tile program on each item --------===//
+//===- Launch.cpp - Kernels that run a tile program on each item ----------===//
 
 #include "Launch.h"
 

@@ -1,5 +1,4 @@
-//===- Launch.h - A kernel that runs a tile program on each item -*- C++
-//-*-===//
+//===- Launch.h - Kernels that run a tile program on each item --*- C++ -*-===//
 
 #ifndef ATTN_CONVERSION_ATTNTOTILE_LAUNCH_H
 #define ATTN_CONVERSION_ATTNTOTILE_LAUNCH_H

@@ -29,8 +29,9 @@ static bool readsPerColumn(Region &region, Walk walk) {
   });
 }
 
-/// In ops. A soft cap has fewer, and so have slopes, but not both. A read takes
-/// about ten more, with its indices.
+/// A score of more ops than this is long. A soft cap has fewer, and so have
+/// slopes, but not both together. A read takes about ten more, with its
+/// indices.
 static constexpr size_t kLongScore = 11, kLongScoreWithReads = 21;
 
 /// What a pair costs in small tiles, over large ones; and what each channel

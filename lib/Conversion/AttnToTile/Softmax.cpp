@@ -177,8 +177,8 @@ private:
     return state;
   }
 
-  /// In a split, a few queries leave the tensor cores time for a
-  /// second product, with what bf16 cannot hold of the weights.
+  /// The weights as left operands. In a split, a few queries leave the tensor
+  /// cores time for a second product, with what bf16 cannot hold of them.
   SmallVector<Value, 2> round(Value weights) {
     auto toOperand = [&](Value x) {
       return asOperand(e, convert(e, x, element));

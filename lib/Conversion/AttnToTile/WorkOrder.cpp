@@ -48,6 +48,7 @@ WorkOrder::WorkOrder(Emitter &e, OnlineOpInterface op, const Schedule &schedule,
 }
 
 Expr WorkOrder::share(Expr most) {
+  // As many as keep the items under two for each multiprocessor.
   Expr ways = max(min((2 * kMultiprocessors - 1) / max(count, 1), most), 1);
   count = count * ways;
   shares = Divisor(ways);
@@ -60,6 +61,8 @@ QueryBlock WorkOrder::at(Expr item) const {
     std::tie(item, share) = shares.divide(item);
   auto [flatHead, tile] = tiles.divide(item);
   if (lastHead.exists()) {
+    // Sections are counted back from the last head. Within one, all heads take
+    // a tile before any takes its next.
     Expr start = flatHead + section.divide(lastHead - flatHead).second + 1 -
                  section.value;
     Expr isFirst = start < 0;

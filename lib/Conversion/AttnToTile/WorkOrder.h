@@ -43,6 +43,7 @@ public:
 private:
   bool byKeys, brief, uneven;
   Blocks blocks;
+  /// `lastHead` exists only if heads go in sections.
   Expr count, lastHead;
   Divisor tiles, heads, group, shares;
   /// The first section takes the heads that are left over, so that the last is

@@ -33,6 +33,7 @@ static constexpr int64_t kWarps = 4, kThreads = kWarps * kWarpThreads;
 
 namespace {
 
+/// How much one kernel keeps in registers.
 struct Pace {
   /// On a multiprocessor: 512, 384 and 256 leave each 128, 168 and 255
   /// registers.
@@ -53,6 +54,7 @@ constexpr Paces kNarrow = {{512, 8}, {384, 8}, {512, 8}},
                 kMedium = {{384, 8}, {256, 8}, {384, 8}},
                 kWide = {{256, 4}, {256, 4}, {256, 4}};
 
+/// Launches a kernel for each sweep, of quads where it can and else of teams.
 class GpuCrew : public Crew {
 public:
   template <typename Op>
@@ -64,7 +66,8 @@ public:
     // With two lanes or more, a warp has no more teams than a group has rows.
     teamSize = std::max<int64_t>(
         2, llvm::PowerOf2Ceil(llvm::divideCeil(widest, TeamWorker::kChunk)));
-    // No Blackwell card has said what a spill costs, so there nothing spills.
+    // The cost of a spill is not measured on Blackwell, so nothing spills
+    // there.
     bool mustFit = target.generation == Generation::Blackwell,
          isForward = isa<IndexedNeighborhoodOp>(op);
     hasQuads = !isF32 && widest <= (mustFit && !isForward ? kMaxQuadHeadSize / 2

@@ -19,6 +19,7 @@
 
 namespace mlir::attn::tile {
 
+/// A thread's part of a tile in registers.
 class Fragment {
 public:
   Fragment(const Kernel &kernel, RegsType type)
@@ -29,7 +30,7 @@ public:
               ((byColumns ? kWarpsPerGroup : kernel.getWarps()) * kBandRows)),
         packed(type.isPacked()) {}
 
-  /// Those of one warp.
+  /// The columns that one warp has a part of.
   int64_t getColumns() const { return columns; }
 
   int64_t getBands() const { return bands; }

@@ -77,6 +77,7 @@ public:
   Value thread, lane, warp, shared;
 
 private:
+  /// For each ring, the stack slots that count its acquisitions and its fills.
   DenseMap<Value, std::array<Value, 2>> cursors;
 };
 

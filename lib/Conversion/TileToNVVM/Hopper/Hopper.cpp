@@ -80,7 +80,8 @@ bool HopperKernel::supports(Operation *op) const {
          llvm::all_of(op->getResultTypes(), hasOneBand);
 }
 
-// A multiprocessor has 512 for one thread of each warpgroup, of all its blocks.
+// A multiprocessor has 64 K registers. So over the warpgroups of all its
+// blocks, those of one thread each add up to at most 512.
 std::pair<int, int> HopperKernel::getRegisters() const {
   constexpr std::pair<int, int> kRegisters[] = {
       {24, 232}, {24, 240}, {32, 160}};
