@@ -69,3 +69,14 @@ func.func @dynamic_gradient(%x: !x, %lse: !lse, %d: !any) {
       outs(%d, %d, %d : !any, !any, !any)
   return
 }
+
+// -----
+
+!x = memref<1x1x256x64xf16>
+!lse = memref<1x1x256xf32>
+func.func @no_warpgroup(%x: !x, %lse: !lse, %d: !x) {
+  // expected-error @below {{has a schedule with no warpgroup}}
+  attn.online_backward ins(%x, %x, %x : !x, !x, !x) saved(%x, %lse : !x, !lse) grads(%x : !x)
+      outs(%d, %d, %d : !x, !x, !x) {tile.schedule = {warpgroups = 0}}
+  return
+}

@@ -126,3 +126,43 @@ gpu.module @kernels {
     gpu.return
   }
 }
+
+// -----
+
+!column = !tile.regs<64x1xf32, rows>
+gpu.module @kernels {
+  gpu.func @add_one_column(%sums: memref<?x64xf32>, %n: i32) kernel
+      attributes {tile.warpgroups = 1, tile.shared_bytes = 0} {
+    %0 = tile.zeros : !column
+    // expected-error @below {{has no lowering in this form on this target}}
+    tile.accumulate %0, %sums[%n] : !column, memref<?x64xf32>
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @kernels {
+  gpu.func @collect_one_column(%sums: memref<?x64xf32>, %n: i32) kernel
+      attributes {tile.warpgroups = 1, tile.shared_bytes = 0} {
+    // expected-error @below {{has no lowering in this form on this target}}
+    %0 = tile.collect %sums[%n] : memref<?x64xf32> -> !tile.regs<64x1xf32, rows>
+    gpu.return
+  }
+}
+
+// -----
+
+!halves = !tile.regs<64x16xbf16, rows>
+!square = !tile.shared<16x16xbf16>
+gpu.module @kernels {
+  gpu.func @half_a_square() kernel
+      attributes {tile.warpgroups = 1, tile.alike, tile.shared_bytes = 2064} {
+    %ring = tile.ring slots 0 barriers 2048 : !tile.ring<1 x !square>
+    %a = tile.zeros : !halves
+    %b = tile.acquire %ring : !tile.ring<1 x !square>
+    // expected-error @below {{has no lowering in this form on this target}}
+    %0 = tile.matmul %a, %b : !halves, !square -> !tile.regs<64x8xf32, rows>
+    gpu.return
+  }
+}

@@ -83,6 +83,8 @@ static LogicalResult applyOverrides(OnlineOpInterface op, Schedule &schedule,
     return op.emitOpError(
                "has a schedule with a field that is unknown, or no integer: ")
            << overrides;
+  if (schedule.warpgroups < 1)
+    return op.emitOpError("has a schedule with no warpgroup");
   TileShape tile = op.getTileShape();
   if (schedule.queries < 1 || schedule.keys < 1 ||
       (op.getTable() && (tile.queries % schedule.queries != 0 ||

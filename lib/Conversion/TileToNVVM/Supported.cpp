@@ -63,14 +63,15 @@ static bool isSupported(Operation *op, const Kernel &kernel) {
                 (!store.getThrough() && type.getColumns() > 1));
       })
       .Case([](AccumulateOp add) {
-        return !add.getStaged() &&
+        return !add.getStaged() && add.getValue().getType().getColumns() > 1 &&
                add.getTarget().getType().isLastDimUnitStride();
       })
       .Case([](AddDiagonalsOp add) {
         return add.getTarget().getType().isLastDimUnitStride();
       })
       .Case([](CollectOp sums) {
-        return sums.getSource().getType().isLastDimUnitStride();
+        return sums.getType().getColumns() > 1 &&
+               sums.getSource().getType().isLastDimUnitStride();
       })
       .Case([](ShareOp share) {
         return share.getThrough() && share.getType().hasPanels();

@@ -216,3 +216,20 @@ gpu.module @kernels {
     gpu.return
   }
 }
+
+// -----
+
+!ring = !tile.ring<2 x !tile.shared<64x64xf16>>
+gpu.module @kernels {
+  gpu.func @half_done(%k: memref<?x64xf16>) kernel attributes {tile.warpgroups = 1} {
+    %ring = tile.ring : !ring
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %keys = tile.load %k[%c0, %c0] : memref<?x64xf16> -> !tile.shared<64x64xf16>
+    scf.for %step = %c0 to %c1 step %c1 : i32 {
+      // expected-error @below {{must not be in a program that still has a tile.load}}
+      tile.fill %ring, %k[%step, %c0] : !ring, memref<?x64xf16>
+    }
+    gpu.return
+  }
+}

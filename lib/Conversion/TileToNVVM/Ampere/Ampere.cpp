@@ -28,7 +28,8 @@ public:
     if (auto share = dyn_cast<ShareOp>(op))
       return share.getValue().getType().getSplit() == Split::Rows;
     if (auto matmul = dyn_cast<MatmulOp>(op))
-      return matmul.getType().getSplit() == Split::Rows;
+      return matmul.getType().getSplit() == Split::Rows &&
+             matmul.getType().getColumns() % 16 == 0;
     return !usesTmem(op) && !isa<PassTurnOp, ReceiveOp, RolesOp, SendOp,
                                  StartOp, TakeTurnOp, WaitOp>(op);
   }

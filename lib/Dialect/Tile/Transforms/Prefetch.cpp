@@ -213,6 +213,10 @@ static void waitLate(AcquireOp acquisition) {
 }
 
 static LogicalResult prefetch(gpu::GPUFuncOp kernel) {
+  // Each fill below comes from a load, and so is followed by its acquisition.
+  if (SmallVector<FillOp> fills = collect<FillOp>(kernel); !fills.empty())
+    return fills.front().emitOpError(
+        "must not be in a program that still has a tile.load");
   SmallVector<AcquireOp> outermost;
   for (LoadOp load : collect<LoadOp>(kernel)) {
     Operation *parent = load->getParentOp();
