@@ -4,7 +4,6 @@
 #include "QueryProgram.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 
 #include <cmath>
 
@@ -120,25 +119,21 @@ private:
     Value tileMax = map(e, {blockMax, state[kTileMax]},
                         [](Element x) { return max(x[0], x[1]); });
     Value before = state[kMaxBefore];
-    auto branch = scf::IfOp::create(
-        e, keys.closesTile,
-        [&](OpBuilder &, Location) {
-          Value score = map(e, tileMax, [&](Element x) {
-            return folded ? x[0] * scale.after : x[0];
-          });
-          forEach(e, {score, before}, byQuery(), [&](Element x) {
-            walk.vote(keys, x.row <= queries.last, x[0], x[1]);
-          });
-          scf::YieldOp::create(
-              e, mapAll(e, rowsOf(1), {score, before}, {}, [&](Element x) {
-                return Exprs{max(x[0], x[1]), e.f32(-INFINITY)};
-              }));
-        },
-        [&](OpBuilder &, Location) {
-          scf::YieldOp::create(e, ValueRange{before, tileMax});
-        });
-    state[kMaxBefore] = e(branch.getResult(0));
-    state[kTileMax] = e(branch.getResult(1));
+    auto closeTile = [&] {
+      Value score = map(e, tileMax, [&](Element x) {
+        return folded ? x[0] * scale.after : x[0];
+      });
+      forEach(e, {score, before}, byQuery(), [&](Element x) {
+        walk.vote(keys, x.row <= queries.last, x[0], x[1]);
+      });
+      return e.all(mapAll(e, rowsOf(1), {score, before}, {}, [&](Element x) {
+        return Exprs{max(x[0], x[1]), e.f32(-INFINITY)};
+      }));
+    };
+    Exprs maxima = e.chooseAll(keys.closesTile, closeTile,
+                               [&] { return e.all({before, tileMax}); });
+    state[kMaxBefore] = maxima[0];
+    state[kTileMax] = maxima[1];
   }
 
   Exprs advance(Value q, const KeyBlock &keys, Exprs state) {

@@ -93,11 +93,11 @@ Addressable Addressable::forWriting(Emitter &e, Value tokens, Expr parts) {
 
 void Addressable::writeBack(Emitter &e) const {
   auto sumOfParts = [&](ArrayRef<Expr> at) {
-    return e.loop(0, parts, e.f32(0), [&](Expr part, ArrayRef<Expr> sum) {
+    return sumOver(parts, [&](Expr part) {
       Exprs place(at);
       place[kBatch] = at[kBatch] * parts + part;
-      return Exprs{sum[0] + e.read(view, place).toF32()};
-    })[0];
+      return e.read(view, place).toF32();
+    });
   };
   e.when(!inPlace, [&] {
     if (parts.exists())

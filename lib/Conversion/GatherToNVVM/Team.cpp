@@ -11,7 +11,6 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
 
 namespace mlir::attn {
@@ -122,15 +121,10 @@ Exprs Team::loadChunk(Value array, RowPlace place, int64_t chunk) const {
   Expr first = firstChannel(chunk);
   Value pointer = globalPointer(addressOf(array, place, first));
   // Only the load is in the branch, which ptxas then turns into a predicate.
-  auto words = scf::IfOp::create(
-      e, place.row >= 0 && first < channels,
-      [&](OpBuilder &, Location) {
-        scf::YieldOp::create(e, toValues(loadVector(e, pointer, kChunkWords)));
-      },
-      [&](OpBuilder &, Location) {
-        scf::YieldOp::create(e, SmallVector<Value>(kChunkWords, e.f32(0)));
-      });
-  return e.all(words.getResults());
+  return e.chooseAll(
+      place.row >= 0 && first < channels,
+      [&] { return loadVector(e, pointer, kChunkWords); },
+      [&] { return Exprs(kChunkWords, e.f32(0)); });
 }
 
 Exprs Team::widen(ArrayRef<Expr> words) const {

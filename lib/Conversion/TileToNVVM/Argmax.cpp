@@ -3,8 +3,6 @@
 #include "Fragment.h"
 #include "lib/Conversion/GPUCommon/Warp.h"
 
-#include "mlir/Dialect/SCF/IR/SCF.h"
-
 #include <cmath>
 
 namespace mlir::attn::tile {
@@ -86,18 +84,18 @@ private:
 
   void visitIf(Expr condition, int64_t chunk) {
     auto state = [&] {
-      return llvm::to_vector_of<Value>(llvm::concat<Expr>(largest, places));
+      return llvm::to_vector_of<Expr>(llvm::concat<Expr>(largest, places));
     };
-    SmallVector<Value> before = state();
-    auto branch = scf::IfOp::create(
-        e, condition,
-        [&](OpBuilder &, Location) {
+    Exprs before = state();
+    Exprs after = e.chooseAll(
+        condition,
+        [&] {
           visit(chunk);
-          scf::YieldOp::create(e, state());
+          return state();
         },
-        [&](OpBuilder &, Location) { scf::YieldOp::create(e, before); });
-    largest = e.all(branch.getResults().take_front(floors.size()));
-    places = e.all(branch.getResults().drop_front(floors.size()));
+        [&] { return before; });
+    largest.assign(ArrayRef(after).take_front(floors.size()));
+    places.assign(ArrayRef(after).drop_front(floors.size()));
   }
 
   Emitter &e;

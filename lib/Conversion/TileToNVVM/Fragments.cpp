@@ -5,8 +5,6 @@
 #include "lib/Conversion/GPUCommon/Mma.h"
 #include "lib/Conversion/GPUCommon/Warp.h"
 
-#include "mlir/Dialect/SCF/IR/SCF.h"
-
 namespace mlir::attn::tile {
 
 static Expr combine(Combiner how, Expr a, Expr b) {
@@ -132,21 +130,17 @@ struct LowerAdjustRows : KernelPattern<AdjustRowsOp> {
     Expr changes = e.i1(false);
     for (Expr amount : amounts)
       changes = changes || amount != (multiplies ? 1 : 0);
+    Exprs input = e.all(operands.getInput());
+    auto adjusted = [&] {
+      Exprs all;
+      for (int64_t n : llvm::seq(fragment.size()))
+        all.push_back(
+            combine(op.getCombiner(), input[n], amounts[fragment.rowOf(n)]));
+      return all;
+    };
     // The whole warp takes the branch or none of it, so it need not reconverge.
-    auto branch = scf::IfOp::create(
-        e, inAnyLane(changes),
-        [&](OpBuilder &, Location) {
-          SmallVector<Value> adjusted;
-          for (int64_t n : llvm::seq(fragment.size()))
-            adjusted.push_back(combine(op.getCombiner(),
-                                       e(operands.getInput()[n]),
-                                       amounts[fragment.rowOf(n)]));
-          scf::YieldOp::create(e, adjusted);
-        },
-        [&](OpBuilder &, Location) {
-          scf::YieldOp::create(e, operands.getInput());
-        });
-    return {SmallVector<Value>(branch.getResults())};
+    return {toValues(
+        e.chooseAll(inAnyLane(changes), adjusted, [&] { return input; }))};
   }
 };
 

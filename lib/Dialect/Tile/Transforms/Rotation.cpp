@@ -3,7 +3,7 @@
 #include "Rotation.h"
 
 #include "attn/Support/Expr.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "attn/Support/Generic.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 
@@ -206,10 +206,7 @@ static Expr nextItem(Emitter &e, ItemsOp items, Value item) {
   Expr blocks = e(gpu::GridDimOp::create(e, gpu::Dimension::x)).toI32();
   if (!items.getCounter())
     return blocks + item;
-  return blocks + memref::AtomicRMWOp::create(e, arith::AtomicRMWKind::addi,
-                                              e.i32(1), items.getCounter(),
-                                              ValueRange())
-                      .getResult();
+  return blocks + addAtomically(e.i32(1), items.getCounter(), {});
 }
 
 void expandItems(ItemsOp items, scf::ForOp rotated) {
