@@ -144,6 +144,13 @@ def test_jagged_tensors(device):
     assert_close(found, exact(wanted), GRADIENT_BOUND[rows.dtype])
 
 
+def test_jagged_heads_are_refused(device):
+    offsets = torch.tensor([0, 7, 30], device=device)
+    x = torch.nested.nested_tensor_from_jagged(native_normal(device, 30, 2, D), offsets)
+    with pytest.raises(ValueError, match=r"query must be .* ragged on axis 2, got axis 1"):
+        sdpa(x, x, x)
+
+
 def test_autocast_and_compile(device):
     q, k, v = (normal(device, dtype, 2, 3, 21, D) for dtype in (FP32, FP32, BF16))
     compiled = torch.compile(sdpa, fullgraph=True, dynamic=True, backend="aot_eager")

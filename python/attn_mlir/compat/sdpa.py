@@ -143,6 +143,11 @@ def _jagged(
                 f"with nested inputs, {name} must be [B, H, *, E] in the layout torch.jagged and "
                 f"without holes, got {tensor.ndim} dimensions in {tensor.layout}"
             )
+        if tensor._ragged_idx != 2:
+            raise ValueError(
+                f"with nested inputs, {name} must be [B, H, *, E], ragged on axis 2, "
+                f"got axis {tensor._ragged_idx}"
+            )
     if mask is not None:
         raise ValueError("attn_mask must be None with nested inputs, got a tensor")
     q, k, v = [tensor.transpose(1, 2) for tensor in tensors.values()]
