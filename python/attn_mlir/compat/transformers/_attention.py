@@ -37,30 +37,11 @@ def attention(
         # Learned queries have one batch for all.
         batch = key.shape[0] if query.shape[0] == 1 else query.shape[0]
         query, key, value = [x.expand(batch, -1, -1, -1) for x in (query, key, value)]
-    shape = torch.Size((query.shape[0], 1, query.shape[2], key.shape[2]))
-    bias = position_bias
-
-    if isinstance(attention_mask, Mask) and attention_mask.shape == shape:
-        mask = attention_mask.on(query.device)
+    if attention_mask is None:
+        causal = getattr(module, "is_causal", False) if is_causal is None else is_causal
+        mask, bias = _mask_by_position(query, key, bool(causal), sliding_window), position_bias
     else:
-        mask = Mask(shape, query.dtype, query.device)
-        if attention_mask is None:
-            causal = getattr(module, "is_causal", False) if is_causal is None else is_causal
-            mask.causal = bool(causal)
-            if sliding_window is not None and sliding_window < max(shape[2], shape[3]):
-                mask.window = (sliding_window - 1, sliding_window - 1)
-        elif isinstance(attention_mask, Mask):
-            bias = _sum(bias, attention_mask.on(query.device).additive())
-        elif attention_mask.ndim == 2 and attention_mask.shape != shape[2:]:
-            # It would be padding, [B, Lk], which the mask function has not seen.
-            raise ValueError(
-                f"an attention_mask of 2 dimensions must have shape [Lq, Lk] = {list(shape[2:])}, "
-                f"got {list(attention_mask.shape)}"
-            )
-        elif attention_mask.dtype == torch.bool:
-            mask.visible = attention_mask
-        else:
-            bias = _sum(bias, attention_mask)
+        mask, bias = _mask_and_bias(query, key, attention_mask, position_bias)
     if bias is not None and bias.dtype != query.dtype:
         bias = bias.float()
 
@@ -77,13 +58,43 @@ def attention(
         bias = None if bias is None else bias[..., : mask.used]
     # As with FlashAttention, the collator's offsets count only where nothing is padded.
     is_unpadded = mask.visible is None and not isinstance(attention_mask, Tensor)
-    given = _given_offsets(others, bias) if is_unpadded else None
-    if given is not None and mask.segments is not None:
-        # Chunks cut the sequences further. A bound that both have makes an empty one.
-        own = mask.offsets
-        given = own and (_merged(given[0], own[0]), _merged(given[1], own[1]))
-    out = _attend(query, key, value, mask, given, bias, options)
+    collated = _collated_offsets(others, bias) if is_unpadded else None
+    out = _attend(query, key, value, mask, _joined_offsets(collated, mask), bias, options)
     return out.contiguous(), None
+
+
+def _open_mask(q: Tensor, k: Tensor) -> Mask:
+    """One that hides nothing yet."""
+    return Mask(torch.Size((q.shape[0], 1, q.shape[2], k.shape[2])), q.dtype, q.device)
+
+
+def _mask_by_position(q: Tensor, k: Tensor, causal: bool, sliding_window: int | None) -> Mask:
+    mask = _open_mask(q, k)
+    mask.causal = causal
+    if sliding_window is not None and sliding_window < max(q.shape[2], k.shape[2]):
+        mask.window = (sliding_window - 1, sliding_window - 1)
+    return mask
+
+
+def _mask_and_bias(
+    q: Tensor, k: Tensor, given: Tensor | Mask, bias: Tensor | None
+) -> tuple[Mask, Tensor | None]:
+    """A mask of numbers is added to the bias, and so is a rule that was made for another shape."""
+    mask = _open_mask(q, k)
+    if isinstance(given, Mask):
+        if given.shape == mask.shape:
+            return given.on(q.device), bias
+        return mask, _sum(bias, given.on(q.device).additive())
+    if given.ndim == 2 and given.shape != mask.shape[2:]:
+        # It would be padding, [B, Lk], which the mask function has not seen.
+        raise ValueError(
+            "an attention_mask of 2 dimensions must have shape [Lq, Lk] = "
+            f"{list(mask.shape[2:])}, got {list(given.shape)}"
+        )
+    if given.dtype != torch.bool:
+        return mask, _sum(bias, given)
+    mask.visible = given
+    return mask, bias
 
 
 def _attend(
@@ -91,11 +102,10 @@ def _attend(
     k: Tensor,
     v: Tensor,
     mask: Mask,
-    given: Offsets | None,
+    offsets: Offsets | None,
     bias: Tensor | None,
     options: dict[str, Any],
 ) -> Any:
-    offsets = given or mask.offsets
     if offsets is not None and bias is None:
         tokens = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
         return attend_packed(*tokens, offsets, align=mask.align, **options)
@@ -108,21 +118,30 @@ def _attend(
     return out.transpose(1, 2)
 
 
-def _merged(first: Tensor, second: Tensor) -> Tensor:
-    return torch.cat([first, second]).sort().values
-
-
 def _sum(bias: Tensor | None, mask: Tensor) -> Tensor:
     return mask if bias is None else bias + mask
 
 
-def _given_offsets(keywords: dict[str, Any], bias: Tensor | None) -> Offsets | None:
+def _collated_offsets(keywords: dict[str, Any], bias: Tensor | None) -> Offsets | None:
     queries, keys = keywords.get("cu_seq_lens_q"), keywords.get("cu_seq_lens_k")
     if queries is None or keys is None:
         return None
     if bias is not None:
         raise ValueError("cu_seq_lens_q must be None in a layer with a position bias, got a tensor")
     return queries.int(), keys.int()
+
+
+def _joined_offsets(collated: Offsets | None, mask: Mask) -> Offsets | None:
+    if collated is None:
+        return mask.offsets
+    if mask.segments is None:
+        return collated
+    if mask.offsets is None:
+        return None
+    # Chunks cut the sequences further. A bound that both have makes an empty one.
+    queries = torch.cat([collated[0], mask.offsets[0]]).sort().values
+    keys = torch.cat([collated[1], mask.offsets[1]]).sort().values
+    return queries, keys
 
 
 def _refuse_unsupported(keywords: dict[str, Any]) -> None:
