@@ -101,8 +101,8 @@ class Variant:
 _variants: weakref.WeakValueDictionary[str, Variant] = weakref.WeakValueDictionary()
 
 
-# torch.compile runs this, and guards on the arguments. It cannot do that for an object, and for a
-# function it would miss the numbers in its closure. Hence the name.
+# torch.compile runs this instead of tracing it, and guards on the arguments. It cannot guard on an
+# object, and on a function it would miss the numbers in its closure, so the variant comes by name.
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def _trace(variant_name: str, kinds: tuple[Kind, ...]) -> Regions:
     variant = _variants[variant_name]

@@ -18,7 +18,9 @@ Kind = tuple[torch.dtype, int]
 
 def trace(name: str, function: Callable[..., Any], kinds: Sequence[Kind]) -> str:
     """The text that `online.ARGUMENTS` describes, for the region `name`."""
-    region, names = Region(), "obhid" if name == "output" else online.ARGUMENTS[name]
+    region = Region()
+    # A letter for each argument. The user's `output` takes o first, while the region takes it last.
+    names = "obhid" if name == "output" else online.ARGUMENTS[name]
     arguments: list[Scalar | Indexed] = [
         Traced(region, f"%{each}", torch.float32) if each in "so" else region.position(f"%{each}")
         for each in names

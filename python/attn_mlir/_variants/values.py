@@ -43,20 +43,22 @@ def _refuse_captured(operands: object) -> None:
 
 
 class Region(Body):
+    """A body whose values are `Traced`, and which knows the ones that cannot be negative."""
+
     def __init__(self) -> None:
         super().__init__()
-        self._unsigned: set[str] = set()
+        self._positions: set[str] = set()
 
     def define(self, op: str, dtype: torch.dtype) -> Traced:
         return Traced(self, super().define(op, dtype).name, dtype)
 
     def position(self, name: str) -> Traced:
         """An argument that counts from 0."""
-        self._unsigned.add(name)
+        self._positions.add(name)
         return Traced(self, name, torch.int32)
 
     def may_be_negative(self, value: Scalar) -> bool:
-        return value.name not in self._unsigned
+        return value.name not in self._positions
 
     def index(self, value: Scalar | int) -> str:
         """The name of `value` as MLIR's `index`, which no dtype stands for."""
@@ -156,6 +158,7 @@ class Indexed:
         return region.define(f"arith.index_cast {size} : index to {size.type}", dtype)
 
     def _place(self, axis: int, key: object) -> str:
+        """The name of the `index` that `key` stands for. A negative one counts from the end."""
         region, key = self._region, plain_number(key)
         if type(key) is int:
             return region.index(key if key >= 0 else self._size(axis, torch.int64) + key)
@@ -164,7 +167,7 @@ class Indexed:
             found = key.dtype if isinstance(key, Scalar) else repr(key)
             raise TypeError(f"an index must be an int, or of dtype int32 or int64, got {found}")
         if region.may_be_negative(key):
-            # Without its sign, a negative index is the larger of the two.
+            # Compared without sign, a negative key is huge, so the minimum is then `from_end`.
             from_end = key + self._size(axis, key.dtype)
             key = region.define(f"arith.minui {key}, {from_end} : {key.type}", key.dtype)
         return region.index(key)

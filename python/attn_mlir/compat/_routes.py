@@ -14,6 +14,7 @@ Offsets = tuple[Tensor, Tensor]
 """Those of `varlen`: for the queries, and for the keys."""
 
 _BEYOND_DECODE = ("window", "bias", "mask", "slopes", "softcap")
+"""The options of `dense` that `decode` lacks, besides dropout."""
 
 
 def decodes(q: Tensor, k: Tensor, v: Tensor, options: dict[str, Any]) -> bool:
@@ -40,7 +41,10 @@ def attend(q: Tensor, k: Tensor, v: Tensor, **options: Any) -> Any:
 
 
 def _heads_can_be_rows(q: Tensor, k: Tensor, options: dict[str, Any]) -> bool:
-    """The heads of a group, as the rows of one product, read a masked cache once."""
+    """Whether the heads that share a key head can stand as its queries, for a single token.
+
+    `dense` then reads each key once for the group, as `decode` would if it took these options.
+    """
     if q.shape[2] != 1 or not 0 < k.shape[1] < q.shape[1] or q.shape[1] % k.shape[1] != 0:
         return False
     if options.get("causal") or options.get("return_lse"):

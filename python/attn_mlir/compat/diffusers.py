@@ -126,6 +126,7 @@ class SkipLists:
         self._call.is_running = False
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "SkipLists":
+        """Without this, a copy would go through `__reduce__`, which refuses."""
         twin = memo[id(self)] = object.__new__(SkipLists)
         vars(twin).update(copy.deepcopy(vars(self), memo))
         return twin

@@ -149,9 +149,10 @@ def flash_attn_with_kvcache(
 
 
 def _positions(first: Tensor, count: int) -> Tensor:
-    return (
-        first[:, None] if count == 1 else first[:, None] + torch.arange(count, device=first.device)
-    )
+    """`[B,count]`, counting up from `first` `[B]`."""
+    if count == 1:
+        return first[:, None]
+    return first[:, None] + torch.arange(count, device=first.device)
 
 
 def _options(

@@ -164,6 +164,7 @@ class LiteAttention(SkipLayer):
 
 
 def _require_defaults(**arguments: tuple[object, object]) -> None:
+    """Each argument is a pair of its value and its default."""
     for name, (value, default) in arguments.items():
         if isinstance(value, Tensor) or value != default:
             found = "a tensor" if isinstance(value, Tensor) else repr(value)
@@ -195,6 +196,7 @@ def _rows_in_use(name: str, lists: Tensor | None, q: Tensor, k: Tensor) -> Tenso
 
 
 def _tokens_of_row(row: Tensor | Sequence[int]) -> list[tuple[int, int]]:
+    """The ranges of tokens in the tiles that one row of a list names."""
     row = row.tolist() if isinstance(row, Tensor) else row
     checks.require_integers("attn_must_do_list", row)
     values = row[1 : 1 + max(row[0], 0)] if row else []

@@ -33,6 +33,7 @@ class Route:
         return _move(x, self, False)
 
     def scatter(self, x: Tensor) -> Tensor:
+        """`to_heads`, unseen by autograd."""
         batch, _, length, width = x.shape
         sent_sizes, received_sizes = self._sizes(batch * width)
         sent, received = x.new_empty(sum(sent_sizes)), x.new_empty(sum(received_sizes))
@@ -42,6 +43,7 @@ class Route:
         return _as_heads(received, batch, len(self.heads[self.rank]), self.tokens[-1].stop, width)
 
     def gather(self, x: Tensor) -> Tensor:
+        """`to_tokens`, unseen by autograd."""
         batch, length, width = x.shape[0], len(self.tokens[self.rank]), x.shape[3]
         received_sizes, sent_sizes = self._sizes(batch * width)
         sent, received = x.permute(2, 0, 1, 3).contiguous(), x.new_empty(sum(received_sizes))

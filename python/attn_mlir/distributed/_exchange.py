@@ -42,8 +42,8 @@ def exchange(
         lengths: the tokens of each rank, if it has as many queries as keys. By default the
             processes tell each other, which waits for the device.
     """
-    heads = _Exchange(q, k, v, group, lengths)
-    return heads.back(attend(*heads.inputs))
+    exchanged = _Exchange(q, k, v, group, lengths)
+    return exchanged.back(attend(*exchanged.inputs))
 
 
 def dense(
@@ -55,13 +55,13 @@ def dense(
             "dropout must be 0, since the processes would draw the same numbers for different "
             f"heads, got {options['dropout']}"
         )
-    heads = _Exchange(q, k, v, group, lengths)
+    exchanged = _Exchange(q, k, v, group, lengths)
     for name, axis in ("bias", -3), ("mask", -3), ("slopes", -1), ("sink", -1):
         if (option := options.get(name)) is not None:
             checks.require_tensor(name, option)
             is_broadcast = axis == -3 and (option.ndim < 3 or option.shape[-3] == 1)
-            options[name] = option if is_broadcast else heads.of_queries(name, option, axis)
-    return heads.back(local_dense(*heads.inputs, **options))
+            options[name] = option if is_broadcast else exchanged.of_queries(name, option, axis)
+    return exchanged.back(local_dense(*exchanged.inputs, **options))
 
 
 def skip_list(
@@ -75,9 +75,9 @@ def skip_list(
     **options: Any,
 ) -> tuple[Tensor, ...]:
     """`attn_mlir.skip_list` by `exchange`. Both lists cover all tokens of `own_heads`."""
-    heads = _Exchange(q, k, v, group, lengths)
-    out, write_list, *lse = local_skip_list(*heads.inputs, read_list, **options)
-    return heads.back(out), write_list, *heads.back(lse)
+    exchanged = _Exchange(q, k, v, group, lengths)
+    out, write_list, *lse = local_skip_list(*exchanged.inputs, read_list, **options)
+    return exchanged.back(out), write_list, *exchanged.back(lse)
 
 
 def neighborhood(
@@ -106,22 +106,22 @@ def neighborhood(
         checks.require_integers("lengths", lengths)
         lengths = [length * plane for length in lengths]
     q, k, v = (x.flatten(1, -3).transpose(1, 2) for x in (q, k, v))
-    heads = _Exchange(q, k, v, group, lengths)
+    exchanged = _Exchange(q, k, v, group, lengths)
+    grid = (exchanged.inputs[0].shape[2] // plane, *own_grid[1:])
 
     if (bias := options.get("position_bias")) is not None:
-        options["position_bias"] = heads.of_queries("position_bias", bias, 0)
+        options["position_bias"] = exchanged.of_queries("position_bias", bias, 0)
     for name in "extra_k", "extra_v":
         if (extra := options.get(name)) is not None:
-            options[name] = heads.of_keys(name, extra, 2)
+            options[name] = exchanged.of_keys(name, extra, 2)
 
-    def on_grid(x: Tensor, grid: Sequence[int]) -> Tensor:
-        return torch.unflatten(x.transpose(1, 2), 1, grid)
+    def on_grid(x: Tensor, sides: Sequence[int]) -> Tensor:
+        return torch.unflatten(x.transpose(1, 2), 1, sides)
 
     def back(x: Tensor) -> Tensor:
-        return on_grid(heads.back(x.flatten(1, len(grid)).transpose(1, 2)), own_grid)
+        return on_grid(exchanged.back(x.flatten(1, len(grid)).transpose(1, 2)), own_grid)
 
-    grid = (heads.inputs[0].shape[2] // plane, *own_grid[1:])
-    q, k, v = (on_grid(x, grid) for x in heads.inputs)
+    q, k, v = (on_grid(x, grid) for x in exchanged.inputs)
     results = local_neighborhood(q, k, v, kernel_size, **options)
     return back(results) if isinstance(results, Tensor) else tuple([back(x) for x in results])
 

@@ -39,7 +39,7 @@ def patch(model: _Model) -> _Model:
 
 
 def has_layers_to_patch(source: types.ModuleType) -> bool:
-    """Of the file that defines a model."""
+    """Whether the file that defines a model has a layer that `patch` knows."""
     return source is modeling_dinat or any(hasattr(source, name) for name in (_SAMPLER, *_CORES))
 
 
@@ -62,6 +62,7 @@ def waive_natten() -> None:
 
 
 def _patch_layer(layer: Any) -> bool:
+    """Whether the layer's attention is ours now, be it from an earlier call."""
     # D-FINE and its relatives keep the function in an attribute.
     core = getattr(layer, "ms_deformable_attn_core", None)
     if core is not None:
@@ -93,8 +94,11 @@ def _new_layer(original: Any) -> Any:
 
 @functools.cache
 def _patched_class(original: type[nn.Module]) -> Any:
+    """None for a class that has no such attention."""
     forward = _new_forward(original)
-    return forward and type(original.__name__, (_Patched, original), {"forward": forward})
+    if forward is None:
+        return None
+    return type(original.__name__, (_Patched, original), {"forward": forward})
 
 
 def _new_forward(original: type[nn.Module]) -> _Forward | None:
