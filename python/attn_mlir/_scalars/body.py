@@ -18,19 +18,18 @@ OPERATORS: dict[str, Callable[..., Scalar]] = {}
 
 
 class Body:
-    """A block in the making. Its values are named `%<prefix><number>`."""
+    """A block in the making. Its values are named `%v<number>`."""
 
-    def __init__(self, prefix: str = "v", default: torch.dtype = torch.float32) -> None:
+    def __init__(self, default: torch.dtype = torch.float32) -> None:
         self.lines: list[str] = []
         self.default = default
         """The type that a Python float stands for, and in which integers are divided."""
-        self._prefix = prefix
         self._defined: dict[str, str] = {}
 
     def define(self, op: str, dtype: torch.dtype) -> Scalar:
         """The result of `op`, the text of a pure op. One that is there already is not repeated."""
         if op not in self._defined:
-            self._defined[op] = f"%{self._prefix}{len(self._defined)}"
+            self._defined[op] = f"%v{len(self._defined)}"
             self.lines.append(f"{self._defined[op]} = {op}")
         return Scalar(self, self._defined[op], dtype)
 
