@@ -10,6 +10,7 @@ import attn_mlir
 from . import accuracy
 from .peers import PEERS
 from .timing import device_times
+from .workloads import normal
 
 SHAPES = {
     "b1-h32-n32768": (1, 32, 8, 32768, 128),
@@ -26,11 +27,10 @@ _PAGE_SIZES = (16, 64)
 Shape = tuple[int, int, int, int, int]
 
 
-def _inputs(shape: Shape, device: str) -> tuple[Tensor, Tensor, Tensor]:
+def _inputs(shape: Shape) -> tuple[Tensor, Tensor, Tensor]:
     batch, heads, key_heads, keys, dim = shape
-    normal = partial(torch.randn, dtype=torch.bfloat16, device=device)
     cache = (batch, key_heads, keys, dim)
-    return normal(batch, heads, 1, dim), normal(cache), normal(cache)
+    return normal(batch, heads, 1, dim), normal(*cache), normal(*cache)
 
 
 def _by_key_head(x: Tensor, k: Tensor) -> Tensor:
@@ -64,8 +64,8 @@ def _paged(q: Tensor, k: Tensor, v: Tensor, page: int) -> partial[Tensor]:
     return partial(attn_mlir.decode, q, k, v, page_table=table.int().view(batch, -1))
 
 
-def against_cudnn(shape: Shape, device: str = "cuda") -> dict[str, float]:
-    q, k, v = _inputs(shape, device)
+def against_cudnn(shape: Shape) -> dict[str, float]:
+    q, k, v = _inputs(shape)
     ours_call, cudnn_call = partial(attn_mlir.decode, q, k, v), PEERS["cudnn"](q, k, v, False)
     paged = {f"page{size}": _paged(q, k, v, size) for size in _PAGE_SIZES}
     times = device_times({"ours": ours_call, "cudnn": cudnn_call, **paged})
@@ -83,8 +83,8 @@ def against_cudnn(shape: Shape, device: str = "cuda") -> dict[str, float]:
     }
 
 
-def latent(shape: Shape = LATENT, device: str = "cuda") -> dict[str, float]:
-    q, k, _ = _inputs(shape, device)
+def latent() -> dict[str, float]:
+    q, k, _ = _inputs(LATENT)
     [ours] = device_times({"ours": partial(attn_mlir.decode, q, k, k)}).values()
     return {
         "us": 1e6 * ours.seconds,

@@ -22,13 +22,13 @@ TAU = 3.0
 EPSILON = 1e-6
 
 
-def maps(dtype: torch.dtype, device: str = "cuda") -> dict[str, float]:
-    shapes = torch.tensor(SHAPES, device=device)
-    locations = _off_the_kinks(workloads.encoder_locations(2, SHAPES, device), shapes)
+def maps(dtype: torch.dtype) -> dict[str, float]:
+    shapes = torch.tensor(SHAPES, device="cuda")
+    locations = _off_the_kinks(workloads.encoder_locations(2, SHAPES), shapes)
     batch, queries, heads, levels, points, _ = locations.shape
-    logits = torch.randn(batch, queries, heads, levels * points, device=device)
+    logits = torch.randn(batch, queries, heads, levels * points, device="cuda")
     variables = {
-        "value": torch.randn(batch, queries, heads, 32, dtype=dtype, device=device),
+        "value": workloads.normal(batch, queries, heads, 32, dtype=dtype),
         "locations": locations,
         "weights": logits.softmax(3).unflatten(3, (levels, points)),
     }
@@ -53,17 +53,17 @@ def _exact_maps(b: int, value: Tensor, locations: Tensor, weights: Tensor) -> Te
     return torch.stack(parts).sum(0)
 
 
-def points(device: str = "cuda") -> dict[str, float]:
+def points() -> dict[str, float]:
     batch, cells, heads, grid = POINTS_BATCH, SIDE * SIDE, 6, (SIDE, SIDE)
-    key_pos = workloads.token_positions(batch, SIDE, cells, device)
+    key_pos = workloads.token_positions(batch, SIDE, cells)
     nearest = attn_mlir.nearest4(key_pos, grid)
-    offsets = workloads.ray_offsets(batch, cells, heads=heads, levels=1, points=4, device=device)
+    offsets = workloads.ray_offsets(batch, cells, heads=heads, levels=1, points=4)
     variables = {
-        "values": torch.randn(batch, cells, heads, 64, dtype=torch.float16, device=device),
-        "query_pos": workloads.lattice(*grid, device=device).flip(1).repeat(batch, 1, 1),
+        "values": workloads.normal(batch, cells, heads, 64, dtype=torch.float16),
+        "query_pos": workloads.lattice(*grid).flip(1).repeat(batch, 1, 1),
         "offsets": offsets.squeeze(3).half(),
-        "logits": torch.randn(batch, cells, heads, 4, dtype=torch.float16, device=device),
-        "tau": torch.tensor(TAU, device=device),
+        "logits": workloads.normal(batch, cells, heads, 4, dtype=torch.float16),
+        "tau": torch.tensor(TAU, device="cuda"),
     }
 
     def exact(
@@ -74,7 +74,7 @@ def points(device: str = "cuda") -> dict[str, float]:
         keys = nearest[b, y * SIDE + x].long()
         distances = ((key_pos[b, keys] - places[..., None, :]).square().sum(4) + EPSILON).sqrt()
         weights = logits[b].softmax(2)[..., None] * (-(tau + EPSILON) * distances).softmax(3)
-        rows = values[b][keys, torch.arange(heads, device=device)[:, None, None]]
+        rows = values[b][keys, torch.arange(heads, device="cuda")[:, None, None]]
         return torch.einsum("qhpn,qhpnc->qhc", weights, rows)
 
     attend = partial(attn_mlir.deformable_points, key_pos=key_pos, grid=grid, nearest=nearest)
@@ -108,11 +108,11 @@ def _time_and_check(
     return {f"{name}_ms": 1e3 * t.seconds for name, t in times.items()} | {"error": error}
 
 
-def nearest4(in_a_corner: bool, device: str = "cuda") -> dict[str, float]:
-    positions = workloads.token_positions(POINTS_BATCH, SIDE, SIDE * SIDE, device).int()
+def nearest4(in_a_corner: bool) -> dict[str, float]:
+    positions = workloads.token_positions(POINTS_BATCH, SIDE, SIDE * SIDE).int()
     if in_a_corner:
         positions %= CORNER
-    cells = workloads.lattice(SIDE, SIDE, device=device).flip(1).int()
+    cells = workloads.lattice(SIDE, SIDE).flip(1).int()
     ours, brute_force = device_times(
         {
             "ours": partial(attn_mlir.nearest4, positions, (SIDE, SIDE)),

@@ -65,9 +65,9 @@ def in_band(strip: Strip, width: int) -> Tensor:
     return strip.only((strip.j <= strip.i) & (strip.j >= strip.i - width))
 
 
-def band(width: int, length: int = 8192) -> dict[str, float]:
+def band(width: int) -> dict[str, float]:
     module = attn_mlir.compile(BAND.read_text())
-    penalty = 2 / width**2
+    length, penalty = 8192, 2 / width**2
     return against_plain(
         lambda q, k, v: module(q, k, v, width, penalty),
         normal_qkv(128, length),
@@ -79,7 +79,8 @@ def band(width: int, length: int = 8192) -> dict[str, float]:
 OPTIONS = ("window", "bias", "mask", "slopes", "softcap", "sink")
 
 
-def option(name: str, length: int = 4096) -> dict[str, float]:
+def option(name: str) -> dict[str, float]:
+    length = 4096
     q, k, v = normal_qkv(128, length)
     batch, heads = q.shape[:2]
     width, cap = length // 4, 50.0

@@ -11,6 +11,7 @@ from attn_mlir import elementwise
 
 from . import accuracy
 from .timing import device_times
+from .workloads import normal
 
 SHAPE = (2**13, 2**13)
 
@@ -43,8 +44,7 @@ GATED: dict[str, Callable[[Tensor], Tensor]] = {
 }
 
 
-def _normal(*shape: int) -> Tensor:
-    return torch.randn(shape, dtype=torch.float16, device="cuda")
+_normal = partial(normal, dtype=torch.float16)
 
 
 def _compare(name: str, peer: Callable[..., Tensor], *operands: Tensor) -> dict[str, float]:

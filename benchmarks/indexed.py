@@ -41,9 +41,9 @@ def _exact(
         yield b, by_key @ v[b] + blank * blank_v[:, None]
 
 
-def stage(tokens: int, heads: int, is_clustered: bool, device: str = "cuda") -> dict[str, float]:
+def stage(tokens: int, heads: int, is_clustered: bool) -> dict[str, float]:
     """There is a mask if the last run of tokens is not full."""
-    positions = workloads.token_positions(BATCH, SIDE, tokens, device)
+    positions = workloads.token_positions(BATCH, SIDE, tokens)
     members, mask = workloads.cluster_members(positions, MEMBERS)
     if not is_clustered:
         members = torch.randint_like(members, tokens)
@@ -51,7 +51,7 @@ def stage(tokens: int, heads: int, is_clustered: bool, device: str = "cuda") -> 
     shapes["bias"] = (BATCH, heads, tokens, MEMBERS)
     shapes["blank_k"] = shapes["blank_v"] = (heads, DIM)
     variables = {
-        name: torch.randn(shape, dtype=torch.float16, device=device, requires_grad=True)
+        name: torch.randn(shape, dtype=torch.float16, device="cuda", requires_grad=True)
         for name, shape in shapes.items()
     }
     dout = torch.randn_like(variables["q"])

@@ -12,6 +12,10 @@ from torch import Tensor
 import attn_mlir
 
 from .backward import deterministic_algorithms, with_gradients
+from .workloads import normal, three_normal
+
+LENGTH = 8192
+MANY_CALLS = 100_000
 
 
 def _on_a_grid(*qkv: Tensor) -> Tensor:
@@ -39,10 +43,8 @@ OPS: dict[str, Callable[[Tensor, Tensor, Tensor], Tensor]] = {
 }
 
 
-def extra_bytes(op: str, length: int, device: str = "cuda") -> int:
-    shape = (1, 4, length, 128)
-    qkv = [torch.randn(shape, dtype=torch.bfloat16, device=device) for _ in range(3)]
-    q, k, v, dout = with_gradients(qkv)
+def extra_bytes(op: str, length: int) -> int:
+    q, k, v, dout = with_gradients(three_normal(1, 4, length, 128))
     before = torch.cuda.memory_allocated()
     torch.cuda.reset_peak_memory_stats()
     out = OPS[op](q, k, v)
@@ -51,12 +53,12 @@ def extra_bytes(op: str, length: int, device: str = "cuda") -> int:
     return torch.cuda.max_memory_allocated() - before - sum(result.nbytes for result in results)
 
 
-def growth(op: str, length: int = 8192) -> dict[str, float]:
+def growth(op: str) -> dict[str, float]:
     """At a length and at ten times it, in each form. Linear memory grows tenfold."""
     row = {}
     for prefix, form in ("", nullcontext), ("det_", deterministic_algorithms):
         with form():
-            short, long = extra_bytes(op, length), extra_bytes(op, 10 * length)
+            short, long = extra_bytes(op, LENGTH), extra_bytes(op, 10 * LENGTH)
         row[f"{prefix}mib"], row[f"{prefix}mib_10x"] = short / 2**20, long / 2**20
         row[f"{prefix}growth"] = long / short
     return row
@@ -66,18 +68,19 @@ def _resident_mib() -> float:
     return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 2**20
 
 
-def many_calls(count: int = 100_000) -> dict[str, float]:
+def many_calls() -> dict[str, float]:
     """What the host and the device gain over calls of changing lengths, once caches are full."""
-    tokens = torch.randn(3, 1, 2, 1024, 64, dtype=torch.bfloat16, device="cuda")
+    tokens = normal(3, 1, 2, 1024, 64)
 
     def run(calls: range) -> tuple[float, float]:
         for n in calls:
             q, (k, v) = tokens[0, :, :, : 1 + n % 1021], tokens[1:, :, :, : 1 + n % 1019]
-            attn_mlir.dense(q, k, v) if n % 2 else attn_mlir.skip_list(q, k, v)
+            op = attn_mlir.dense if n % 2 else attn_mlir.skip_list
+            op(q, k, v)
         torch.cuda.synchronize()
         free, total = torch.cuda.mem_get_info()
         return _resident_mib(), (total - free) / 2**20
 
-    warm = count // 5
-    before, after = run(range(warm)), run(range(warm, warm + count))
+    warm = MANY_CALLS // 5
+    before, after = run(range(warm)), run(range(warm, warm + MANY_CALLS))
     return {"host_mib": after[0] - before[0], "device_mib": after[1] - before[1]}

@@ -16,7 +16,7 @@ from .timing import wall_times
 BATCH = 2
 
 
-def deformable_detr_encoder(dtype: torch.dtype, device: str = "cuda") -> dict[str, float]:
+def deformable_detr_encoder(dtype: torch.dtype) -> dict[str, float]:
     """A step of AdamW on float32 weights, under autocast to `dtype`."""
     # Only this case needs transformers.
     from transformers import DeformableDetrConfig, ResNetConfig
@@ -25,13 +25,13 @@ def deformable_detr_encoder(dtype: torch.dtype, device: str = "cuda") -> dict[st
     from attn_mlir.compat.transformers import patch
 
     config = DeformableDetrConfig(backbone_config=ResNetConfig())
-    theirs = DeformableDetrEncoder(config).to(device)
+    theirs = DeformableDetrEncoder(config).cuda()
     # A new model samples the very centres of pixels, where gradients jump.
     with torch.no_grad():
         for parameter in theirs.parameters():
             parameter += 0.01 * torch.randn_like(parameter)
     models = {"patched": patch(copy.deepcopy(theirs)), "unpatched": theirs}
-    loss = _loss(config.d_model, device)
+    loss = _loss(config.d_model)
 
     exact = _gradient(copy.deepcopy(theirs).double(), loss, torch.float64)
     error, their_error = (
@@ -54,20 +54,20 @@ def deformable_detr_encoder(dtype: torch.dtype, device: str = "cuda") -> dict[st
     }
 
 
-def _loss(width: int, device: str) -> Callable[..., Tensor]:
+def _loss(width: int) -> Callable[..., Tensor]:
     """The squared distance of the encoder's output from a random target."""
     starts = list(itertools.accumulate((h * w for h, w in SHAPES), initial=0))
-    features, positions, target = torch.randn(3, BATCH, starts[-1], width, device=device)
-    ratios = torch.ones(BATCH, len(SHAPES), 2, device=device)
+    features, positions, target = torch.randn(3, BATCH, starts[-1], width, device="cuda")
+    ratios = torch.ones(BATCH, len(SHAPES), 2, device="cuda")
     levels = {
-        "attention_mask": torch.ones(BATCH, starts[-1], dtype=torch.bool, device=device),
-        "spatial_shapes": torch.tensor(SHAPES, device=device),
+        "attention_mask": torch.ones(BATCH, starts[-1], dtype=torch.bool, device="cuda"),
+        "spatial_shapes": torch.tensor(SHAPES, device="cuda"),
         "spatial_shapes_list": SHAPES,
-        "level_start_index": torch.tensor(starts[:-1], device=device),
+        "level_start_index": torch.tensor(starts[:-1], device="cuda"),
     }
 
     def loss(model: Any, dtype: torch.dtype) -> Any:
-        with torch.autocast(device, torch.bfloat16, enabled=dtype == torch.bfloat16):
+        with torch.autocast("cuda", torch.bfloat16, enabled=dtype == torch.bfloat16):
             out = model(
                 inputs_embeds=features.to(model.dtype),
                 spatial_position_embeddings=positions.to(model.dtype),

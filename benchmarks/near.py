@@ -13,6 +13,7 @@ from .backward import WORK, backward_of, with_gradients
 from .dense import teraflops
 from .peers import PEERS, Call
 from .timing import device_times
+from .workloads import normal
 
 
 class Shape(NamedTuple):
@@ -41,7 +42,7 @@ SHAPES = {
 
 
 def _tokens(shape: Shape, heads: int) -> Tensor:
-    x = torch.randn(shape.batch, shape.length, heads, shape.dim, dtype=shape.dtype, device="cuda")
+    x = normal(shape.batch, shape.length, heads, shape.dim, dtype=shape.dtype)
     return x.transpose(1, 2) if shape.heads_last else x.transpose(1, 2).contiguous()
 
 

@@ -16,6 +16,7 @@ from .accuracy import Index, Piece, Variables
 from .backward import backward_of, gradients_of, with_gradients
 from .peers import PEERS
 from .timing import device_times
+from .workloads import three_normal
 
 HEADS = 24
 PEER_HEADS = 4
@@ -88,16 +89,10 @@ def _exact(
         yield place, out.transpose(1, 2).reshape(q[place].shape)
 
 
-def _normal(*shape: int, device: str) -> list[Tensor]:
-    return [torch.randn(shape, dtype=torch.bfloat16, device=device) for _ in range(3)]
-
-
-def large(
-    grid: Sequence[int], kernel: Sequence[int], stride: Sequence[int], device: str = "cuda"
-) -> dict[str, float]:
-    q, k, v, dout = tensors = with_gradients(_normal(1, *grid, HEADS, 128, device=device))
+def large(grid: Sequence[int], kernel: Sequence[int], stride: Sequence[int]) -> dict[str, float]:
+    q, k, v, dout = tensors = with_gradients(three_normal(1, *grid, HEADS, 128))
     attend = partial(attn_mlir.neighborhood, q, k, v, kernel, stride=stride)
-    few = with_gradients(_normal(1, PEER_HEADS, math.prod(grid), 128, device=device))
+    few = with_gradients(three_normal(1, PEER_HEADS, math.prod(grid), 128))
     dense = PEERS["cudnn"](*few[:3], False)
     calls: dict[str, Callable[[], Any]] = {
         "forward": torch.no_grad()(attend),
@@ -125,11 +120,12 @@ def large(
     return row | {"pairs_ratio": math.prod(grid) / math.prod(kernel), "error": error}
 
 
-def small(batch: int = 64, side: int = 56, device: str = "cuda") -> dict[str, float]:
+def small() -> dict[str, float]:
     """A 7x7 window, plain, and dilated as far as it fits with a position bias that learns."""
-    q, k, v, dout = with_gradients(_normal(batch, side, side, 2, 32, device=device))
+    batch, side = 64, 56
+    q, k, v, dout = with_gradients(three_normal(batch, side, side, 2, 32))
     plain = {"q": q, "k": k, "v": v}
-    biased = plain | {"position_bias": torch.randn(2, 13, 13, device=device, requires_grad=True)}
+    biased = plain | {"position_bias": torch.randn(2, 13, 13, device="cuda", requires_grad=True)}
     forms: dict[str, tuple[Variables, int]] = {"": (plain, 1), "dilated_": (biased, side // 7)}
 
     calls: dict[str, Callable[[], Any]] = {}

@@ -18,10 +18,11 @@ from attn_mlir._worker import Worker
 from . import accuracy
 from .backward import backward_of, with_gradients
 from .timing import Timing, host_times
+from .workloads import normal
 
 
 def small_qkv() -> tuple[Tensor, Tensor, Tensor]:
-    q, k, v = torch.randn(3, 1, 4, 128, 128, dtype=torch.bfloat16, device="cuda")
+    q, k, v = normal(3, 1, 4, 128, 128)
     return q, k, v
 
 

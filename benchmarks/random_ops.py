@@ -12,7 +12,7 @@ from .accuracy import Strip, Variant, WrongResultError
 from .backward import both_passes, with_gradients
 from .peers import PEERS, Call
 from .timing import device_times
-from .workloads import alibi_slopes, normal_qkv
+from .workloads import alibi_slopes, normal_qkv, three_normal
 
 GUMBEL_SHAPE = (4, 16, 4096, 64)
 TAU = 0.1
@@ -48,9 +48,8 @@ def beside(
     return row, forward.result, both.result
 
 
-def gumbel(has_slopes: bool, device: str = "cuda") -> dict[str, float]:
-    qkv = [torch.randn(GUMBEL_SHAPE, dtype=torch.bfloat16, device=device) for _ in range(3)]
-    q, k, v, _ = tensors = with_gradients(qkv)
+def gumbel(has_slopes: bool) -> dict[str, float]:
+    q, k, v, _ = tensors = with_gradients(three_normal(*GUMBEL_SHAPE))
     slopes = alibi_slopes(q) if has_slopes else None
     seed = torch.tensor(noise.SEED, device=q.device)
     attend = partial(attn_mlir.gumbel, q, k, v, tau=TAU, slopes=slopes, causal=True, seed=seed)
@@ -86,8 +85,8 @@ def check_choices(
             raise WrongResultError(f"a key that is not the best has won in {strip.place}")
 
 
-def dropout(length: int = 4096) -> dict[str, float]:
-    q, k, v, _ = tensors = with_gradients(normal_qkv(128, length))
+def dropout() -> dict[str, float]:
+    q, k, v, _ = tensors = with_gradients(normal_qkv(128, 4096))
     plain = partial(attn_mlir.dense, q, k, v)
     attend = partial(plain, dropout=DROPOUT, seed=torch.tensor(noise.SEED, device=q.device))
     row, out, gradients = beside(attend, "dense", plain, tensors, accuracy.plain)

@@ -49,20 +49,20 @@ def device_times(functions: Functions, rounds: int = ROUNDS) -> dict[str, Timing
     return {name: Timing(seconds[name], graph.result) for name, graph in graphs.items()}
 
 
-def host_times(functions: Functions, rounds: int = ROUNDS) -> dict[str, Timing]:
+def host_times(functions: Functions) -> dict[str, Timing]:
     """The host's time to queue one eager call of each function."""
     results = {name: function() for name, function in functions.items()}
     turns = {name: partial(_host_turn, function) for name, function in functions.items()}
-    seconds = _take_turns(turns, rounds)
+    seconds = _take_turns(turns, ROUNDS)
     return {name: Timing(seconds[name], results[name]) for name in functions}
 
 
-def wall_times(functions: Functions, rounds: int = ROUNDS) -> dict[str, float]:
+def wall_times(functions: Functions) -> dict[str, float]:
     """The time of one eager call of each function, if it waits and so cannot be captured."""
     for function in functions.values():
         function()
     turns = {name: partial(_wall_turn, function) for name, function in functions.items()}
-    return _take_turns(turns, rounds)
+    return _take_turns(turns, ROUNDS)
 
 
 class _Graph:

@@ -12,7 +12,7 @@ import attn_mlir
 from . import accuracy
 from .backward import backward_of, with_gradients
 from .timing import device_times
-from .workloads import CHANNELS
+from .workloads import CHANNELS, three_normal
 
 UNEQUAL = (*[64] * 32, 8192, *[300, 17, 0, 195] * 4, 3000, 1096)
 """As many tokens as the other cases, of which one sequence has half."""
@@ -43,15 +43,11 @@ def _check(
     return max(errors)
 
 
-def against_dense(
-    dim: int, lengths: Sequence[int], causal: bool, device: str = "cuda"
-) -> dict[str, float]:
+def against_dense(dim: int, lengths: Sequence[int], causal: bool) -> dict[str, float]:
     """`dense` takes the same memory, as a batch of equal lengths or one call for each sequence."""
     offsets = [0, *accumulate(lengths)]
-    shape = (offsets[-1], CHANNELS // dim, dim)
-    normal = partial(torch.randn, shape, dtype=torch.bfloat16, device=device)
-    q, k, v, dout = tensors = with_gradients([normal(), normal(), normal()])
-    starts, longest = torch.tensor(offsets, dtype=torch.int32, device=device), max(lengths)
+    q, k, v, dout = tensors = with_gradients(three_normal(offsets[-1], CHANNELS // dim, dim))
+    starts, longest = torch.tensor(offsets, dtype=torch.int32, device="cuda"), max(lengths)
     ours = partial(attn_mlir.varlen, q, k, v, starts, starts, longest, longest, causal=causal)
 
     # Each part is a leaf of its own, so that no copy of a gradient is timed.

@@ -13,11 +13,17 @@ from torch.nn import functional
 TOKENS, CHANNELS = 16_384, 2048
 
 
-def normal_qkv(dim: int, length: int, device: str = "cuda") -> tuple[Tensor, Tensor, Tensor]:
+def normal(*shape: int, dtype: torch.dtype = torch.bfloat16) -> Tensor:
+    return torch.randn(shape, dtype=dtype, device="cuda")
+
+
+def three_normal(*shape: int) -> tuple[Tensor, Tensor, Tensor]:
+    return normal(*shape), normal(*shape), normal(*shape)
+
+
+def normal_qkv(dim: int, length: int) -> tuple[Tensor, Tensor, Tensor]:
     """Unit-normal bf16, with 16,384 tokens in the batch and 2,048 channels over the heads."""
-    shape = (TOKENS // length, CHANNELS // dim, length, dim)
-    q, k, v = (torch.randn(shape, dtype=torch.bfloat16, device=device) for _ in range(3))
-    return q, k, v
+    return three_normal(TOKENS // length, CHANNELS // dim, length, dim)
 
 
 def alibi_slopes(q: Tensor) -> Tensor:
@@ -25,14 +31,14 @@ def alibi_slopes(q: Tensor) -> Tensor:
     return torch.exp2(-8 / heads * torch.arange(1, heads + 1, device=q.device))
 
 
-def lattice(*sizes: int, device: str) -> Tensor:
+def lattice(*sizes: int) -> Tensor:
     """Every index of a grid in row-major order, [prod(sizes), len(sizes)]."""
-    axes = [torch.arange(n, device=device) for n in sizes]
+    axes = [torch.arange(n, device="cuda") for n in sizes]
     return torch.stack(torch.meshgrid(*axes, indexing="ij"), -1).flatten(0, -2).float()
 
 
 def video_qkv(
-    grid: tuple[int, int, int], heads: int, frames_reach: float, device: str = "cuda"
+    grid: tuple[int, int, int], heads: int, frames_reach: float
 ) -> tuple[Tensor, Tensor, Tensor]:
     """bf16 [1, heads, prod(grid), 128] whose scores fall off with distance in the video.
 
@@ -40,17 +46,17 @@ def video_qkv(
     models, so the work per head is uneven.
     """
     dim, peak = 128, 16.0
-    reach = torch.full((heads, 3, 1), 0.8 * grid[1], device=device)
-    reach[:, 0, 0] = frames_reach * torch.linspace(0.5, 1.5, heads, device=device)
-    angle = lattice(*grid, device=device) @ (torch.randn(heads, 3, dim // 2, device=device) / reach)
+    reach = torch.full((heads, 3, 1), 0.8 * grid[1], device="cuda")
+    reach[:, 0, 0] = frames_reach * torch.linspace(0.5, 1.5, heads, device="cuda")
+    angle = lattice(*grid) @ (torch.randn(heads, 3, dim // 2, device="cuda") / reach)
     place = math.sqrt(2 * peak / math.sqrt(dim)) * torch.cat([angle.cos(), angle.sin()], -1)
     q, k = (place + 0.5 * torch.randn_like(place) for _ in range(2))
     return q[None].bfloat16(), k[None].bfloat16(), torch.randn_like(place)[None].bfloat16()
 
 
-def token_positions(batch: int, side: int, tokens: int, device: str = "cuda") -> Tensor:
+def token_positions(batch: int, side: int, tokens: int) -> Tensor:
     """[batch, tokens, 2] distinct (x, y) cells, in blobs, ordered along a snake."""
-    coarse = torch.randn(batch, 1, 8, 8, device=device)
+    coarse = torch.randn(batch, 1, 8, 8, device="cuda")
     field = functional.interpolate(coarse, side, mode="bicubic").flatten(1)
     kept = (field + 0.5 * torch.randn_like(field)).topk(tokens).indices
     x, y = kept % side, kept // side
@@ -70,24 +76,22 @@ def cluster_members(positions: Tensor, count: int) -> tuple[Tensor, Tensor]:
     return (members * real).int(), real[:, None]
 
 
-def ray_offsets(
-    *leading: int, heads: int, levels: int, points: int, device: str = "cuda"
-) -> Tensor:
+def ray_offsets(*leading: int, heads: int, levels: int, points: int) -> Tensor:
     """[*leading, heads, levels, points, 2] in cells: one direction per head, plus unit noise."""
-    turn = torch.arange(heads, device=device) * (2 * math.pi / heads)
+    turn = torch.arange(heads, device="cuda") * (2 * math.pi / heads)
     ray = functional.normalize(torch.stack([turn.cos(), turn.sin()], -1), p=math.inf)
-    steps = torch.arange(1, points + 1, device=device)[:, None]
-    noise = torch.randn(*leading, heads, levels, points, 2, device=device)
+    steps = torch.arange(1, points + 1, device="cuda")[:, None]
+    noise = torch.randn(*leading, heads, levels, points, 2, device="cuda")
     return ray[:, None, None] * steps + noise
 
 
-def encoder_locations(batch: int, shapes: list[tuple[int, int]], device: str = "cuda") -> Tensor:
+def encoder_locations(batch: int, shapes: list[tuple[int, int]]) -> Tensor:
     """[batch, Q, 8, levels, 4, 2] from 0 to 1, for one query at each pixel of each level."""
-    extents = torch.tensor(shapes, device=device).flip(1)
+    extents = torch.tensor(shapes, device="cuda").flip(1)
     pixels = [
-        (lattice(*shape, device=device).flip(1) + 0.5) / extent
+        (lattice(*shape).flip(1) + 0.5) / extent
         for shape, extent in zip(shapes, extents, strict=True)
     ]
     origin = torch.cat(pixels).expand(batch, -1, -1)
-    offsets = ray_offsets(*origin.shape[:2], heads=8, levels=len(shapes), points=4, device=device)
+    offsets = ray_offsets(*origin.shape[:2], heads=8, levels=len(shapes), points=4)
     return origin[:, :, None, None, None] + offsets / extents[:, None]
