@@ -1,60 +1,16 @@
-"""The backward pass of dense attention, and the steps that time any op's."""
+"""The backward pass of dense attention."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
-
-import torch
-import torch.utils.deterministic
-from torch import Tensor
 
 import attn_mlir
 
 from . import accuracy
-from .accuracy import Variables, WrongResultError
-from .dense import teraflops
-from .peers import PEERS, Call
+from .dense import row_with_peers, teraflops, variant_and_share
+from .gradients import WORK, backward_of, check_repeats, deterministic_algorithms, with_gradients
+from .peers import PEERS
 from .timing import device_times
 from .workloads import normal_qkv
-
-WORK = 2.5
-"""Backward's operations, over forward's."""
-
-Gradients = Callable[[], Sequence[Tensor]]
-
-
-def with_gradients(qkv: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """q, k and v that require gradients, and a gradient for the output."""
-    q, k, v = (tensor.requires_grad_() for tensor in qkv)
-    return q, k, v, torch.randn_like(q)
-
-
-def backward_of(forward: Call, q: Tensor, k: Tensor, v: Tensor, dout: Tensor) -> Gradients:
-    """Runs `forward` now, and its backward pass on each call."""
-    return partial(torch.autograd.grad, forward(), (q, k, v), dout, retain_graph=True)
-
-
-def both_passes(forward: Call, q: Tensor, k: Tensor, v: Tensor, dout: Tensor) -> Gradients:
-    return lambda: torch.autograd.grad(forward(), (q, k, v), dout)
-
-
-def gradients_of(op: Callable[..., Tensor], variables: Variables, dout: Tensor) -> Sequence[Tensor]:
-    """Runs both passes of an op that takes `variables` by name."""
-    return torch.autograd.grad(op(**variables), list(variables.values()), dout)
-
-
-@contextmanager
-def deterministic_algorithms() -> Iterator[None]:
-    """Without the filling of new tensors that PyTorch otherwise turns on with them."""
-    settings: Any = torch.utils.deterministic
-    filled, settings.fill_uninitialized_memory = settings.fill_uninitialized_memory, False
-    torch.use_deterministic_algorithms(True)
-    try:
-        yield
-    finally:
-        torch.use_deterministic_algorithms(False)
-        settings.fill_uninitialized_memory = filled
 
 
 def against_peers(dim: int, length: int, causal: bool, peers: Sequence[str]) -> dict[str, float]:
@@ -63,15 +19,10 @@ def against_peers(dim: int, length: int, causal: bool, peers: Sequence[str]) -> 
     calls["ours"] = partial(attn_mlir.dense, q, k, v, causal=causal)
     times = device_times({name: backward_of(call, *tensors) for name, call in calls.items()})
 
-    variant, share = (accuracy.causal, 0.5) if causal else (accuracy.plain, 1.0)
+    variant, share = variant_and_share(causal)
     exact = accuracy.exact_gradients(*tensors, variant)
     errors = {name: accuracy.check_gradients(name, t.result, exact) for name, t in times.items()}
-    ours = times["ours"].seconds
-    row = {"ms": 1e3 * ours, "tflops": teraflops(q, ours, WORK * share)}
-    for name in peers:
-        row[f"{name}_tflops"] = teraflops(q, times[name].seconds, WORK * share)
-        row[f"vs_{name}"] = times[name].seconds / ours
-    return row | {"error": errors["ours"]}
+    return row_with_peers(q, times, peers, WORK * share) | {"error": errors["ours"]}
 
 
 def deterministic(dim: int, length: int, causal: bool) -> dict[str, float]:
@@ -80,9 +31,8 @@ def deterministic(dim: int, length: int, causal: bool) -> dict[str, float]:
     repeatable = deterministic_algorithms()(backward)
     ours, default = device_times({"ours": repeatable, "default": backward}).values()
 
-    if not all(map(torch.equal, ours.result, repeatable())):
-        raise WrongResultError("two deterministic runs differ")
-    variant, share = (accuracy.causal, 0.5) if causal else (accuracy.plain, 1.0)
+    check_repeats(ours.result, repeatable)
+    variant, share = variant_and_share(causal)
     exact = accuracy.exact_gradients(*tensors, variant)
     accuracy.check_gradients("the default form", default.result, exact)
     return {

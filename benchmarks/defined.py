@@ -11,8 +11,8 @@ import attn_mlir
 
 from . import accuracy
 from .accuracy import Strip
-from .backward import WORK, with_gradients
 from .dense import teraflops
+from .gradients import WORK, with_gradients
 from .timing import device_times
 from .workloads import normal_qkv
 

@@ -11,8 +11,8 @@ import attn_mlir
 
 from . import accuracy, workloads
 from .accuracy import Piece, Variables, WrongResultError
-from .backward import deterministic_algorithms
-from .timing import device_times
+from .gradients import check_repeats, deterministic_algorithms, gradients_of
+from .timing import Functions, device_times
 
 SHAPES = [(100, 167), (50, 84), (25, 42), (13, 21)]
 POINTS_BATCH = 24
@@ -87,19 +87,15 @@ def _time_and_check(
     """`exact` gives one element of the batch. The first of `variables` is shaped like out."""
     inputs = [tensor.requires_grad_() for tensor in variables.values()]
     dout = torch.randn_like(inputs[0])
-
-    def both_passes() -> tuple[Tensor, ...]:
-        return torch.autograd.grad(attend(**variables), inputs, dout)
-
+    both_passes = partial(gradients_of, attend, variables, dout)
     repeatable = deterministic_algorithms()(both_passes)
-    calls = {
+    calls: Functions = {
         "forward": torch.no_grad()(lambda: attend(**variables)),
         "both": both_passes,
         "deterministic": repeatable,
     }
     times = device_times(calls)
-    if not all(map(torch.equal, times["deterministic"].result, repeatable())):
-        raise WrongResultError("two deterministic runs differ")
+    check_repeats(times["deterministic"].result, repeatable)
 
     def pieces(**wide: Tensor) -> Iterator[Piece]:
         return ((b, exact(b, **wide)) for b in range(len(dout)))

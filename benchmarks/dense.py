@@ -13,7 +13,7 @@ import attn_mlir
 from . import accuracy
 from .accuracy import TILE, Strip, Variant
 from .peers import PEERS
-from .timing import device_times
+from .timing import Timing, device_times
 from .workloads import alibi_slopes, normal_qkv
 
 BAND = Path(__file__).parents[1] / "examples" / "band.mlir"
@@ -24,25 +24,36 @@ def teraflops(q: Tensor, seconds: float, share: float = 1.0) -> float:
     return 4 * q.numel() * q.shape[2] * share / seconds / 1e12
 
 
-def against_peers(dim: int, length: int, causal: bool, peers: Sequence[str]) -> dict[str, float]:
-    q, k, v = normal_qkv(dim, length)
-    calls = {name: PEERS[name](q, k, v, causal) for name in peers}
-    times = device_times({"ours": partial(attn_mlir.dense, q, k, v, causal=causal), **calls})
+def variant_and_share(causal: bool) -> tuple[Variant, float]:
+    """The scores that a result is checked by, and the share of all pairs that count."""
+    return (accuracy.causal, 0.5) if causal else (accuracy.plain, 1.0)
 
-    variant, share = (accuracy.causal, 0.5) if causal else (accuracy.plain, 1.0)
-    errors = {name: accuracy.check(t.result, q, k, v, variant) for name, t in times.items()}
+
+def row_with_peers(
+    q: Tensor, times: dict[str, Timing], peers: Sequence[str], share: float
+) -> dict[str, float]:
     ours = times["ours"].seconds
     row = {"ms": 1e3 * ours, "tflops": teraflops(q, ours, share)}
     for name in peers:
         row[f"{name}_tflops"] = teraflops(q, times[name].seconds, share)
         row[f"vs_{name}"] = times[name].seconds / ours
-    return row | {"error": errors["ours"]}
+    return row
+
+
+def against_peers(dim: int, length: int, causal: bool, peers: Sequence[str]) -> dict[str, float]:
+    q, k, v = normal_qkv(dim, length)
+    calls = {name: PEERS[name](q, k, v, causal) for name in peers}
+    times = device_times({"ours": partial(attn_mlir.dense, q, k, v, causal=causal), **calls})
+
+    variant, share = variant_and_share(causal)
+    errors = {name: accuracy.check(t.result, q, k, v, variant) for name, t in times.items()}
+    return row_with_peers(q, times, peers, share) | {"error": errors["ours"]}
 
 
 def against_plain(
     op: Callable[..., Any], tensors: tuple[Tensor, Tensor, Tensor], variant: Variant, share: float
 ) -> dict[str, float]:
-    """The speed of `op`, which visits `share` of the tiles, for each tile, over that of `dense`."""
+    """`op` visits `share` of the tiles, so its speed is compared with `dense` for each tile."""
     calls = {"ours": partial(op, *tensors), "plain": partial(attn_mlir.dense, *tensors)}
     ours, plain = device_times(calls).values()
     accuracy.check(plain.result, *tensors)

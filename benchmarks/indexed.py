@@ -12,7 +12,7 @@ import attn_mlir
 
 from . import accuracy, workloads
 from .accuracy import Piece, WrongResultError
-from .backward import gradients_of
+from .gradients import gradients_of
 from .timing import device_times
 
 BATCH = 24

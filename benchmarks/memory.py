@@ -11,7 +11,7 @@ from torch import Tensor
 
 import attn_mlir
 
-from .backward import deterministic_algorithms, with_gradients
+from .gradients import deterministic_algorithms, with_gradients
 from .workloads import normal, three_normal
 
 LENGTH = 8192

@@ -9,8 +9,8 @@ from torch import Tensor
 import attn_mlir
 
 from . import accuracy
-from .backward import WORK, backward_of, with_gradients
-from .dense import teraflops
+from .dense import teraflops, variant_and_share
+from .gradients import WORK, backward_of, with_gradients
 from .peers import PEERS, Call
 from .timing import device_times
 from .workloads import normal
@@ -57,7 +57,7 @@ def against_cudnn(shape: Shape) -> dict[str, float]:
     passes = {name: backward_of(call, *tensors) for name, call in calls.items()}
     backward, their_backward = device_times(passes, rounds=5).values()
 
-    variant, share = (accuracy.causal, 0.5) if shape.causal else (accuracy.plain, 1.0)
+    variant, share = variant_and_share(shape.causal)
     k, v = (x.repeat_interleave(shape.heads // shape.key_heads, 1) for x in (k, v))
     error = accuracy.check(forward.result, q, k, v, variant)
     for name, ours, theirs in zip("qkv", backward.result, their_backward.result, strict=True):

@@ -13,7 +13,7 @@ import attn_mlir
 
 from . import accuracy
 from .accuracy import Index, Piece, Variables
-from .backward import backward_of, gradients_of, with_gradients
+from .gradients import backward_of, gradients_of, with_gradients
 from .peers import PEERS
 from .timing import device_times
 from .workloads import three_normal

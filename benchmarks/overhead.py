@@ -16,7 +16,7 @@ import attn_mlir
 from attn_mlir._worker import Worker
 
 from . import accuracy
-from .backward import backward_of, with_gradients
+from .gradients import backward_of, with_gradients
 from .timing import Timing, host_times
 from .workloads import normal
 

@@ -9,7 +9,7 @@ import attn_mlir
 
 from . import accuracy, noise
 from .accuracy import Strip, Variant, WrongResultError
-from .backward import both_passes, with_gradients
+from .gradients import both_passes, with_gradients
 from .peers import PEERS, Call
 from .timing import device_times
 from .workloads import alibi_slopes, normal_qkv, three_normal
@@ -60,13 +60,14 @@ def gumbel(has_slopes: bool) -> dict[str, float]:
         penalty = 0 if slopes is None else slopes[strip.h].double() * (strip.i - strip.j).abs()
         return accuracy.causal(strip) - penalty + noise.gumbel(strip)
 
+    with torch.no_grad():
+        index = attend(return_index=True)[1].long()
+        check_choices(out, index, q, k, v, scores)
+
     def straight_through(strip: Strip, z: Tensor) -> Tensor:
         soft = (z / TAU).softmax(-1)
         return soft - soft.detach() + strip.j.eq(index[strip.b, strip.h, strip.i])
 
-    with torch.no_grad():
-        index = attend(return_index=True)[1].long()
-        check_choices(out, index, q, k, v, scores)
     exact = accuracy.exact_gradients(*tensors, scores, straight_through)
     return row | {"error": accuracy.check_gradients("ours", gradients, exact)}
 

@@ -11,7 +11,7 @@ import attn_mlir
 
 from . import accuracy
 from .accuracy import TILE, WrongResultError
-from .backward import backward_of, with_gradients
+from .gradients import backward_of, with_gradients
 from .peers import PEERS, Call
 from .timing import Timing, device_times
 from .workloads import normal_qkv, video_qkv

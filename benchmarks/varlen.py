@@ -10,7 +10,7 @@ from torch import Tensor
 import attn_mlir
 
 from . import accuracy
-from .backward import backward_of, with_gradients
+from .gradients import backward_of, with_gradients
 from .timing import device_times
 from .workloads import CHANNELS, three_normal
 
