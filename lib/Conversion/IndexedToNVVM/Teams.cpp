@@ -51,7 +51,7 @@ Exprs TeamWorker::read(Value array, ArrayRef<Expr> at, int64_t count,
   auto whole = [&] {
     int64_t words = count * bytesOf(element) / 4;
     Expr address = addressOf(array, at);
-    return choose(
+    return e.chooseAll(
         isInRange(array, at), [&] { return loadWords(address, words); },
         [&] { return Exprs(words, e.i32(0)); });
   };
@@ -68,7 +68,7 @@ Exprs TeamWorker::read(Value array, ArrayRef<Expr> at, int64_t count,
   return unpackWords(
       layout == Layout::Packed
           ? whole()
-          : choose(hasAlignedSpans(e, array, count), whole, singly),
+          : e.chooseAll(hasAlignedSpans(e, array, count), whole, singly),
       element);
 }
 
@@ -96,7 +96,7 @@ void TeamWorker::write(ArrayRef<Expr> elements, Value array, ArrayRef<Expr> at,
   if (layout == Layout::Packed)
     whole();
   else
-    choose(hasAlignedSpans(e, array, count), whole, singly);
+    e.chooseAll(hasAlignedSpans(e, array, count), whole, singly);
 }
 
 //===----------------------------------------------------------------------===//
