@@ -49,9 +49,8 @@ def test_guidance_branches_stay_apart(device):
     for branch, inputs in enumerate(prompts):
         alone = generate(skipping(device)[0], inputs)
         assert_same([step[branch] for step in together], [step[0] for step in alone])
-    assert not torch.allclose(
-        together[-1][1], generate(small_wan(device), inputs)[-1][0], atol=1e-3
-    )
+    unskipped = generate(small_wan(device), prompts[1])
+    assert not torch.allclose(together[-1][1], unskipped[-1][0], atol=1e-3)
 
 
 class Cancelled(Exception):

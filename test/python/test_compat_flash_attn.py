@@ -6,6 +6,7 @@ import pytest
 import torch
 
 import reference
+from attn_mlir._ops import call
 from attn_mlir.compat.flash_attn import (
     flash_attn_func,
     flash_attn_varlen_func,
@@ -126,8 +127,6 @@ def test_dropout_is_that_of_the_op(device):
 
 
 def test_deterministic_needs_no_global_flag(device, monkeypatch):
-    from attn_mlir._ops import call
-
     sources, load = [], call.load
     monkeypatch.setattr(call, "load", lambda text, on: sources.append(text) or load(text, on))
     length = 2048 if device == "cuda" else 23

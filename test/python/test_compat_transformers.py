@@ -147,14 +147,11 @@ def test_a_mask_of_four_axes_overrides_window_and_causality(device, dtype):
 @pytest.mark.parametrize("side", ["none", "left", "right", "holes"])
 def test_an_encoder_takes_the_same_training_step(device, kind, side):
     ids = dict.fromkeys(["cls_token_id", "sep_token_id"], 1)
-    model, mask = (
-        small(kind, "AutoModelForMaskedLM", local_attention=8, **ids),
-        padding(device, side),
-    )
+    model = small(kind, "AutoModelForMaskedLM", local_attention=8, **ids)
+    mask = padding(device, side)
     step = training_step(mask, input_ids=tokens(device), attention_mask=mask)
-    assert check_backend(model, device, step) == {
-        "varlen" if side in ("left", "right") else "dense"
-    }
+    ops = check_backend(model, device, step)
+    assert ops == {"varlen" if side in ("left", "right") else "dense"}
 
 
 @pytest.mark.parametrize("kind", ["bart", wide("t5")])
