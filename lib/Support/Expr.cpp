@@ -60,10 +60,16 @@ Expr Expr::to(Type type) const {
     return to(e.getI64Type()).to(type);
   if (from.isIndex() || type.isIndex())
     return build<arith::IndexCastOp>(e, type, value);
-  bool widens = type.getIntOrFloatBitWidth() > from.getIntOrFloatBitWidth();
-  if (isa<FloatType>(from) && isa<FloatType>(type))
+  unsigned fromBits = from.getIntOrFloatBitWidth(),
+           bits = type.getIntOrFloatBitWidth();
+  bool widens = bits > fromBits;
+  if (isa<FloatType>(from) && isa<FloatType>(type)) {
+    // No one op converts between types of one width, such as bf16 and f16.
+    if (bits == fromBits)
+      return toF32().to(type);
     return widens ? build<arith::ExtFOp>(e, type, value)
                   : build<arith::TruncFOp>(e, type, value);
+  }
   if (isa<FloatType>(from))
     return build<arith::FPToSIOp>(e, type, value);
   if (isa<FloatType>(type))
