@@ -327,3 +327,16 @@ func.func @merge_output_results(%bytes: !bytes, %parts: !parts, %lses: !lses) {
   }
   return
 }
+
+// -----
+
+!bytes = memref<2x8x3x64xi8>
+!parts = memref<5x2x8x3x64xf32>
+!lses = memref<5x2x8x3xf32>
+func.func @merge_output_is_empty(%bytes: !bytes, %parts: !parts, %lses: !lses) {
+  // expected-error @below {{output must end in attn.yield}}
+  attn.merge parts(%parts : !parts) lses(%lses : !lses) stacked stores [1] outs(%bytes : !bytes) output {
+  ^bb0(%b: i32, %h: i32, %i: i32, %d: i32, %x: f32):
+  }
+  return
+}

@@ -104,7 +104,8 @@ LogicalResult verifyRegion(Operation *op, StringRef name, Region &region,
     return op->emitOpError()
            << name << " must take (" << arguments << "), but takes ("
            << block.getArgumentTypes() << ")";
-  auto yield = dyn_cast<YieldOp>(block.back());
+  // A merge comes here before upstream has rejected an empty block.
+  auto yield = block.empty() ? YieldOp() : dyn_cast<YieldOp>(block.back());
   if (!yield)
     return op->emitOpError() << name << " must end in attn.yield";
   if (yield->getOperandTypes() != results)
