@@ -131,6 +131,18 @@ func.func @merge(%first: !t, %firstLse: !lse, %second: !t, %secondLse: !lse) -> 
   return %out : !t
 }
 
+// A result of unknown rank takes a gradient, but has no sizes to check.
+// CHECK-LABEL: func.func @unranked_backward(
+// CHECK-SAME:    %[[DOUT:[a-z0-9]+]]: tensor<8xf32>, %{{[a-z0-9]+}}: tensor<*xf32>) -> tensor<8xf32>
+// CHECK-NOT:   cf.assert
+// CHECK:       linalg.generic {{.*}} ins(%arg0, %[[DOUT]] :
+func.func @unranked(%x: tensor<8xf32>, %other: tensor<*xf32>) -> (tensor<8xf32>, tensor<*xf32>)
+    attributes {attn.differentiable} {
+  %empty = tensor.empty() : tensor<8xf32>
+  %y = linalg.exp ins(%x : tensor<8xf32>) outs(%empty : tensor<8xf32>) -> tensor<8xf32>
+  return %y, %other : tensor<8xf32>, tensor<*xf32>
+}
+
 // CHECK-LABEL: @unmarked(
 // CHECK-NOT:   @unmarked_backward
 func.func @unmarked(%x: !t) -> !t {

@@ -53,7 +53,10 @@ static FailureOr<SetVector<Value>> findActive(ArrayRef<Value> learned) {
 
 /// A sum reads a gradient by index, so nothing else would check its sizes.
 static void assertSameSizes(Emitter &e, Value gradient, Value result) {
-  auto type = cast<ShapedType>(result.getType());
+  // No elementwise op gives or takes a tensor of unknown rank.
+  auto type = dyn_cast<RankedTensorType>(result.getType());
+  if (!type)
+    return;
   for (int64_t axis : llvm::seq(type.getRank()))
     if (type.isDynamicDim(axis))
       cf::AssertOp::create(e, e.dim(gradient, axis) == e.dim(result, axis),
