@@ -12,26 +12,31 @@
 using namespace attn;
 using Json = nlohmann::ordered_json;
 
-// Compiled code passes a kernel bare addresses. To tell which buffer one is in,
+// Compiled code passes a kernel bare pointers. To tell which buffer one is in,
 // each buffer gets a made-up address, which is never read. From the high bits
-// down it has a tag, the kind of buffer, its number, and an offset that starts
-// in the middle of its range, since a stride may be negative.
-static constexpr uint64_t kTag = 0x4A7;
-static constexpr int kTagShift = 52, kKindShift = 50, kNumberShift = 42;
+// down it has the kind of buffer, its number, and an offset that starts in the
+// middle of its range, since a stride may be negative.
+static constexpr int kKindShift = 50, kNumberShift = 42;
 static constexpr uint64_t kMiddle = uint64_t{1} << (kNumberShift - 1);
 static constexpr size_t kMostBuffers = 1 << (kKindShift - kNumberShift);
 static constexpr size_t kTensorMapBytes = 128;
 
 namespace {
+
 enum BufferKind : uint8_t { kInput, kOutput, kWorkspace };
+
+struct Parameter {
+  size_t bytes = 0;
+  bool isPointer = false;
+};
+
 } // namespace
 
 static void *mark(BufferKind kind, size_t number) {
   if (number >= kMostBuffers)
     fail(AttnErrorValue, "launches are described for at most ", kMostBuffers,
          " inputs and as many outputs");
-  return reinterpret_cast<void *>(kTag << kTagShift |
-                                  uint64_t{kind} << kKindShift |
+  return reinterpret_cast<void *>(uint64_t{kind} << kKindShift |
                                   number << kNumberShift | kMiddle);
 }
 
@@ -73,25 +78,28 @@ MarkedCall::MarkedCall(const AttnCall &original, std::vector<AttnType> outputs)
   call.workspace = mark(kWorkspace, 0);
 }
 
-/// The size of each of a kernel's parameters, from lines of its PTX such as
-/// `.param .u64 name` and `.param .align 64 .b8 name[128]`.
-static std::vector<size_t> parameterBytes(std::string_view ptx,
-                                          const std::string &kernel) {
+/// From lines of the PTX such as `.param .u32 name`, `.param .u64 .ptr name`
+/// and
+/// `.param .align 64 .b8 name[128]`.
+static std::vector<Parameter> parseParameters(std::string_view ptx,
+                                              const std::string &kernel) {
   size_t begin = ptx.find(".entry " + kernel + "(");
   if (begin == std::string_view::npos)
     fail(AttnErrorModule, "the module is damaged: its PTX lacks ", kernel);
   std::istringstream words(
       std::string(ptx.substr(begin, ptx.find(')', begin) - begin)));
-  std::vector<size_t> sizes;
+  std::vector<Parameter> parameters;
   for (std::string word; words >> word;) {
     if (word == ".param")
-      sizes.push_back(0);
+      parameters.emplace_back();
+    else if (word == ".ptr")
+      parameters.back().isPointer = true;
     else if (word.size() > 2 && word[0] == '.' && std::isdigit(word[2]))
-      sizes.back() = std::stoul(word.substr(2)) / 8;
+      parameters.back().bytes = std::stoul(word.substr(2)) / 8;
     else if (size_t open = word.find('['); open != std::string::npos)
-      sizes.back() *= std::stoul(word.substr(open + 1));
+      parameters.back().bytes *= std::stoul(word.substr(open + 1));
   }
-  return sizes;
+  return parameters;
 }
 
 static std::string toHex(const void *data, size_t size) {
@@ -126,13 +134,13 @@ void LaunchLog::addLaunch(int64_t kernel, int64_t blocks, void **parameters) {
     return;
   const Kernel &facts = record.kernels.at(kernel);
   Json arguments = Json::array();
-  for (size_t size : parameterBytes(record.ptx, facts.name)) {
+  for (auto [size, isPointer] : parseParameters(record.ptx, facts.name)) {
     const void *value = *parameters++;
     uint64_t word = 0;
     std::memcpy(&word, value, std::min(size, sizeof word));
     if (size == kTensorMapBytes)
       arguments.push_back({{"tensor_map", Json::parse(maps.at(word))}});
-    else if (word >> kTagShift == kTag)
+    else if (isPointer)
       arguments.push_back({{"address", describeAddress(word)}});
     else
       arguments.push_back({{"bytes", toHex(value, size)}});
