@@ -192,8 +192,7 @@ static Tensor takeElements(std::string_view file, const Header &header) {
 static bool convertInteger(const Tensor &from, Tensor &to, int64_t index) {
   if (from.type().dtype.code != kDLUInt)
     return to.setInteger(index, from.integer(index));
-  int64_t value = 0;
-  std::memcpy(&value, from.at(index), bytesOf(from.type().dtype));
+  auto value = static_cast<int64_t>(from.natural(index));
   return value >= 0 && to.setInteger(index, value);
 }
 

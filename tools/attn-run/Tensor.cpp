@@ -111,6 +111,12 @@ int64_t Tensor::integer(int64_t index) const {
   }
 }
 
+uint64_t Tensor::natural(int64_t index) const {
+  uint64_t value = 0;
+  std::memcpy(&value, at(index), bytesOf(declared.dtype));
+  return value;
+}
+
 bool Tensor::setInteger(int64_t index, int64_t value) {
   // Every supported host is little-endian.
   std::memcpy(at(index), &value, bytesOf(declared.dtype));
@@ -149,6 +155,8 @@ void Tensor::scatter(char *memory, const Strides &strides) const {
 }
 
 std::string Tensor::spellElement(int64_t index) const {
+  if (declared.dtype.code == kDLUInt)
+    return concat(natural(index));
   return isFloat(declared.dtype) ? concat(real(index)) : concat(integer(index));
 }
 

@@ -31,9 +31,13 @@ public:
   double real(int64_t index) const;
   bool setReal(int64_t index, double value);
 
-  /// For the others. Setting returns false if the type lacks the value.
+  /// For signed integers and booleans. Setting returns false if the type lacks
+  /// the value.
   int64_t integer(int64_t index) const;
   bool setInteger(int64_t index, int64_t value);
+
+  /// For unsigned integers, which only a .npy file has.
+  uint64_t natural(int64_t index) const;
 
   /// Copy all elements between this tensor and `memory` with `strides`.
   void gather(const char *memory, const Strides &strides);
