@@ -97,3 +97,23 @@ module {
 func.func @alone() attributes {attn.entry = () -> ()} {
   return
 }
+
+// -----
+
+func.func private @body()
+
+func.func @no_range() {
+  // expected-error @below {{a call with attn.parallel must name a function of two or more arguments and no result}}
+  call @body() {attn.parallel} : () -> ()
+  return
+}
+
+// -----
+
+func.func private @kernel(index, index) -> index
+
+func.func @launch_with_result(%n: index) -> index {
+  // expected-error @below {{a call with attn.block must name a function of two or more arguments and no result}}
+  %r = call @kernel(%n, %n) {attn.block = array<i64: 1, 0>} : (index, index) -> index
+  return %r : index
+}

@@ -48,12 +48,14 @@ void populateRuntimeCallPatterns(
     RewritePatternSet &patterns, const LLVMTypeConverter &converter,
     const DenseMap<Operation *, int64_t> &kernelNumbers);
 
-/// Gives entries and parallel loops the runtime's calling convention.
+/// Gives each entry the runtime's calling convention, and adds it to `record`.
 LogicalResult wrapEntries(ModuleOp module, Record &record);
-void wrapParallelCalls(ModuleOp module, const DenseSet<StringAttr> &bodies);
+
+/// Hands each call that threads may share to the runtime's pool.
+LogicalResult wrapParallelCalls(ModuleOp module);
 
 /// Makes each call of an emulated kernel a launch.
-void wrapEmulatedLaunches(ModuleOp module);
+LogicalResult wrapEmulatedLaunches(ModuleOp module);
 
 } // namespace mlir::attn
 

@@ -132,25 +132,19 @@ struct ConvertHostToLLVM : impl::ConvertHostToLLVMPassBase<ConvertHostToLLVM> {
 
     // No entry may take the name of a function of the C library, or the
     // table's.
-    DenseSet<StringAttr> parallelBodies;
-    module.walk([&](Operation *op) {
-      if (auto function = dyn_cast<func::FuncOp>(op);
-          function && getEntryType(op))
+    for (auto function : module.getOps<func::FuncOp>())
+      if (getEntryType(function))
         function.setName((function.getName() + kLaunchSuffix).str());
-      else if (auto call = dyn_cast<func::CallOp>(op);
-               call && op->removeAttr(kParallelAttr))
-        parallelBodies.insert(call.getCalleeAttr().getAttr());
-    });
 
     Record record(module, found->name, getHostLevel(*found, emulated),
                   emulated);
     auto kernels = recordKernels(module, record);
     if (failed(kernels) || failed(callLibm(module)) ||
         failed(convertBodies(module, *kernels)) ||
-        failed(wrapEntries(module, record)))
+        failed(wrapEntries(module, record)) ||
+        failed(wrapParallelCalls(module)) ||
+        failed(wrapEmulatedLaunches(module)))
       return signalPassFailure();
-    wrapParallelCalls(module, parallelBodies);
-    wrapEmulatedLaunches(module);
     for (auto function : module.getOps<LLVM::LLVMFuncOp>())
       if (!function.isExternal())
         function.setLinkage(LLVM::Linkage::Internal);

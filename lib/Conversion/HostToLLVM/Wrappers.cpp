@@ -2,6 +2,7 @@
 
 #include "Host.h"
 #include "attn/Support/Entries.h"
+#include "attn/Support/Walk.h"
 
 namespace mlir::attn {
 
@@ -93,33 +94,41 @@ static std::pair<Value, Value> wrapCall(ImplicitLocOpBuilder &b,
           packIntoSlots(b, call.getOperands().drop_front(2))};
 }
 
-static SmallVector<LLVM::CallOp>
-findCalls(ModuleOp module, function_ref<bool(LLVM::CallOp)> isWanted) {
-  SmallVector<LLVM::CallOp> calls;
-  module.walk([&](LLVM::CallOp call) {
-    if (call.getCalleeAttr() && isWanted(call))
-      calls.push_back(call);
-  });
-  return calls;
-}
-
-void wrapParallelCalls(ModuleOp module, const DenseSet<StringAttr> &bodies) {
-  for (LLVM::CallOp call : findCalls(module, [&](LLVM::CallOp call) {
-         return bodies.contains(call.getCalleeAttr().getAttr());
-       })) {
+/// Replaces each call that has an `Attr` named `mark` by what `build` makes of
+/// it, and of the function and the slots from wrapCall.
+template <typename Attr>
+static LogicalResult
+replaceCalls(ModuleOp module, StringRef mark,
+             function_ref<void(ImplicitLocOpBuilder &, LLVM::CallOp, Value body,
+                               Value slots)>
+                 build) {
+  for (LLVM::CallOp call : collect<LLVM::CallOp>(module)) {
+    if (!call->hasAttrOfType<Attr>(mark))
+      continue;
+    if (!call.getCalleeAttr() || call.getNumOperands() < 2 ||
+        call.getNumResults() > 0)
+      return emitError(call.getLoc(), "a call with ")
+             << mark
+             << " must name a function of two or more arguments and no result";
     ImplicitLocOpBuilder b(call.getLoc(), call.getContext());
     auto [body, slots] = wrapCall(b, call);
-    callRuntime(b, "attnRtParallel", {call.getOperand(1), body, slots});
+    build(b, call, body, slots);
     call.erase();
   }
+  return success();
 }
 
-void wrapEmulatedLaunches(ModuleOp module) {
-  for (LLVM::CallOp call : findCalls(module, [](LLVM::CallOp call) {
-         return call->hasAttrOfType<DenseI64ArrayAttr>(kBlockAttr);
-       })) {
-    ImplicitLocOpBuilder b(call.getLoc(), call.getContext());
-    auto [body, slots] = wrapCall(b, call);
+LogicalResult wrapParallelCalls(ModuleOp module) {
+  auto runOnPool = [](ImplicitLocOpBuilder &b, LLVM::CallOp call, Value body,
+                      Value slots) {
+    callRuntime(b, "attnRtParallel", {call.getOperand(1), body, slots});
+  };
+  return replaceCalls<UnitAttr>(module, kParallelAttr, runOnPool);
+}
+
+LogicalResult wrapEmulatedLaunches(ModuleOp module) {
+  auto emulate = [&](ImplicitLocOpBuilder &b, LLVM::CallOp call, Value body,
+                     Value slots) {
     StringRef name = *call.getCallee();
     name.consume_back(kThreadSuffix);
     SmallVector<Value> arguments{
@@ -130,8 +139,8 @@ void wrapEmulatedLaunches(ModuleOp module) {
       arguments.push_back(createI64(b, size));
     arguments.append({body, slots});
     callRuntime(b, "attnRtEmulate", arguments);
-    call.erase();
-  }
+  };
+  return replaceCalls<DenseI64ArrayAttr>(module, kBlockAttr, emulate);
 }
 
 } // namespace mlir::attn
