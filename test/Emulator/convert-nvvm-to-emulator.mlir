@@ -124,3 +124,13 @@ gpu.module @kernels {
     gpu.return
   }
 }
+
+// -----
+
+gpu.module @kernels {
+  gpu.func @nested(%from: memref<memref<f32>>) kernel {
+    // expected-error @below {{'memref.load' op is emulated only on a memref of numbers or vectors}}
+    %inner = memref.load %from[] : memref<memref<f32>>
+    gpu.return
+  }
+}

@@ -86,6 +86,9 @@ static LogicalResult check(Rewriter &r, Op op, Access access) {
     return r.refuse("on a memref with no memory space");
   if (isOnStack(op.getMemref()))
     return success();
+  if (!isa<ComplexType, FloatType, IndexType, IntegerType, VectorType>(
+          type.getElementType()))
+    return r.refuse("on a memref of numbers or vectors");
   auto layout = memref::ExtractStridedMetadataOp::create(r, op.getMemref());
   if (access == Access::Write)
     checkIndices(r, op.getIndices(), layout.getSizes());
