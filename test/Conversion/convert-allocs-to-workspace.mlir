@@ -70,3 +70,13 @@ func.func @size_from_contents(%size: memref<index>)
   %a = memref.alloc(%n) : memref<?xf32>
   return
 }
+
+// -----
+
+// expected-error @below {{an entry must have a body of one block}}
+func.func @two_blocks(%n: index) attributes {attn.entry = (index) -> ()} {
+  cf.br ^next
+^next:
+  %a = memref.alloc(%n) : memref<?xf32>
+  return
+}

@@ -80,23 +80,28 @@ static LogicalResult buildQuery(func::FuncOp entry, Value bytes) {
   return failure(walk.wasInterrupted());
 }
 
+/// Gives `entry` a last argument, the workspace, and a query for its size.
+static LogicalResult convertEntry(func::FuncOp entry) {
+  if (!entry.getBody().hasOneBlock())
+    return emitError(entry.getLoc(), "an entry must have a body of one block");
+  Type buffer = MemRefType::get(ShapedType::kDynamic,
+                                IntegerType::get(entry.getContext(), 8));
+  unsigned last = entry.getNumArguments();
+  (void)entry.insertArgument(last, buffer, nullptr, entry.getLoc());
+  FailureOr<Value> bytes = placeAllocations(entry, entry.getArgument(last));
+  return failure(failed(bytes) || failed(buildQuery(entry, *bytes)));
+}
+
 namespace {
 
 struct ConvertAllocsToWorkspace
     : impl::ConvertAllocsToWorkspacePassBase<ConvertAllocsToWorkspace> {
   void runOnOperation() override {
-    Type buffer = MemRefType::get(ShapedType::kDynamic,
-                                  IntegerType::get(&getContext(), 8));
     for (func::FuncOp entry :
-         llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
-      if (!getEntryType(entry) || entry.isExternal())
-        continue;
-      unsigned last = entry.getNumArguments();
-      (void)entry.insertArgument(last, buffer, nullptr, entry.getLoc());
-      FailureOr<Value> bytes = placeAllocations(entry, entry.getArgument(last));
-      if (failed(bytes) || failed(buildQuery(entry, *bytes)))
+         llvm::to_vector(getOperation().getOps<func::FuncOp>()))
+      if (getEntryType(entry) && !entry.isExternal() &&
+          failed(convertEntry(entry)))
         return signalPassFailure();
-    }
   }
 };
 
