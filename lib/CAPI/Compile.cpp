@@ -128,6 +128,12 @@ static LogicalResult compile(MLIRContext &context, llvm::SourceMgr &sources,
   OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
   if (!module)
     return failure();
+  for (StringRef name : {StringRef(kRecordSymbol), StringRef(kPtxSymbol)})
+    if (Operation *taken = module->lookupSymbol(name))
+      return emitError(taken->getLoc(), "the name @")
+             << name
+             << " is the compiler's own; give the MLIR from before "
+                "--attn-lower";
 
   Compilation compilation(*module, given);
   for (const Target *target : targets)
@@ -142,6 +148,13 @@ static LogicalResult compile(MLIRContext &context, llvm::SourceMgr &sources,
 
 using namespace mlir;
 
+/// A caller built against a later header passes a longer struct. That is fine
+/// as long as it uses none of the new fields.
+static bool setsLaterField(const AttnCompileOptions &options) {
+  StringRef bytes(reinterpret_cast<const char *>(&options), options.size);
+  return bytes.find_first_not_of('\0', sizeof options) != StringRef::npos;
+}
+
 AttnError *attnCompile(const char *source, size_t length,
                        const AttnCompileOptions *options,
                        AttnArtifact **artifact) {
@@ -150,6 +163,15 @@ AttnError *attnCompile(const char *source, size_t length,
     return attnErrorCreate(AttnErrorValue,
                            "attnCompile needs a source, a place for the "
                            "artifact, and options with a size and a target");
+  if (setsLaterField(*options))
+    return attnErrorCreate(
+        AttnErrorValue, "AttnCompileOptions sets a field from a later release");
+  if (options->symbol && !*options->symbol)
+    return attnErrorCreate(AttnErrorValue,
+                           "the symbol must not be empty; null is the default");
+
+  // Some editors start a file with a byte order mark, which MLIR's lexer
+  // refuses.
   StringRef text(source, length);
   text.consume_front("\xEF\xBB\xBF");
   llvm::SourceMgr sources;
