@@ -43,6 +43,8 @@ static void completeOptions(Options &options) {
   if (options.mlirInterface && options.target != "cpu" && !options.emulate)
     refuse("--mlir-interface passes host memory, so it needs --target cpu or "
            "--emulate");
+  if (options.emit == "ptx" && options.emulate)
+    refuse("there is no PTX with --emulate, whose kernels are host code");
   requireDistinct(options.output, options.input);
 }
 
