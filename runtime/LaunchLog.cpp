@@ -78,8 +78,7 @@ MarkedCall::MarkedCall(const AttnCall &original, std::vector<AttnType> outputs)
   call.workspace = mark(kWorkspace, 0);
 }
 
-/// From lines of the PTX such as `.param .u32 name`, `.param .u64 .ptr name`
-/// and
+/// The parameters of `kernel`, from lines such as `.param .u64 .ptr name` and
 /// `.param .align 64 .b8 name[128]`.
 static std::vector<Parameter> parseParameters(std::string_view ptx,
                                               const std::string &kernel) {
