@@ -93,12 +93,6 @@ public:
 protected:
   Expr isInRange(Value array, ArrayRef<Expr> at);
 
-  /// An `scf.if` that gives several values.
-  Exprs choose(Expr condition, function_ref<Exprs()> ifTrue,
-               function_ref<Exprs()> ifFalse) {
-    return e.chooseAll(condition, ifTrue, ifFalse);
-  }
-
   /// A bound of the own key's block.
   Expr readBound(const Reverse &reverse, Expr part);
 
