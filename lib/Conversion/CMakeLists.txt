@@ -21,6 +21,7 @@ attn_library(AttnConversion
   GPUCommon/Mma.cpp
   GPUCommon/Occupancy.cpp
   GPUCommon/Warp.cpp
+  HostToLLVM/Calls.cpp
   HostToLLVM/HostToLLVM.cpp
   HostToLLVM/Record.cpp
   HostToLLVM/RuntimeCalls.cpp
