@@ -9,10 +9,11 @@ from torch import Tensor
 import attn_mlir
 
 from . import accuracy
-from .backward import WORK, backward_of, with_gradients
-from .dense import teraflops
+from .dense import teraflops, variant_and_share
+from .gradients import WORK, backward_of, with_gradients
 from .peers import PEERS, Call
 from .timing import device_times
+from .workloads import normal
 
 
 class Shape(NamedTuple):
@@ -41,7 +42,7 @@ SHAPES = {
 
 
 def _tokens(shape: Shape, heads: int) -> Tensor:
-    x = torch.randn(shape.batch, shape.length, heads, shape.dim, dtype=shape.dtype, device="cuda")
+    x = normal(shape.batch, shape.length, heads, shape.dim, dtype=shape.dtype)
     return x.transpose(1, 2) if shape.heads_last else x.transpose(1, 2).contiguous()
 
 
@@ -56,7 +57,7 @@ def against_cudnn(shape: Shape) -> dict[str, float]:
     passes = {name: backward_of(call, *tensors) for name, call in calls.items()}
     backward, their_backward = device_times(passes, rounds=5).values()
 
-    variant, share = (accuracy.causal, 0.5) if shape.causal else (accuracy.plain, 1.0)
+    variant, share = variant_and_share(shape.causal)
     k, v = (x.repeat_interleave(shape.heads // shape.key_heads, 1) for x in (k, v))
     error = accuracy.check(forward.result, q, k, v, variant)
     for name, ours, theirs in zip("qkv", backward.result, their_backward.result, strict=True):

@@ -9,10 +9,10 @@ import attn_mlir
 
 from . import accuracy, noise
 from .accuracy import Strip, Variant, WrongResultError
-from .backward import both_passes, with_gradients
+from .gradients import both_passes, with_gradients
 from .peers import PEERS, Call
 from .timing import device_times
-from .workloads import alibi_slopes, normal_qkv
+from .workloads import alibi_slopes, normal_qkv, three_normal
 
 GUMBEL_SHAPE = (4, 16, 4096, 64)
 TAU = 0.1
@@ -48,9 +48,8 @@ def beside(
     return row, forward.result, both.result
 
 
-def gumbel(has_slopes: bool, device: str = "cuda") -> dict[str, float]:
-    qkv = [torch.randn(GUMBEL_SHAPE, dtype=torch.bfloat16, device=device) for _ in range(3)]
-    q, k, v, _ = tensors = with_gradients(qkv)
+def gumbel(has_slopes: bool) -> dict[str, float]:
+    q, k, v, _ = tensors = with_gradients(three_normal(*GUMBEL_SHAPE))
     slopes = alibi_slopes(q) if has_slopes else None
     seed = torch.tensor(noise.SEED, device=q.device)
     attend = partial(attn_mlir.gumbel, q, k, v, tau=TAU, slopes=slopes, causal=True, seed=seed)
@@ -61,13 +60,14 @@ def gumbel(has_slopes: bool, device: str = "cuda") -> dict[str, float]:
         penalty = 0 if slopes is None else slopes[strip.h].double() * (strip.i - strip.j).abs()
         return accuracy.causal(strip) - penalty + noise.gumbel(strip)
 
+    with torch.no_grad():
+        index = attend(return_index=True)[1].long()
+        check_choices(out, index, q, k, v, scores)
+
     def straight_through(strip: Strip, z: Tensor) -> Tensor:
         soft = (z / TAU).softmax(-1)
         return soft - soft.detach() + strip.j.eq(index[strip.b, strip.h, strip.i])
 
-    with torch.no_grad():
-        index = attend(return_index=True)[1].long()
-        check_choices(out, index, q, k, v, scores)
     exact = accuracy.exact_gradients(*tensors, scores, straight_through)
     return row | {"error": accuracy.check_gradients("ours", gradients, exact)}
 
@@ -86,8 +86,8 @@ def check_choices(
             raise WrongResultError(f"a key that is not the best has won in {strip.place}")
 
 
-def dropout(length: int = 4096) -> dict[str, float]:
-    q, k, v, _ = tensors = with_gradients(normal_qkv(128, length))
+def dropout() -> dict[str, float]:
+    q, k, v, _ = tensors = with_gradients(normal_qkv(128, 4096))
     plain = partial(attn_mlir.dense, q, k, v)
     attend = partial(plain, dropout=DROPOUT, seed=torch.tensor(noise.SEED, device=q.device))
     row, out, gradients = beside(attend, "dense", plain, tensors, accuracy.plain)

@@ -60,10 +60,16 @@ Expr Expr::to(Type type) const {
     return to(e.getI64Type()).to(type);
   if (from.isIndex() || type.isIndex())
     return build<arith::IndexCastOp>(e, type, value);
-  bool widens = type.getIntOrFloatBitWidth() > from.getIntOrFloatBitWidth();
-  if (isa<FloatType>(from) && isa<FloatType>(type))
+  unsigned fromBits = from.getIntOrFloatBitWidth(),
+           bits = type.getIntOrFloatBitWidth();
+  bool widens = bits > fromBits;
+  if (isa<FloatType>(from) && isa<FloatType>(type)) {
+    // No one op converts between types of one width, such as bf16 and f16.
+    if (bits == fromBits)
+      return toF32().to(type);
     return widens ? build<arith::ExtFOp>(e, type, value)
                   : build<arith::TruncFOp>(e, type, value);
+  }
   if (isa<FloatType>(from))
     return build<arith::FPToSIOp>(e, type, value);
   if (isa<FloatType>(type))
@@ -278,11 +284,21 @@ void Emitter::when(Expr condition, function_ref<void()> body) {
 
 Expr Emitter::choose(Expr condition, function_ref<Value()> ifTrue,
                      function_ref<Value()> ifFalse) {
-  auto op = scf::IfOp::create(
-      *this, condition,
-      [&](OpBuilder &, Location) { scf::YieldOp::create(*this, ifTrue()); },
-      [&](OpBuilder &, Location) { scf::YieldOp::create(*this, ifFalse()); });
-  return (*this)(op.getResult(0));
+  return chooseAll(
+      condition, [&] { return all(ifTrue()); },
+      [&] { return all(ifFalse()); })[0];
+}
+
+Exprs Emitter::chooseAll(Expr condition, function_ref<Exprs()> ifTrue,
+                         function_ref<Exprs()> ifFalse) {
+  auto yielding = [this](function_ref<Exprs()> values) {
+    return [this, values](OpBuilder &, Location) {
+      scf::YieldOp::create(*this, toValues(values()));
+    };
+  };
+  auto op =
+      scf::IfOp::create(*this, condition, yielding(ifTrue), yielding(ifFalse));
+  return all(op.getResults());
 }
 
 } // namespace mlir::attn

@@ -1,4 +1,4 @@
-//===- Generic.cpp - linalg.generic from expressions ----------------------===//
+//===- Generic.cpp - Arrays, linalg.generic and sums ----------------------===//
 
 #include "attn/Support/Generic.h"
 
@@ -94,6 +94,16 @@ Value allocateZeros(Emitter &e, ArrayRef<Expr> sizes, Type element) {
   return buffer;
 }
 
+Expr addAtomically(Expr amount, Value buffer, ArrayRef<Expr> indices) {
+  Emitter &e = amount.getEmitter();
+  auto kind = isa<FloatType>(amount.getType()) ? arith::AtomicRMWKind::addf
+                                               : arith::AtomicRMWKind::addi;
+  SmallVector<Value> at;
+  for (Expr index : indices)
+    at.push_back(index.toIndex());
+  return e(memref::AtomicRMWOp::create(e, kind, amount, buffer, at));
+}
+
 Value tabulate(Emitter &e, Value array,
                function_ref<Expr(ArrayRef<Expr>)> element) {
   Indexed output = Indexed::leading(array);
@@ -103,6 +113,20 @@ Value tabulate(Emitter &e, Value array,
     return Exprs{element(at).to(old[0].getType())};
   });
   return results.empty() ? array : results.front();
+}
+
+Expr sumOver(Expr count, function_ref<Expr(Expr)> term) {
+  Emitter &e = count.getEmitter();
+  return e.loop(0, count, e.f32(0), [&](Expr n, ArrayRef<Expr> soFar) {
+    return Exprs{soFar[0] + term(n)};
+  })[0];
+}
+
+Expr countOver(Term begin, Expr end, function_ref<Expr(Expr)> term) {
+  Emitter &e = end.getEmitter();
+  return e.loop(begin, end, e.i32(0), [&](Expr n, ArrayRef<Expr> soFar) {
+    return Exprs{soFar[0] + term(n).toI32()};
+  })[0];
 }
 
 Value reduceLastAxis(Emitter &e, Value like, int64_t ways,

@@ -17,9 +17,6 @@ namespace attn::tools {
 using Artifact = std::unique_ptr<AttnArtifact, decltype(&attnArtifactDestroy)>;
 using Module = std::unique_ptr<AttnModule, decltype(&attnModuleDestroy)>;
 
-/// Throws `error` as a Failure, unless it is null.
-void check(AttnError *error);
-
 /// Fails because of what the user gave.
 template <typename... Parts>
 [[noreturn]] void refuse(const Parts &...parts) {
@@ -28,6 +25,11 @@ template <typename... Parts>
 
 inline std::string_view view(AttnBytes bytes) {
   return {bytes.data, bytes.size};
+}
+
+inline bool endsWith(std::string_view text, std::string_view suffix) {
+  return text.size() >= suffix.size() &&
+         text.substr(text.size() - suffix.size()) == suffix;
 }
 
 /// A file's content, or the standard input's if its path is "-".

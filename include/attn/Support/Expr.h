@@ -62,6 +62,7 @@ public:
   /// Shifts zeros in.
   friend Expr operator>>(Term a, Term b);
   friend Expr operator^(Term a, Term b);
+  /// These are bitwise, on integers of any width, and do not short-circuit.
   friend Expr operator&&(Term a, Term b);
   friend Expr operator||(Term a, Term b);
   friend Expr operator==(Term a, Term b);
@@ -147,6 +148,9 @@ public:
   void when(Expr condition, function_ref<void()> body);
   Expr choose(Expr condition, function_ref<Value()> ifTrue,
               function_ref<Value()> ifFalse);
+  /// Likewise, with any number of results.
+  Exprs chooseAll(Expr condition, function_ref<Exprs()> ifTrue,
+                  function_ref<Exprs()> ifFalse);
 };
 
 } // namespace mlir::attn

@@ -1,9 +1,9 @@
 //===- Team.cpp - The threads that share a row ----------------------------===//
 
 #include "Team.h"
-#include "Atomics.h"
-#include "lib/Conversion/TileToNVVM/Kernel.h"
-#include "lib/Conversion/TileToNVVM/Warp.h"
+#include "lib/Conversion/GPUCommon/Memory.h"
+#include "lib/Conversion/GPUCommon/Occupancy.h"
+#include "lib/Conversion/GPUCommon/Warp.h"
 
 #include "attn/Dialect/Ptx/IR/Ptx.h"
 #include "attn/Support/Divisor.h"
@@ -11,24 +11,11 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
 
 namespace mlir::attn {
 
-using namespace tile;
-
 static constexpr int64_t kThreads = 128, kChunkWords = kChunkBytes / 4;
-
-void keepResident(Emitter &e, int64_t threads, int64_t resident) {
-  Operation *kernel = e.getBlock()->getParentOp();
-  kernel->setAttr(
-      NVVM::NVVMDialect::getReqntidAttrName(),
-      e.getDenseI32ArrayAttr({static_cast<int32_t>(threads), 1, 1}));
-  kernel->setAttr(
-      NVVM::NVVMDialect::getMinctasmAttrName(),
-      e.getI32IntegerAttr(static_cast<int32_t>(resident / threads)));
-}
 
 Team::Team(Emitter &e, Value rows, int64_t atomicWidth)
     : e(e), element(getElementTypeOrSelf(rows)), atomicWidth(atomicWidth),
@@ -106,9 +93,7 @@ Expr Team::fold(Expr initial, function_ref<Expr(Expr, int64_t)> step) const {
 Expr Team::dot(ArrayRef<Expr> a, ArrayRef<Expr> b) const {
   Expr sum = fold(
       e.f32(0), [&](Expr soFar, int64_t n) { return fma(a[n], b[n], soFar); });
-  for (int64_t bits = 1; bits < size; bits *= 2)
-    sum = sum + exchange(sum, bits);
-  return sum;
+  return combineLanes(sum, size, [](Expr x, Expr y) { return x + y; });
 }
 
 Expr Team::largest(ArrayRef<Expr> row) const {
@@ -116,9 +101,8 @@ Expr Team::largest(ArrayRef<Expr> row) const {
   Expr most = fold(e.i32(0), [&](Expr soFar, int64_t n) {
     return max(soFar, abs(row[n]).as(e.getI32Type()));
   });
-  for (int64_t bits = 1; bits < size; bits *= 2)
-    most = max(most, exchange(most, bits));
-  return most.as(e.getF32Type());
+  return combineLanes(most, size, [](Expr x, Expr y) { return max(x, y); })
+      .as(e.getF32Type());
 }
 
 Expr Team::addressOf(Value array, RowPlace place, Expr channel) const {
@@ -137,15 +121,10 @@ Exprs Team::loadChunk(Value array, RowPlace place, int64_t chunk) const {
   Expr first = firstChannel(chunk);
   Value pointer = globalPointer(addressOf(array, place, first));
   // Only the load is in the branch, which ptxas then turns into a predicate.
-  auto words = scf::IfOp::create(
-      e, place.row >= 0 && first < channels,
-      [&](OpBuilder &, Location) {
-        scf::YieldOp::create(e, toValues(loadVector(e, pointer, kChunkWords)));
-      },
-      [&](OpBuilder &, Location) {
-        scf::YieldOp::create(e, SmallVector<Value>(kChunkWords, e.f32(0)));
-      });
-  return e.all(words.getResults());
+  return e.chooseAll(
+      place.row >= 0 && first < channels,
+      [&] { return loadVector(e, pointer, kChunkWords); },
+      [&] { return Exprs(kChunkWords, e.f32(0)); });
 }
 
 Exprs Team::widen(ArrayRef<Expr> words) const {

@@ -17,7 +17,6 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
-#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace mlir::attn {
@@ -74,19 +73,6 @@ static void expandOps(ModuleOp module) {
       ops, std::move(patterns),
       GreedyRewriteConfig().setStrictness(
           GreedyRewriteStrictness::ExistingAndNewOps));
-}
-
-FailureOr<BlockSize> getBlockSize(gpu::LaunchFuncOp launch) {
-  Value shared = launch.getDynamicSharedMemorySize();
-  std::optional<int64_t> threads = getConstantIntValue(launch.getBlockSizeX());
-  std::optional<int64_t> bytes = shared ? getConstantIntValue(shared) : 0;
-  SmallVector<OpFoldResult> others{launch.getGridSizeY(), launch.getGridSizeZ(),
-                                   launch.getBlockSizeY(),
-                                   launch.getBlockSizeZ()};
-  if (!threads || !bytes || !areAllConstantIntValue(others, 1))
-    return launch.emitOpError(
-        "must have one axis, and constant threads and shared memory");
-  return BlockSize{*threads, *bytes};
 }
 
 static FailureOr<DenseMap<Operation *, int64_t>> recordKernels(ModuleOp module,
@@ -146,25 +132,19 @@ struct ConvertHostToLLVM : impl::ConvertHostToLLVMPassBase<ConvertHostToLLVM> {
 
     // No entry may take the name of a function of the C library, or the
     // table's.
-    DenseSet<StringAttr> parallelBodies;
-    module.walk([&](Operation *op) {
-      if (auto function = dyn_cast<func::FuncOp>(op);
-          function && getEntryType(op))
+    for (auto function : module.getOps<func::FuncOp>())
+      if (getEntryType(function))
         function.setName((function.getName() + kLaunchSuffix).str());
-      else if (auto call = dyn_cast<func::CallOp>(op);
-               call && op->removeAttr(kParallelAttr))
-        parallelBodies.insert(call.getCalleeAttr().getAttr());
-    });
 
     Record record(module, found->name, getHostLevel(*found, emulated),
                   emulated);
     auto kernels = recordKernels(module, record);
     if (failed(kernels) || failed(callLibm(module)) ||
         failed(convertBodies(module, *kernels)) ||
-        failed(wrapEntries(module, record)))
+        failed(wrapEntries(module, record)) ||
+        failed(wrapParallelCalls(module)) ||
+        failed(wrapEmulatedLaunches(module)))
       return signalPassFailure();
-    wrapParallelCalls(module, parallelBodies);
-    wrapEmulatedLaunches(module);
     for (auto function : module.getOps<LLVM::LLVMFuncOp>())
       if (!function.isExternal())
         function.setLinkage(LLVM::Linkage::Internal);

@@ -1,11 +1,9 @@
 //===- IndexedToNVVM.cpp - Attention over listed keys, as kernels ---------===//
 
 #include "Quads.h"
-
-#include "lib/Conversion/AttnToTile/Addressable.h"
-#include "lib/Conversion/GatherToNVVM/Team.h"
-#include "lib/Conversion/TileToNVVM/Kernel.h"
-#include "lib/Conversion/TileToNVVM/Warp.h"
+#include "lib/Conversion/GPUCommon/Addressable.h"
+#include "lib/Conversion/GPUCommon/Occupancy.h"
+#include "lib/Conversion/GPUCommon/Warp.h"
 
 #include "attn/Conversion/Passes.h"
 #include "attn/Dialect/Ptx/IR/Ptx.h"
@@ -28,8 +26,6 @@ namespace mlir::attn {
 #define GEN_PASS_DEF_CONVERTINDEXEDTONVVMPASS
 #include "attn/Conversion/Passes.h.inc"
 
-using tile::kWarpThreads;
-
 /// Past this, a step's rows do not fit in a lane's registers.
 static constexpr int64_t kMaxQuadHeadSize = 128;
 
@@ -37,6 +33,7 @@ static constexpr int64_t kWarps = 4, kThreads = kWarps * kWarpThreads;
 
 namespace {
 
+/// How much one kernel keeps in registers.
 struct Pace {
   /// On a multiprocessor: 512, 384 and 256 leave each 128, 168 and 255
   /// registers.
@@ -57,6 +54,7 @@ constexpr Paces kNarrow = {{512, 8}, {384, 8}, {512, 8}},
                 kMedium = {{384, 8}, {256, 8}, {384, 8}},
                 kWide = {{256, 4}, {256, 4}, {256, 4}};
 
+/// Launches a kernel for each sweep, of quads where it can and else of teams.
 class GpuCrew : public Crew {
 public:
   template <typename Op>
@@ -68,7 +66,8 @@ public:
     // With two lanes or more, a warp has no more teams than a group has rows.
     teamSize = std::max<int64_t>(
         2, llvm::PowerOf2Ceil(llvm::divideCeil(widest, TeamWorker::kChunk)));
-    // No Blackwell card has said what a spill costs, so there nothing spills.
+    // The cost of a spill is not measured on Blackwell, so nothing spills
+    // there.
     bool mustFit = target.generation == Generation::Blackwell,
          isForward = isa<IndexedNeighborhoodOp>(op);
     hasQuads = !isF32 && widest <= (mustFit && !isForward ? kMaxQuadHeadSize / 2
@@ -100,7 +99,7 @@ public:
       return launchTeams("queries", like, queries.threads, body);
     launch(
         "queries", like, kGroupQueries, queries.threads, [&](const Warp &warp) {
-          Expr count = tile::uniform(
+          Expr count = uniform(
               e.read(plan.counts, {warp.batch, warp.first / kGroupQueries}));
           e.when(count >= 0, [&] {
             Expr row = warp.first + warp.lane / QuadWorker::kLanes * 2;
@@ -114,7 +113,7 @@ public:
             part.first = warp.first + n * teams;
             // Pinned, or LLVM would keep all that depends on the lane in
             // registers.
-            part.lane = e(tile::pin(e, Value(warp.lane))[0]);
+            part.lane = pin(warp.lane);
             runTeams(part, body);
           });
         });
@@ -168,7 +167,7 @@ private:
       auto [rest, part] =
           tiles.divide(e(gpu::BlockIdOp::create(e, gpu::Dimension::x)).toI32());
       auto [batch, head] = heads.divide(rest);
-      Expr number = part * kWarps + tile::uniform(thread / kWarpThreads);
+      Expr number = part * kWarps + uniform(thread / kWarpThreads);
       Warp warp{{batch, head, thread % kWarpThreads, zeros}, number * warpRows};
       e.when(warp.first < rows, [&] { body(warp); });
     });

@@ -2,8 +2,8 @@
 
 #include "Teams.h"
 #include "Words.h"
-#include "lib/Conversion/TileToNVVM/Kernel.h"
-#include "lib/Conversion/TileToNVVM/Warp.h"
+#include "lib/Conversion/GPUCommon/Memory.h"
+#include "lib/Conversion/GPUCommon/Warp.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -35,9 +35,9 @@ void TeamWorker::forEachElement(
   Expr left =
       select(isInRange(array, at), e.dims(array).back().toI32() - at.back(), 0);
   for (int64_t n : llvm::seq(count)) {
-    visit(n, tile::globalPointer(address), left > n);
+    visit(n, globalPointer(address), left > n);
     // Pinned, or LLVM would keep a register for each multiple of the stride.
-    address = e(tile::pin(e, Value(address + stride))[0]);
+    address = pin(address + stride);
   }
 }
 
@@ -51,7 +51,7 @@ Exprs TeamWorker::read(Value array, ArrayRef<Expr> at, int64_t count,
   auto whole = [&] {
     int64_t words = count * bytesOf(element) / 4;
     Expr address = addressOf(array, at);
-    return choose(
+    return e.chooseAll(
         isInRange(array, at), [&] { return loadWords(address, words); },
         [&] { return Exprs(words, e.i32(0)); });
   };
@@ -68,7 +68,7 @@ Exprs TeamWorker::read(Value array, ArrayRef<Expr> at, int64_t count,
   return unpackWords(
       layout == Layout::Packed
           ? whole()
-          : choose(hasAlignedSpans(e, array, count), whole, singly),
+          : e.chooseAll(hasAlignedSpans(e, array, count), whole, singly),
       element);
 }
 
@@ -96,7 +96,7 @@ void TeamWorker::write(ArrayRef<Expr> elements, Value array, ArrayRef<Expr> at,
   if (layout == Layout::Packed)
     whole();
   else
-    choose(hasAlignedSpans(e, array, count), whole, singly);
+    e.chooseAll(hasAlignedSpans(e, array, count), whole, singly);
 }
 
 //===----------------------------------------------------------------------===//
@@ -137,9 +137,7 @@ Expr TeamWorker::dotOfRows(ArrayRef<Expr> a, ArrayRef<Expr> b) {
   Expr sum = e.f32(0);
   for (auto [x, y] : llvm::zip_equal(a, b))
     sum = fma(x.toF32(), y.toF32(), sum);
-  for (int64_t bits = 1; bits < size; bits *= 2)
-    sum = sum + tile::exchange(sum, bits);
-  return sum;
+  return combineLanes(sum, size, [](Expr x, Expr y) { return x + y; });
 }
 
 Exprs TeamWorker::dot(ArrayRef<Expr> a, ArrayRef<Expr> b) {
@@ -173,7 +171,7 @@ Exprs TeamWorker::loadChunks(Value tokens, Expr rowHead, Expr row) {
 
   // Rows are padded to 16 bytes and no further, so each access has its own
   // test.
-  int64_t perAccess = tile::kChunkBytes / bytes;
+  int64_t perAccess = kChunkBytes / bytes;
   Exprs all;
   for (int64_t round = 0; round < channels; round += size * kChunk)
     for (int64_t first = round; first < round + kChunk; first += perAccess) {
@@ -184,7 +182,7 @@ Exprs TeamWorker::loadChunks(Value tokens, Expr rowHead, Expr row) {
       Expr address = select(isFull ? exists : exists && left > 0, start,
                             addressOf(nowhere, e.i32(0)));
       Exprs loaded = unpackWords(
-          loadWords(address + first * bytes, tile::kChunkBytes / 4), element);
+          loadWords(address + first * bytes, kChunkBytes / 4), element);
       // The padding may hold anything.
       if (!isFull && channels % perAccess != 0)
         for (int64_t n : llvm::seq(channels % perAccess, perAccess))

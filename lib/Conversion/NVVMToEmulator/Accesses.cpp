@@ -1,7 +1,7 @@
 //===- Accesses.cpp - Checked loads, stores and atomics -------------------===//
 
 #include "Rewriter.h"
-#include "lib/Conversion/HostToLLVM/Host.h"
+#include "lib/Conversion/HostToLLVM/Calls.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -86,6 +86,9 @@ static LogicalResult check(Rewriter &r, Op op, Access access) {
     return r.refuse("on a memref with no memory space");
   if (isOnStack(op.getMemref()))
     return success();
+  if (!isa<ComplexType, FloatType, IndexType, IntegerType, VectorType>(
+          type.getElementType()))
+    return r.refuse("on a memref of numbers or vectors");
   auto layout = memref::ExtractStridedMetadataOp::create(r, op.getMemref());
   if (access == Access::Write)
     checkIndices(r, op.getIndices(), layout.getSizes());

@@ -2,7 +2,7 @@
 
 #include "Rewriter.h"
 
-#include "lib/Conversion/HostToLLVM/Host.h"
+#include "lib/Conversion/HostToLLVM/Calls.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace mlir::attn {
@@ -41,6 +41,11 @@ Value Rewriter::call(StringRef name, ValueRange arguments, Type result) {
                          LLVM::AddressOfOp::create(*this, place)};
   llvm::append_range(all, arguments);
   return callRuntime(*this, ("attnEmu" + name).str(), all, result);
+}
+
+LogicalResult Rewriter::replaceByCall(StringRef name, ValueRange arguments) {
+  call(name, arguments);
+  return replaceBy();
 }
 
 Value Rewriter::sharedAddress(Value pointer) {

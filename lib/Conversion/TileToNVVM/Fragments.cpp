@@ -1,10 +1,9 @@
 //===- Fragments.cpp - Work on tiles in registers -------------------------===//
 
 #include "Fragment.h"
-#include "Mma.h"
-#include "Warp.h"
-
-#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "lib/Conversion/GPUCommon/Memory.h"
+#include "lib/Conversion/GPUCommon/Mma.h"
+#include "lib/Conversion/GPUCommon/Warp.h"
 
 namespace mlir::attn::tile {
 
@@ -75,8 +74,7 @@ struct LowerReduce : KernelPattern<ReduceOp> {
                       MutableArrayRef<Expr> rows) const {
     Fragment fragment(kernel, op.getType());
     Expr lane = kernel.pinnedLane(e);
-    Expr slot = kernel.slotAddress(
-        op.getThrough(), kernel.advance(e, op.getThrough(), /*filling=*/true));
+    Expr slot = kernel.nextSlotAddress(e, op.getThrough(), /*filling=*/true);
     auto placeOf = [&](Expr group, size_t n) {
       Offset row = fragment.row(lane, group * op.getType().getRows(),
                                 static_cast<int64_t>(n));
@@ -132,21 +130,17 @@ struct LowerAdjustRows : KernelPattern<AdjustRowsOp> {
     Expr changes = e.i1(false);
     for (Expr amount : amounts)
       changes = changes || amount != (multiplies ? 1 : 0);
+    Exprs input = e.all(operands.getInput());
+    auto adjusted = [&] {
+      Exprs all;
+      for (int64_t n : llvm::seq(fragment.size()))
+        all.push_back(
+            combine(op.getCombiner(), input[n], amounts[fragment.rowOf(n)]));
+      return all;
+    };
     // The whole warp takes the branch or none of it, so it need not reconverge.
-    auto branch = scf::IfOp::create(
-        e, inAnyLane(changes),
-        [&](OpBuilder &, Location) {
-          SmallVector<Value> adjusted;
-          for (int64_t n : llvm::seq(fragment.size()))
-            adjusted.push_back(combine(op.getCombiner(),
-                                       e(operands.getInput()[n]),
-                                       amounts[fragment.rowOf(n)]));
-          scf::YieldOp::create(e, adjusted);
-        },
-        [&](OpBuilder &, Location) {
-          scf::YieldOp::create(e, operands.getInput());
-        });
-    return {SmallVector<Value>(branch.getResults())};
+    return {toValues(
+        e.chooseAll(inAnyLane(changes), adjusted, [&] { return input; }))};
   }
 };
 

@@ -1,8 +1,8 @@
 //===- Kernel.cpp - What the patterns of one kernel share -----------------===//
 
 #include "Kernel.h"
-#include "SharedMemory.h"
-#include "Warp.h"
+#include "lib/Conversion/GPUCommon/Memory.h"
+#include "lib/Conversion/GPUCommon/Warp.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
@@ -37,7 +37,7 @@ void Kernel::begin() {
 void Kernel::synchronize(Emitter &e) const { NVVM::Barrier0Op::create(e); }
 
 Expr Kernel::pinnedLane(Emitter &e) const {
-  return e(pin(e, thread)[0]) % kWarpThreads;
+  return pin(e(thread)) % kWarpThreads;
 }
 
 Expr Kernel::advance(Emitter &e, Value ring, bool filling) const {

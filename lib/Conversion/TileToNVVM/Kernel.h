@@ -3,21 +3,19 @@
 #ifndef ATTN_CONVERSION_TILETONVVM_KERNEL_H
 #define ATTN_CONVERSION_TILETONVVM_KERNEL_H
 
+#include "lib/Conversion/GPUCommon/Warp.h"
+
 #include "attn/Dialect/Tile/IR/Tile.h"
 #include "attn/Support/Expr.h"
 #include "mlir/Transforms/DialectConversion.h"
 
 namespace mlir::attn::tile {
 
-inline constexpr int64_t kWarpThreads = 32;
 inline constexpr int64_t kWarpsPerGroup = kWarpgroupThreads / kWarpThreads;
 
 /// A product's instruction takes this many rows from each warp, and sums over
 /// this many columns.
 inline constexpr int64_t kBandRows = 16, kInnerStep = 16;
-
-/// The unit of a swizzle, and of a thread's widest access.
-inline constexpr int64_t kChunkBytes = 16, kChunkColumns = 8;
 
 /// A kernel that is being lowered. Each generation of GPUs has a subclass,
 /// which decides how tiles are copied and multiplied, and how warps wait.
@@ -64,6 +62,11 @@ public:
   /// The address of the slot that the ring's use number `count` gets.
   Expr slotAddress(Value ring, Expr count) const;
 
+  /// Advances, and returns the address of that slot. It waits for nothing.
+  Expr nextSlotAddress(Emitter &e, Value ring, bool filling) const {
+    return slotAddress(ring, advance(e, ring, filling));
+  }
+
   gpu::GPUFuncOp function;
   int64_t warpgroups, sharedBytes;
   /// How many f32s one atomic addition of the target takes.
@@ -74,12 +77,17 @@ public:
   Value thread, lane, warp, shared;
 
 private:
+  /// For each ring, the stack slots that count its acquisitions and its fills.
   DenseMap<Value, std::array<Value, 2>> cursors;
 };
 
 std::unique_ptr<Kernel> createAmpereKernel(gpu::GPUFuncOp function);
 std::unique_ptr<Kernel> createHopperKernel(gpu::GPUFuncOp function);
 std::unique_ptr<Kernel> createBlackwellKernel(gpu::GPUFuncOp function);
+
+/// The dialect can say more than a lowering takes. This reports the first op
+/// that does, so that no pattern has to check.
+LogicalResult verifySupported(const Kernel &kernel);
 
 /// A pattern of one kernel. A tile in registers is converted to one value for
 /// each register, a shared one to its address and to what releases it, and a
@@ -114,6 +122,8 @@ struct KernelPattern : OpConversionPattern<Op> {
 };
 
 /// What every generation shares: work in registers, and stores from them.
+void populateArgmaxPatterns(RewritePatternSet &patterns,
+                            const TypeConverter &converter, Kernel &kernel);
 void populateDiagonalPatterns(RewritePatternSet &patterns,
                               const TypeConverter &converter, Kernel &kernel);
 void populateFragmentPatterns(RewritePatternSet &patterns,

@@ -1,9 +1,9 @@
 //===- Products.cpp - Products as wgmma -----------------------------------===//
 
 #include "../Fragment.h"
-#include "../Warp.h"
 #include "Descriptors.h"
 #include "Hopper.h"
+#include "lib/Conversion/GPUCommon/Warp.h"
 
 #include "attn/Dialect/Ptx/IR/Ptx.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -18,7 +18,8 @@ Expr addressOf(Emitter &e, StartOp op, Value tile, ValueRange lowered) {
   Block *block = op->getBlock();
   bool hoisted = tile.getParentBlock() != block &&
                  llvm::range_size(block->getOps<StartOp>()) > 2;
-  return e(hoisted ? pin(e, lowered.front())[0] : lowered.front());
+  Expr address = e(lowered.front());
+  return hoisted ? pin(address) : address;
 }
 
 struct LowerStart : HopperPattern<StartOp> {

@@ -116,8 +116,7 @@ static LogicalResult verifySplitOptions(OnlineOp op) {
   if (splits && !op.getOrigin().empty())
     return op.emitOpError("splits takes no origin");
   return failure(
-      failed(verifyNeeds(op, "address", address, "keys", keys)) ||
-      failed(verifyNeeds(op, "keys", keys, "address", address)) ||
+      failed(verifyTogether(op, "address", address, "keys", keys)) ||
       failed(verifyNeeds(op, "paged", op.getPaged(), "address", address)) ||
       failed(verifyNeeds(op, "transposed_v", op.getTransposedV(), "address",
                          address)) ||
@@ -134,8 +133,7 @@ static LogicalResult verifyOutputOptions(OnlineOp op) {
   if (getOutputWidth(op.getOutput()) > 1)
     return op.emitOpError("an output of several elements needs splits");
   for (Value array : op.getStoredArrays())
-    if (Type element = getElementTypeOrSelf(array);
-        !isa<BFloat16Type, Float16Type, Float32Type>(element))
+    if (Type element = getElementTypeOrSelf(array); !isTokenElement(element))
       return op.emitOpError("an output of ") << element << " needs splits";
   return success();
 }

@@ -89,6 +89,12 @@ LogicalResult verifyNeeds(Operation *op, StringRef what, bool given,
   return success();
 }
 
+LogicalResult verifyTogether(Operation *op, StringRef first, bool hasFirst,
+                             StringRef second, bool hasSecond) {
+  return failure(failed(verifyNeeds(op, first, hasFirst, second, hasSecond)) ||
+                 failed(verifyNeeds(op, second, hasSecond, first, hasFirst)));
+}
+
 LogicalResult verifyRegion(Operation *op, StringRef name, Region &region,
                            TypeRange arguments, TypeRange results) {
   if (region.empty())
@@ -98,7 +104,8 @@ LogicalResult verifyRegion(Operation *op, StringRef name, Region &region,
     return op->emitOpError()
            << name << " must take (" << arguments << "), but takes ("
            << block.getArgumentTypes() << ")";
-  auto yield = dyn_cast<YieldOp>(block.back());
+  // A merge comes here before upstream has rejected an empty block.
+  auto yield = block.empty() ? YieldOp() : dyn_cast<YieldOp>(block.back());
   if (!yield)
     return op->emitOpError() << name << " must end in attn.yield";
   if (yield->getOperandTypes() != results)
@@ -117,6 +124,13 @@ LogicalResult verifyRegion(Operation *op, StringRef name, Region &region,
     return WalkResult::advance();
   });
   return failure(walk.wasInterrupted());
+}
+
+LogicalResult verifyLearned(Operation *op, ArrayRef<NamedArray> learned) {
+  for (const NamedArray &input : learned)
+    if (!input.value)
+      return op->emitOpError(input.name + "_grad needs " + input.name);
+  return success();
 }
 
 LogicalResult verifyGradients(DestinationStyleOpInterface op,
@@ -176,7 +190,7 @@ void rowPerQueryTile(ShapeRules &rules, const NamedArray &array, Value query,
 //===----------------------------------------------------------------------===//
 
 bool Attention::givesParts() const {
-  return mayWiden && getElementTypeOrSelf(outputs.front()).isF32();
+  return mayGiveParts && getElementTypeOrSelf(outputs.front()).isF32();
 }
 
 std::string Attention::getStatisticName() const {

@@ -4,7 +4,6 @@
 
 #include "attn/Support/Adjoint.h"
 #include "attn/Support/Generic.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -38,13 +37,7 @@ static bool follows(Operation *read, ValueRange arguments) {
   });
 }
 
-Value Read::getValue() const {
-  // So a term is not rounded to the tensor's type before it is summed.
-  return op->hasOneUse() && isa<arith::ExtFOp>(*op->user_begin()) &&
-                 op->user_begin()->getBlock() == op->getBlock()
-             ? op->user_begin()->getResult(0)
-             : op->getResult(0);
-}
+Value Read::getValue() const { return afterWidening(op->getResult(0)); }
 
 /// Appends the reads of `region`.
 static LogicalResult findReadsIn(OnlineBackwardOp op, Region &region,
@@ -181,10 +174,7 @@ void ReadSums::addForKey(const Read &read, const Pair &pair, Expr partial,
   // It is atomic only so that the thread need not wait for the old value.
   Value sumsOfKeys = keySums.at(read.op);
   e.when(pair.key < e.dim(sumsOfKeys, kToken).toI32(), [&] {
-    memref::AtomicRMWOp::create(
-        e, arith::AtomicRMWKind::addf, sum, sumsOfKeys,
-        ValueRange{pair.batch.toIndex(), pair.head.toIndex(),
-                   pair.key.toIndex(), partial.toIndex()});
+    addAtomically(sum, sumsOfKeys, {pair.batch, pair.head, pair.key, partial});
   });
 }
 
@@ -192,8 +182,7 @@ void ReadSums::addForKey(const Read &read, const Pair &pair, Expr partial,
 /// queries and its keys alike: the read follows at most one of them.
 void ReadSums::offerAlong(Sweep sweep, const Read &read, TokenKind kind,
                           function_ref<Expr(const Pair &)> term) {
-  Expr length =
-      e.dim(kind == kKeys ? op.getKey() : op.getQuery(), kToken).toI32();
+  Expr length = countTokens(e, op, kind).toI32();
   bool isPacked = !op.getOffsets().empty();
   Expr threads = read.followsQuery || read.followsKey || isPacked
                      ? length
@@ -210,10 +199,8 @@ void ReadSums::offerAlong(Sweep sweep, const Read &read, TokenKind kind,
           return Pair{at[0].toI32(), at[1].toI32(), token,   token,
                       nowhere,       nowhere,       sequence};
         };
-        Expr sum = e.loop(0, ceilDiv(length - at[2].toI32(), threads), e.f32(0),
-                          [&](Expr n, ArrayRef<Expr> soFar) {
-                            return Exprs{soFar[0] + term(pairOf(n))};
-                          })[0];
+        Expr sum = sumOver(ceilDiv(length - at[2].toI32(), threads),
+                           [&](Expr n) { return term(pairOf(n)); });
         offerPair(sweep, read, e.f32(0), pairOf(e.i32(0)), sum);
       });
 }

@@ -16,18 +16,13 @@ static constexpr int64_t kInfinityBits = 0x7F800000;
 /// in two rounds, the first of which leaves `kParts` sums.
 static constexpr int64_t kCopyBits = 9, kElementBits = 20, kParts = 16;
 
-static void update(arith::AtomicRMWKind how, Expr operand, Value buffer,
-                   ArrayRef<Expr> place) {
-  memref::AtomicRMWOp::create(operand.getEmitter(), how, operand, buffer,
-                              toValues(place));
-}
-
 static Exprs inCopy(Expr copy, ArrayRef<Expr> element) {
   Exprs place{copy.toIndex()};
   llvm::append_range(place, element);
   return place;
 }
 
+/// An f64, from an i64.
 static Expr powerOfTwo(Expr exponent) {
   return ((exponent + 1023) << 52).as(exponent.getEmitter().getF64Type());
 }
@@ -54,26 +49,30 @@ Sums::Sums(Emitter &e, Value gradient, bool deterministic, Expr countBits,
 }
 
 Expr Sums::exponentOfUnit(Expr largestBits) const {
+  // An f32 whose exponent field is x is below 2^(x - 126).
   return (largestBits >> 23).to(e.getI64Type()) - 126 - precision;
 }
 
 void Sums::offer(Sweep sweep, ArrayRef<Expr> element, Expr term,
                  Expr lot) const {
-  using How = arith::AtomicRMWKind;
   Exprs place = inCopy(lot && copies - 1, element);
   if (!largest) {
     if (sweep == Sweep::First)
-      update(How::addf, term, sums, place);
+      addAtomically(term, sums, place);
     return;
   }
   // Magnitudes order as their bits do, and NaN comes last.
-  if (sweep == Sweep::First)
-    return update(How::maxs, abs(term).as(e.getI32Type()), largest, place);
+  if (sweep == Sweep::First) {
+    memref::AtomicRMWOp::create(e, arith::AtomicRMWKind::maxs,
+                                abs(term).as(e.getI32Type()), largest,
+                                toValues(place));
+    return;
+  }
   Expr units = term.to(e.getF64Type()) *
                powerOfTwo(-exponentOfUnit(e.read(largest, place)));
   Expr limit = powerOfTwo(precision + 1);
   Expr rounded = e(math::RoundEvenOp::create(e, clamp(units, -limit, limit)));
-  update(How::addi, rounded.to(e.getI64Type()), sums, place);
+  addAtomically(rounded.to(e.getI64Type()), sums, place);
 }
 
 void Sums::finish(Expr factor) const {
@@ -84,11 +83,6 @@ void Sums::finish(Expr factor) const {
     Expr bits = e.read(largest, place);
     Expr exact = sum.to(e.getF64Type()) * powerOfTwo(exponentOfUnit(bits));
     return select(bits >= kInfinityBits, NAN, exact.toF32());
-  };
-  auto sumOver = [&](Expr count, function_ref<Expr(Expr)> nth) {
-    return e.loop(0, count, e.f32(0), [&](Expr n, ArrayRef<Expr> soFar) {
-      return Exprs{soFar[0] + nth(n)};
-    })[0];
   };
   if (!crowded) {
     tabulate(e, gradient, [&](ArrayRef<Expr> element) {

@@ -3,6 +3,7 @@
 #include "attn/Dialect/Attn/Transforms/Elementwise.h"
 #include "attn/Support/Adjoint.h"
 #include "attn/Support/Generic.h"
+#include "attn/Support/Simplify.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -52,7 +53,10 @@ static FailureOr<SetVector<Value>> findActive(ArrayRef<Value> learned) {
 
 /// A sum reads a gradient by index, so nothing else would check its sizes.
 static void assertSameSizes(Emitter &e, Value gradient, Value result) {
-  auto type = cast<ShapedType>(result.getType());
+  // No elementwise op gives or takes a tensor of unknown rank.
+  auto type = dyn_cast<RankedTensorType>(result.getType());
+  if (!type)
+    return;
   for (int64_t axis : llvm::seq(type.getRank()))
     if (type.isDynamicDim(axis))
       cf::AssertOp::create(e, e.dim(gradient, axis) == e.dim(result, axis),
@@ -111,9 +115,7 @@ LogicalResult reverseElementwise(func::FuncOp function,
   }));
   function.setType(
       e.getFunctionType(body.getArgumentTypes(), ret->getOperandTypes()));
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
-    if (isOpTriviallyDead(&op))
-      op.erase();
+  eraseDeadUpTo(ret);
   return success();
 }
 

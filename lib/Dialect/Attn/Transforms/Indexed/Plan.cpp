@@ -4,8 +4,6 @@
 #include "attn/Dialect/Attn/Transforms/Indexed/Plans.h"
 #include "attn/Support/Generic.h"
 
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-
 namespace mlir::attn {
 
 Exprs readRun(Value members, Expr batch, Expr query, Expr run, Expr limit) {
@@ -58,7 +56,7 @@ public:
         return e.read(hashes, placeOf(item, other)) == hash;
       };
       Expr width = perQuery.toI32(), own = item.number - item.run.toI32();
-      Expr repeats = count(own, item.number, isLike);
+      Expr repeats = countOver(own, item.number, isLike);
 
       // The lists before this one, backwards, so that the first match stays.
       Expr leader = e.loop(
@@ -92,7 +90,7 @@ public:
       };
       Expr room = e.dim(plan.runs, 2).toI32();
       Expr leader = e.read(leaders, placeOf(item, item.number));
-      Expr place = count(e.i32(0), leader, leads);
+      Expr place = countOver(e.i32(0), leader, leads);
       Expr row = item.query % kGroupQueries;
       auto word = [&](Expr n) {
         return Exprs{item.batch, item.group, place.toIndex(), n};
@@ -100,9 +98,7 @@ public:
       e.when(place < room, [&] {
         // Four queries share a word, whose bytes start as 255.
         Expr change = (item.run.toI32() - 255) << (row % 4 * 8).toI32();
-        memref::AtomicRMWOp::create(e, arith::AtomicRMWKind::addi, change,
-                                    plan.runs,
-                                    toValues(word(kRunLength + row / 4)));
+        addAtomically(change, plan.runs, word(kRunLength + row / 4));
         e.when(leader == item.number, [&] {
           for (auto [n, key] : llvm::enumerate(keysOf(item, leader)))
             e.write(key, plan.runs, word(e.index(static_cast<int64_t>(n))));
@@ -110,7 +106,7 @@ public:
       });
       Expr isLast = row == kGroupQueries - 1 || item.query == queries - 1;
       e.when(isLast && item.run == perQuery - 1, [&] {
-        Expr total = place + count(leader, item.number + 1, leads);
+        Expr total = place + countOver(leader, item.number + 1, leads);
         e.write(select(total <= room, total, -1), plan.counts,
                 {item.batch, item.group});
       });
@@ -147,12 +143,6 @@ private:
                  body({at[0], at[1], at[2], at[1] / kGroupQueries,
                        (at[1] % kGroupQueries * perQuery + at[2]).toI32()});
                });
-  }
-
-  Expr count(Expr begin, Expr end, function_ref<Expr(Expr)> test) {
-    return e.loop(begin, end, e.i32(0), [&](Expr n, ArrayRef<Expr> soFar) {
-      return Exprs{soFar[0] + test(n).toI32()};
-    })[0];
   }
 
   Emitter &e;

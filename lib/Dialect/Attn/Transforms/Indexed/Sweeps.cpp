@@ -32,9 +32,7 @@ public:
   Scores(Emitter &e, Op op, Crew &crew)
       : queries(crew.makeFetchable(op.getQuery())),
         keys(crew.makeFetchable(op.getKey())),
-        values(crew.makeFetchable(op.getValue())),
-        scale(op.getScale() ? e(op.getScale())
-                            : getDefaultScale(e, op.getQuery())),
+        values(crew.makeFetchable(op.getValue())), scale(getScale(e, op)),
         group(
             (e.dim(op.getQuery(), kHead) / max(e.dim(keys, kHead), 1)).toI32()),
         numKeys(e.dim(keys, kToken).toI32()),
@@ -174,6 +172,7 @@ public:
     Value out = crew.makeFetchable(op.getSaved()[0]);
     crew.forEachQuery(queries, [&](Worker &w) {
       Exprs q = w.load(queries), gradient = w.load(dout);
+      // dot(dout, out) is the mean of dot(dout, v) under the row's weights.
       Exprs means = w.dot(gradient, w.load(out)), shifts;
       for (auto [row, mean] : llvm::zip_equal(w.rows, means)) {
         Exprs at = {w.batch, w.head, row};
@@ -289,11 +288,6 @@ private:
 
   /// Sums `[B,H,pieces,C]` to `[H,C]`.
   void addPieces(Value pieces, Value gradient) {
-    auto sum = [&](Expr count, function_ref<Expr(Expr)> term) {
-      return e.loop(0, count, e.f32(0), [&](Expr n, ArrayRef<Expr> soFar) {
-        return Exprs{soFar[0] + term(n)};
-      })[0];
-    };
     Exprs sizes = e.dims(pieces);
     Expr count = sizes[kBatch] * sizes[kToken];
     Divisor perBatch(sizes[kToken]);
@@ -301,14 +295,15 @@ private:
                           {sizes[kHead], e.index(kBlankWays), sizes[kChannel]},
                           e.getF32Type());
     tabulate(e, ways, [&](ArrayRef<Expr> at) {
-      return sum(ceilDiv(count - at[1], kBlankWays), [&](Expr n) {
+      return sumOver(ceilDiv(count - at[1], kBlankWays), [&](Expr n) {
         auto [batch, piece] = perBatch.divide((n * kBlankWays + at[1]).toI32());
         return e.read(pieces, {batch, at[0], piece, at[2]});
       });
     });
     tabulate(e, gradient, [&](ArrayRef<Expr> at) {
-      return sum(e.index(kBlankWays),
-                 [&](Expr way) { return e.read(ways, {at[0], way, at[1]}); });
+      return sumOver(e.index(kBlankWays), [&](Expr way) {
+        return e.read(ways, {at[0], way, at[1]});
+      });
     });
   }
 

@@ -6,6 +6,7 @@
 #include "attn/Dialect/Attn/Transforms/OnlineSemantics.h"
 #include "attn/Dialect/Attn/Transforms/Passes.h"
 #include "attn/Support/Generic.h"
+#include "attn/Support/Simplify.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -119,8 +120,7 @@ static std::optional<std::string> findObstacle(const Tensors &tensors) {
       v.count(Role::Key) != 1 || v.has(Role::Channel) != out.has(Role::Channel))
     return "queries, keys and channels must each lie along one axis";
   Type type = getElementTypeOrSelf(q.tensor);
-  if (!isa<BFloat16Type, Float16Type, Float32Type>(type) ||
-      getElementTypeOrSelf(k.tensor) != type ||
+  if (!isTokenElement(type) || getElementTypeOrSelf(k.tensor) != type ||
       getElementTypeOrSelf(v.tensor) != type)
     return llvm::formatv("q, k and v must all be bf16, f16 or f32, but are "
                          "{0}, {1} and {2}",
@@ -193,10 +193,10 @@ static Value buildOnline(Emitter &e, Frame &frame, const Formula &scores,
   return op.getResult(0);
 }
 
-/// Erases the dead ops up to `last`, once no question about a size holds them.
-static void eraseDeadUpTo(Operation *last) {
-  MLIRContext *context = last->getContext();
-  Block *block = last->getBlock();
+/// Answers each tensor.dim from the inputs of the op that it asks about, so
+/// that no question about a size keeps an op alive.
+static void resolveSizes(Block *block) {
+  MLIRContext *context = block->getParent()->getContext();
   SmallVector<Operation *> questions;
   block->walk([&](tensor::DimOp dim) { questions.push_back(dim); });
   RewritePatternSet patterns(context);
@@ -206,10 +206,6 @@ static void eraseDeadUpTo(Operation *last) {
       questions, std::move(patterns),
       GreedyRewriteConfig().setStrictness(
           GreedyRewriteStrictness::ExistingAndNewOps));
-  for (Operation &op : llvm::make_early_inc_range(
-           llvm::make_range(last->getReverseIterator(), block->rend())))
-    if (isOpTriviallyDead(&op))
-      op.erase();
 }
 
 /// Tries `op` as the product of the weights with v, its `factoring.input`.
@@ -256,6 +252,7 @@ static LogicalResult raise(linalg::LinalgOp op, Factoring factoring) {
                   ? buildDense(e, frame, *options, empty)
                   : buildOnline(e, frame, *scores, *product, empty);
   op->getResult(0).replaceAllUsesWith(frame.restore(out));
+  resolveSizes(op->getBlock());
   eraseDeadUpTo(op);
   return success();
 }

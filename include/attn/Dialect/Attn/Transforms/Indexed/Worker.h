@@ -93,10 +93,6 @@ public:
 protected:
   Expr isInRange(Value array, ArrayRef<Expr> at);
 
-  /// An `scf.if` that gives several values.
-  Exprs choose(Expr condition, function_ref<Exprs()> ifTrue,
-               function_ref<Exprs()> ifFalse);
-
   /// A bound of the own key's block.
   Expr readBound(const Reverse &reverse, Expr part);
 
