@@ -143,7 +143,7 @@ def SplitKeysPass : Pass<"attn-split-keys"> {
            "How many there are to fill">];
   let dependentDialects = [
     "arith::ArithDialect", "cf::ControlFlowDialect", "linalg::LinalgDialect",
-    "memref::MemRefDialect"];
+    "memref::MemRefDialect", "scf::SCFDialect"];
 }
 
 def TilePass : Pass<"attn-tile"> {
