@@ -7,6 +7,9 @@
 
 using namespace attn::python;
 
+/// Arguments may be lists of pairs. The bound stops a list that holds itself.
+static constexpr int kMostLevels = 3;
+
 namespace {
 
 /// A method returns false, and may have raised, if its value has no key.
@@ -18,9 +21,9 @@ public:
     key.addresses.reserve(16);
   }
 
-  bool add(PyObject *value) {
+  bool add(PyObject *value, int depth = 0) {
     if (PyTuple_Check(value) || PyList_Check(value))
-      return addSequence(value);
+      return depth < kMostLevels && addSequence(value, depth + 1);
 
     if (value == Py_None) {
       key.bytes += 'N';
@@ -51,12 +54,12 @@ private:
     key.bytes.append(reinterpret_cast<const char *>(items), count * sizeof(T));
   }
 
-  bool addSequence(PyObject *sequence) {
+  bool addSequence(PyObject *sequence, int depth) {
     Py_ssize_t size = PySequence_Size(sequence);
     append('L', &size, 1);
     for (Py_ssize_t index = 0; index < size; ++index) {
       Object item(PySequence_GetItem(sequence, index));
-      if (!item || !add(item.get()))
+      if (!item || !add(item.get(), depth))
         return false;
     }
     return true;

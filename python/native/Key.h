@@ -20,9 +20,10 @@ struct Key {
 };
 
 /// There is no key unless each value is None, a number, a string, a
-/// plain tensor, or a list or tuple of those. A plain tensor has exactly one of
-/// `tensorTypes`, and DLPack says all there is to say of it. Never raises.
-/// If `tracksGradients`, one that requires a gradient is not plain.
+/// plain tensor, or a shallow list or tuple of those. A plain tensor has
+/// exactly one of `tensorTypes`, and DLPack says all there is to say of it.
+/// Never raises. If `tracksGradients`, one that requires a gradient is not
+/// plain.
 std::optional<Key> makeKey(PyObject *arguments, PyObject *tensorTypes,
                            bool tracksGradients);
 

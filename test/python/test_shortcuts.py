@@ -1,4 +1,4 @@
-"""From its third time on, an eager call may skip its Python. Nothing else shows that."""
+"""From its third time on, an eager call may skip its Python. It gives what the long way gives."""
 
 import weakref
 
@@ -124,6 +124,13 @@ def test_a_gradient_may_be_wanted_later_for_an_option(taken):
     arguments["bias"].requires_grad_()
     assert attn_mlir.indexed_neighborhood(**arguments)[0].requires_grad
     assert len(taken) == 1
+
+
+def test_a_list_that_holds_itself_is_an_error():
+    window = [1]
+    window.append(window)
+    with pytest.raises(TypeError, match="each bound of window must be an integer"):
+        attn_mlir.dense(**qkv("cpu", length=4), window=window)
 
 
 def test_no_tensor_is_kept_alive(taken):

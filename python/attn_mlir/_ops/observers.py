@@ -62,7 +62,7 @@ def _sees_observers(test: Callable[[], bool]) -> bool:
         sees_modes = test()
     with torch.autocast("cpu"):
         sees_autocast = test()
-    with forward_ad.dual_level():  # type: ignore[no-untyped-call]
+    with forward_ad.dual_level():
         sees_tangents = test()
     return sees_modes and sees_autocast and sees_tangents
 
