@@ -8,7 +8,7 @@ from pathlib import Path
 
 from attn_mlir._worker import Worker, WorkerError
 
-from .cases import SUMMARIZED_GROUPS, all_cases, describe_machine, run_seeded
+from .cases import SUMMARIZED_GROUPS, all_cases, describe_machine, needs_gpu, run_seeded
 from .peers import PEERS
 from .report import Report
 
@@ -53,8 +53,8 @@ def main() -> None:
     groups = [[name for name in cases if name.startswith(g)] for g in SUMMARIZED_GROUPS]
     with closing(Worker()) as worker:
         machine = worker.run(describe_machine)
-        if machine is None:
-            sys.exit("the benchmark needs a GPU, and PyTorch finds none")
+        if "gpu" not in machine and any(map(needs_gpu, chosen)):
+            sys.exit("every case but those of cpu/ needs a GPU, and PyTorch finds none")
         report = Report(machine, args.json)
         for name in chosen:
             try:

@@ -1,6 +1,7 @@
 """The cases by name. Each gives one row of figures."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 
 import torch
@@ -9,6 +10,7 @@ import attn_mlir
 
 from . import (
     backward,
+    cpu,
     decode,
     defined,
     deformable,
@@ -116,22 +118,24 @@ def all_cases(peers: Sequence[str]) -> dict[str, Case]:
     cases["host/eager-call"] = overhead.eager_call
     cases["host/first-call"] = partial(overhead.first_call, overhead.time_first_forward)
     cases["host/first-backward"] = partial(overhead.first_call, overhead.time_first_backward)
+    cases["cpu/dense"] = cpu.dense
     return cases
+
+
+def needs_gpu(name: str) -> bool:
+    return not name.startswith("cpu/")
 
 
 def run_seeded(case: Case) -> dict[str, float]:
     """A case has the same inputs whichever others run before it."""
     torch.manual_seed(0)
-    with torch.cuda.stream(timing.stream()):
+    with torch.cuda.stream(timing.stream()) if torch.cuda.is_available() else nullcontext():
         return case()
 
 
-def describe_machine() -> dict[str, str] | None:
-    """None where there is no GPU."""
-    if not torch.cuda.is_available():
-        return None
-    return {
-        "gpu": torch.cuda.get_device_name(),
-        "torch": str(torch.__version__),
-        "cudnn": str(torch.backends.cudnn.version()),
-    }
+def describe_machine() -> dict[str, str]:
+    machine = {"torch": str(torch.__version__)}
+    if torch.cuda.is_available():
+        cudnn = str(torch.backends.cudnn.version())
+        machine |= {"gpu": torch.cuda.get_device_name(), "cudnn": cudnn}
+    return machine

@@ -42,7 +42,12 @@ def eager_call() -> dict[str, float]:
     )
     for name, (_, out) in times.items():
         accuracy.check(out.transpose(1, 2) if name == "neighborhood" else out, q, k, v)
-    return {f"{name}_us": 1e6 * timing.seconds for name, timing in times.items()}
+
+    sums = host_times(
+        {"add": partial(attn_mlir.elementwise.add, q, k), "pytorch_add": partial(torch.add, q, k)}
+    )
+    accuracy.error(sums["add"].result, q.double() + k.double(), accuracy.BF16_BOUND, "add")
+    return {f"{name}_us": 1e6 * timing.seconds for name, timing in (times | sums).items()}
 
 
 def first_call(measure: Callable[[], float]) -> dict[str, float]:

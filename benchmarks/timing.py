@@ -101,12 +101,17 @@ def _host_turn(function: Callable[[], Any]) -> float:
     return (time.perf_counter() - start) / HOST_CALLS
 
 
+def _wait_for_any_gpu() -> None:
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+
+
 def _wall_turn(function: Callable[[], Any]) -> float:
-    torch.cuda.synchronize()
+    _wait_for_any_gpu()
     start = time.perf_counter()
     for _ in range(WALL_CALLS):
         function()
-    torch.cuda.synchronize()
+    _wait_for_any_gpu()
     return (time.perf_counter() - start) / WALL_CALLS
 
 

@@ -157,7 +157,7 @@ def test_equal_scores_far_from_zero(device, key):
 @pytest.mark.usefixtures("takes_gigabytes")
 def test_heads_2_to_the_30_apart(device):
     arguments = packed(device, [70, 40], heads=3, key_heads=3)
-    apart = far_apart(*(arguments[name].transpose(0, 1) for name in "qkv"))
+    apart = far_apart(*(arguments[name].transpose(0, 1).contiguous() for name in "qkv"))
     check_varlen(
         arguments | {name: x.transpose(0, 1) for name, x in zip("qkv", apart, strict=True)}
     )
