@@ -158,9 +158,13 @@ QueryBlock QueryWalk::at(Expr step) {
     return QueryBlock::ofBox(keys.batch, keys.head * visitors.group + head,
                              visitors.boxes.at(range, box));
   }
-  if (!op.getTable())
-    return visitors.blockOf(keys, firstEntry + step * stride, 1,
-                            visitors.e.i32(0));
+  if (!op.getTable()) {
+    // Packed sequences have no shares, and on sm_89 no register for the stride.
+    Expr distance = keys.sequence.exists()
+                        ? select(visitors.group > 1, 0 - step, step)
+                        : step * stride;
+    return visitors.blockOf(keys, firstEntry + distance, 1, visitors.e.i32(0));
+  }
   Expr taken = numSteps > 0;
   Expr rows = visitors.e.dim(op.getTable(), 2).toI32();
   Expr entry = select(taken, readList(step / blocksPerRow + taken.toI32()),
