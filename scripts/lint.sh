@@ -3,7 +3,7 @@
 # the generated reference.
 source "$(dirname "$0")/common.sh"
 
-need_packages clang-format-22 clang-tidy-22
+need_packages clang-format-22 clang-tidy-22 libclang-22-dev
 mapfile -t units < <(sources '*.cpp' '*.c')
 mapfile -t headers < <(sources '*.h')
 

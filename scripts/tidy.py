@@ -9,17 +9,20 @@ import hashlib
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
 TIDY = "clang-tidy-22"
+PLUGIN_SOURCE = ROOT / "scripts" / "TidyScope.cpp"
 
-# For programs that the tests compile themselves, against the C API.
-UNBUILT_FLAGS = [f"-I{ROOT / 'include'}", f"-I{ROOT}"]
+# For the plugin, and programs that the tests compile themselves against the C API.
+UNBUILT_FLAGS = [f"-I{ROOT / 'include'}", f"-I{ROOT}", "-isystem/usr/lib/llvm-22/include"]
 
 
 def flags_by_source() -> dict[Path, list[str]]:
@@ -40,16 +43,37 @@ def files_read(source: Path, flags: list[str]) -> list[Path]:
     return [BUILD / name for name in shlex.split(rule.replace("\\\n", ""))[1:]]
 
 
-def check(source: Path, flags: list[str], cache: Path, version: str) -> bool:
+def tidy(source: Path, flags: list[str], plugin: Path) -> subprocess.CompletedProcess[str]:
+    command = [TIDY, "--quiet", f"--load={plugin}", str(source), "--", *flags]
+    return subprocess.run(command, cwd=BUILD, capture_output=True, text=True)
+
+
+def build_plugin(cache: Path) -> Path:
+    """Its name is a digest of its source and of clang-tidy's version."""
+    version = subprocess.check_output([TIDY, "--version"])
+    plugin = cache / f"{hashlib.sha256(version + PLUGIN_SOURCE.read_bytes()).hexdigest()}.so"
+    if plugin.exists():
+        return plugin
+
+    with tempfile.TemporaryDirectory(dir=BUILD) as folder:
+        built, faulty = Path(folder, "plugin.so"), Path(folder, "Faulty.cpp")
+        command = ["clang++-22", "-shared", "-fPIC", *UNBUILT_FLAGS, str(PLUGIN_SOURCE)]
+        subprocess.run([*command, "-o", built], check=True)
+        faulty.write_text("int Badly_named;\n")
+        if "invalid case style" not in tidy(faulty, [], built).stdout:
+            sys.exit(f"error: with {PLUGIN_SOURCE.name}, {TIDY} misses a wrong name")
+        return Path(shutil.copy(built, plugin))
+
+
+def check(source: Path, flags: list[str], cache: Path, plugin: Path) -> bool:
     configs = [folder / ".clang-tidy" for folder in source.parents if folder.is_relative_to(ROOT)]
     files = [*filter(Path.exists, configs), *files_read(source, flags)]
-    key = "\n".join([version, str(source), *flags, *map(content_digest, files)])
+    key = "\n".join([plugin.name, str(source), *flags, *map(content_digest, files)])
     passed = cache / hashlib.sha256(key.replace(str(ROOT), "").encode()).hexdigest()
     if passed.exists():
         return True
 
-    command = [TIDY, "--quiet", str(source), "--", *flags]
-    result = subprocess.run(command, cwd=BUILD, capture_output=True, text=True)
+    result = tidy(source, flags, plugin)
     if result.returncode != 0:
         print(f"{TIDY} {source.relative_to(ROOT)}\n{result.stdout}{result.stderr}", flush=True)
         return False
@@ -64,11 +88,11 @@ def main() -> None:
     args = parser.parse_args()
 
     args.cache.mkdir(parents=True, exist_ok=True)
-    version = subprocess.check_output([TIDY, "--version"], text=True)
+    plugin = build_plugin(args.cache.resolve())
     flags = flags_by_source()
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         runs = [
-            pool.submit(check, source, flags.get(source, UNBUILT_FLAGS), args.cache, version)
+            pool.submit(check, source, flags.get(source, UNBUILT_FLAGS), args.cache, plugin)
             for source in args.sources
         ]
     clean = sum(run.result() for run in runs)
