@@ -1,6 +1,7 @@
 """Configures lit for a checkout that is built in `build`, or where `--param build=` says."""
 
 import ctypes
+import hashlib
 import os
 import shutil
 import subprocess
@@ -32,16 +33,22 @@ def check_everywhere():
     """What an integration test does with its file. The cpu target is the others' reference."""
     yield "attn-run %s --target cpu | FileCheck %s --check-prefix=CPU --implicit-check-not=NaN"
     for target in ("sm_89", "sm_90a", "sm_100a"):
-        yield f"attn-compile %s --target {target} --report | FileCheck %s --check-prefix=GPU"
+        yield f"%report %s {target} | FileCheck %s --check-prefix=GPU"
         yield f"attn-run %s --target {target} --check --emulate"
         if gpu_runs(target):
             yield f"attn-run %s --target {target} --check"
 
 
-def has_ptxas():
+def lowered_example():
     command = [build / "bin" / "attn-opt", root / "examples" / "band.mlir"]
-    command += ["--attn-lower=target=sm_90a", "--mlir-elide-elementsattrs-if-larger=1"]
-    return b"@attn.cubin" in subprocess.run(command, capture_output=True, check=False).stdout
+    command += ["--attn-lower=target=sm_90a"]
+    return subprocess.run(command, capture_output=True, check=False).stdout
+
+
+def digest_of_build(example):
+    """A cubin names the ptxas that made it."""
+    files = build / "bin" / "attn-compile", build / "lib" / "libattn.so"
+    return hashlib.sha256(b"".join([example, *map(Path.read_bytes, files)])).hexdigest()
 
 
 config.name = "attn-mlir"
@@ -56,17 +63,20 @@ cuda_home = os.environ.get("CUDA_HOME", "/usr/local/cuda")
 config.environment["PATH"] = os.pathsep.join(
     [str(build / "bin"), str(llvm_tools), os.environ["PATH"], f"{cuda_home}/bin"]
 )
-for name in ("ASAN_OPTIONS", "ATTN_PTXAS", "CUDA_HOME", "CUDA_VISIBLE_DEVICES", "HOME"):
-    if name in os.environ:
-        config.environment[name] = os.environ[name]
+for name, value in os.environ.items():
+    if name in ("ASAN_OPTIONS", "HOME") or name.startswith(("ATTN_CACHE_", "ATTN_PTXAS", "CUDA_")):
+        config.environment[name] = value
+example = lowered_example()
+config.environment["ATTN_TEST_BUILD"] = digest_of_build(example)
 
 config.substitutions += [
     ("%check_everywhere", " && ".join(check_everywhere())),
+    ("%report", f"%python {root / 'test' / 'Target' / 'Inputs' / 'report.py'}"),
     ("%python", sys.executable),
     ("%cc", shutil.which("cc")),
     ("%attn_include", str(root / "include")),
     ("%attn_lib", str(build / "lib")),
     ("%examples", str(root / "examples")),
 ]
-if has_ptxas():
+if b"@attn.cubin" in example:
     config.available_features.add("ptxas")

@@ -1,7 +1,7 @@
 // What sm_100a does differently. Its emulated GPU has 3 multiprocessors, so a block takes
 // several tiles of each of these.
 
-// RUN: attn-compile %s --target sm_100a --report | FileCheck %s
+// RUN: %report %s sm_100a | FileCheck %s
 // RUN: attn-run %s --target sm_100a --check --emulate
 
 // Scores so far apart that rows' shifts keep moving, and the output is rescaled where it

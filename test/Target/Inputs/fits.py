@@ -4,16 +4,12 @@ Usage: fits.py FILE TARGET HEAD... Each HEAD, such as 64xf16, stands in for the 
 """
 
 import re
-import subprocess
 import sys
 from pathlib import Path
 
+from report import report
+
 SHARED_BYTES = {"sm_89": 99 * 1024, "sm_90a": 227 * 1024, "sm_100a": 227 * 1024}
-
-
-def report(module, target):
-    command = ["attn-compile", "-", "--target", target, "--report"]
-    return subprocess.run(command, input=module, stdout=subprocess.PIPE, text=True, check=True)
 
 
 def faults(lines, target):
@@ -37,7 +33,7 @@ def main(file, target, *heads):
         f"{target}, {head}: {fault}"
         for head in heads
         for fault in faults(
-            report(module.replace("x128xbf16>", f"x{head}>"), target).stdout.splitlines(), target
+            report(module.replace("x128xbf16>", f"x{head}>"), target).splitlines(), target
         )
     ]
     sys.exit("\n".join(found) or None)

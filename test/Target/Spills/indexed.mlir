@@ -1,7 +1,7 @@
 // Attention over listed keys, with a bias and a blank: on the tensor cores, and in f32.
 
 // REQUIRES: ptxas
-// RUN: attn-compile %s --target sm_90a --report | FileCheck %s
+// RUN: %report %s sm_90a | FileCheck %s
 // RUN: sed s/xf16/xf32/ %s | attn-compile - --target sm_89 --report | FileCheck %s
 
 // The columns are the tile, threads, registers, shared bytes, spilled bytes and products.
