@@ -20,7 +20,7 @@ check() { "$@" || status=1; }
 check clang-format-22 --dry-run --Werror "${units[@]}" "${headers[@]}"
 check .venv/bin/ruff format --check
 check .venv/bin/ruff check
-check .venv/bin/mypy
+check .venv/bin/mypy --cache-dir "$ATTN_DEV_CACHE/mypy"
 check scripts/reference.sh --check
 check .venv/bin/python scripts/tidy.py --cache "$ATTN_DEV_CACHE/tidy" "${units[@]}"
 exit $status

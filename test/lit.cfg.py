@@ -10,6 +10,8 @@ from pathlib import Path
 
 import lit.formats
 
+GPU_TARGETS = ("sm_89", "sm_90a", "sm_100a")
+
 config = globals()["config"]
 root = Path(__file__).resolve().parent.parent
 build = Path(globals()["lit_config"].params.get("build", root / "build"))
@@ -29,12 +31,13 @@ def gpu_runs(target):
     return runtime.attnDeviceRuns(first_cuda_device, target.encode())
 
 
-def check_everywhere():
+def check(emulated):
     """What an integration test does with its file. The cpu target is the others' reference."""
     yield "attn-run %s --target cpu | FileCheck %s --check-prefix=CPU --implicit-check-not=NaN"
-    for target in ("sm_89", "sm_90a", "sm_100a"):
+    for target in GPU_TARGETS:
         yield f"%report %s {target} | FileCheck %s --check-prefix=GPU"
-        yield f"attn-run %s --target {target} --check --emulate"
+        if target in emulated or os.environ.get("ATTN_TEST_WIDE") == "1":
+            yield f"attn-run %s --target {target} --check --emulate"
         if gpu_runs(target):
             yield f"attn-run %s --target {target} --check"
 
@@ -70,7 +73,9 @@ example = lowered_example()
 config.environment["ATTN_TEST_BUILD"] = digest_of_build(example)
 
 config.substitutions += [
-    ("%check_everywhere", " && ".join(check_everywhere())),
+    ("%check_everywhere", " && ".join(check(emulated=GPU_TARGETS))),
+    # For ops that pytest emulates on the other targets.
+    ("%check_sparingly", " && ".join(check(emulated=["sm_100a"]))),
     ("%report", f"%python {root / 'test' / 'Target' / 'Inputs' / 'report.py'}"),
     ("%python", sys.executable),
     ("%cc", shutil.which("cc")),

@@ -1,6 +1,6 @@
 // Gradients. Each entry runs its forward op first, so that what is saved fits the inputs.
 
-// RUN: %check_everywhere
+// RUN: %check_sparingly
 
 // CPU: grouped_causal(
 // CPU: learned(

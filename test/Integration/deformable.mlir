@@ -1,6 +1,6 @@
 // Both deformable ops, their backward forms and attn.nearest4.
 
-// RUN: %check_everywhere
+// RUN: %check_sparingly
 
 // GPU-DAG: levels{{[^ ]* +sm_[^ ]+ +-}}
 // GPU-DAG: nearest{{[^ ]* +sm_[^ ]+ +-}}

@@ -1,6 +1,6 @@
 // Each option of attn.dense.
 
-// RUN: %check_everywhere
+// RUN: %check_sparingly
 
 // CPU: sliding_window(
 // CPU: capped_with_slopes_and_sink(

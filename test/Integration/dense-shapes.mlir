@@ -1,6 +1,6 @@
 // Lengths, head counts and head sizes on both sides of the tiles' edges.
 
-// RUN: %check_everywhere
+// RUN: %check_sparingly
 
 // CPU: one_token(
 // CPU: short_of_a_tile(

@@ -1,7 +1,7 @@
 // Hard attention and its gradients. Indices must equal the cpu target's, so these inputs have
 // no near tie. Seeded slopes have either sign, and a positive one prunes.
 
-// RUN: %check_everywhere
+// RUN: %check_sparingly
 
 // CPU: draw(
 // CPU: draw_backward(

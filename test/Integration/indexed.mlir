@@ -1,6 +1,6 @@
 // attn.indexed_neighborhood, its backward and its plans.
 
-// RUN: %check_everywhere
+// RUN: %check_sparingly
 
 // GPU-DAG: attend_queries
 // GPU-DAG: attend_backward_keys

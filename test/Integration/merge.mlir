@@ -1,6 +1,6 @@
 // Joining results over disjoint keys.
 
-// RUN: %check_everywhere
+// RUN: %check_sparingly
 
 // CPU: three_parts(
 // GPU-DAG: three_parts{{[^ ]* +sm_[^ ]+ +-}}

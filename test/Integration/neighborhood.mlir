@@ -1,7 +1,7 @@
 // Windows on grids that are no multiple of a box, and their gradients. Backward is given an lse
 // that belongs to no forward pass, which changes only the size of its results.
 
-// RUN: %check_everywhere
+// RUN: %check_sparingly
 
 // CPU: small_window(
 // CPU: small_window_backward(

@@ -4,7 +4,7 @@
 // No tile of unit-normal data is negligible. It takes a threshold near 1.75 to
 // drop about half of those that have 128 rows.
 
-// RUN: %check_everywhere
+// RUN: %check_sparingly
 
 // Tiles really are dropped: some row of this write list has three ranges.
 // RUN: attn-run %s --target cpu --entry upward --output _ %t.npy

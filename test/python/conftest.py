@@ -13,7 +13,7 @@ import torch
 
 import attn_mlir
 from calls import deterministic
-from places import PLACES, RUNS_WIDE, skip_unless_gpu_runs
+from places import PLACES, RUNS_WIDE, deal_cases, skip_unless_gpu_runs
 
 pytest.register_assert_rewrite(
     "checks", "define_checks", "gradients", "neighborhood_checks", "serving_checks"
@@ -25,7 +25,7 @@ def pytest_configure(config):
         "gpu(target): needs a GPU that runs the target; `-k cuda` selects these too",
         "memcheck: a few tests that reach every kind of kernel",
         "too_large_to_emulate: skipped in the emulator",
-        "wide: compiles one more kernel, so it needs a GPU or ATTN_TEST_WIDE=1",
+        "wide: too slow for every run, so it needs a GPU or ATTN_TEST_WIDE=1",
     ):
         config.addinivalue_line("markers", marker)
 
@@ -44,6 +44,11 @@ def pytest_configure(config):
 def pytest_itemcollected(item):
     if item.get_closest_marker("gpu"):
         item.extra_keyword_matches.add("cuda")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    deal_cases(items)
 
 
 def pytest_runtest_setup(item):

@@ -1,6 +1,8 @@
 """Where a numerics test runs: on `cpu`, and on each GPU target in the emulator and on a GPU."""
 
 import os
+import zlib
+from collections import defaultdict
 from typing import NamedTuple
 
 import pytest
@@ -50,6 +52,25 @@ def each_place(*, wide=(), without=()):
 
     places = [marked(place) for place in PLACES if place.id not in without]
     return pytest.mark.parametrize("device", places, indirect=True)
+
+
+def deal_cases(items):
+    """Of a test with several cases, `sm_89` and `sm_90a` each emulate half. The rest become `wide`.
+
+    A test that is marked `on_every_target` keeps them all.
+    """
+    tests = defaultdict(lambda: defaultdict(list))
+    for item in items:
+        place = item.callspec.params.get("device") if hasattr(item, "callspec") else None
+        if isinstance(place, Place) and place.is_emulated and not item.get_closest_marker("wide"):
+            case = item.callspec.id.replace(place.target, "")
+            tests[item.nodeid.partition("[")[0]][case].append(item)
+    for cases in tests.values():
+        # In the order of their parameters, one target would get every causal case.
+        shuffled = sorted(cases, key=lambda case: zlib.crc32(case.encode()))
+        pairs = [cases[case] for case in shuffled if len(cases[case]) == 2]
+        for turn, pair in enumerate(pairs if len(pairs) > 2 else []):
+            pair[turn % 2].add_marker(pytest.mark.wide)
 
 
 def skip_unless_gpu_runs(target="sm_89"):

@@ -81,6 +81,7 @@ def test_head_sizes(device, dim, value_dim):
     check_variant(arguments(device, 70, 130, dim, value_dim=value_dim, batch=1))
 
 
+@pytest.mark.wide
 @pytest.mark.too_large_to_emulate
 @pytest.mark.parametrize(("batch", "heads"), [(65_536, 1), (1, 65_536)])
 def test_more_heads_than_a_grid_axis_holds(device, batch, heads):

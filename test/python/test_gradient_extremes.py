@@ -161,9 +161,10 @@ def test_slices_of_a_packed_qkv(device):
     check_every_op(q, k, v, result_grads(q, v))
 
 
+@pytest.mark.wide
 @pytest.mark.too_large_to_emulate
 @pytest.mark.parametrize(("batch", "heads"), [(65_536, 1), (1, 65_536)])
-@cases("dtype form", [(FP32, "default")], wide=[(BF16, "default"), (BF16, "deterministic")])
+@cases("dtype form", [(FP32, "default"), (BF16, "default"), (BF16, "deterministic")])
 def test_more_heads_than_a_grid_axis_holds(device, dtype, form, batch, heads):
     q, k, v = qkv(device, dtype, 1, 3, batch=batch, heads=heads, dim=24)
     arguments, grads = {"q": q, "k": k, "v": v}, result_grads(q, v)

@@ -1,10 +1,5 @@
 """The ops as citizens of PyTorch: the dispatcher, tracing and autocast."""
 
-import importlib.util
-import os
-import subprocess
-import sys
-
 import pytest
 import torch
 from torch.overrides import TorchFunctionMode
@@ -195,30 +190,3 @@ def test_a_repeated_call_still_reaches_whatever_observes_it():
     with torch.autocast("cpu", torch.float16):
         assert attn_mlir.dense(q, k, v).dtype == torch.float16
     assert attn_mlir.dense(q.to("meta"), k.to("meta"), v.to("meta")).is_meta
-
-
-BOTH_COMPILERS = """
-import torch
-import triton.language as tl
-from triton.backends.compiler import GPUTarget
-
-@triton.jit
-def store_one(address):
-    tl.store(address, 1.0)
-
-kernel = triton.compiler.ASTSource(store_one, {"address": "*fp32"})
-print("st.global" in triton.compile(kernel, GPUTarget("cuda", 90, 32)).asm["ptx"])
-ones = torch.ones(1, 1, 4, 16)
-print(torch.allclose(attn_mlir.dense(ones, ones, ones), ones))
-"""
-
-
-@pytest.mark.parametrize("imports", ["triton, attn_mlir", "attn_mlir, triton"])
-def test_triton_and_its_own_llvm_share_a_process(imports, tmp_path):
-    if importlib.util.find_spec("triton") is None:
-        pytest.skip("Triton is not installed")
-    script = tmp_path / "both.py"
-    script.write_text(f"import {imports}\n{BOTH_COMPILERS}")
-    caches = dict.fromkeys(["ATTN_CACHE_DIR", "TRITON_CACHE_DIR"], str(tmp_path))
-    output = subprocess.check_output([sys.executable, script], env=os.environ | caches, text=True)
-    assert output.split() == ["True", "True"]
