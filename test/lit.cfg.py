@@ -11,6 +11,14 @@ from pathlib import Path
 import lit.formats
 
 GPU_TARGETS = ("sm_89", "sm_90a", "sm_100a")
+INHERITED_VARIABLES = (
+    "ASAN_OPTIONS",
+    "ATTN_CACHE_DIR",
+    "ATTN_PTXAS",
+    "CUDA_HOME",
+    "CUDA_VISIBLE_DEVICES",
+    "HOME",
+)
 
 config = globals()["config"]
 root = Path(__file__).resolve().parent.parent
@@ -66,9 +74,9 @@ cuda_home = os.environ.get("CUDA_HOME", "/usr/local/cuda")
 config.environment["PATH"] = os.pathsep.join(
     [str(build / "bin"), str(llvm_tools), os.environ["PATH"], f"{cuda_home}/bin"]
 )
-for name, value in os.environ.items():
-    if name in ("ASAN_OPTIONS", "HOME") or name.startswith(("ATTN_CACHE_", "ATTN_PTXAS", "CUDA_")):
-        config.environment[name] = value
+for name in INHERITED_VARIABLES:
+    if name in os.environ:
+        config.environment[name] = os.environ[name]
 example = lowered_example()
 config.environment["ATTN_TEST_BUILD"] = digest_of_build(example)
 
