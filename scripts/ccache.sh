@@ -6,10 +6,8 @@ set -euo pipefail
 CCACHE_BASEDIR=$(cd "$(dirname "$0")/.." && pwd)
 export CCACHE_BASEDIR
 export CCACHE_PCH_EXTSUM=1
-export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
-# ccache hashes the locale, which lit and pip each change.
-export LANG=C.UTF-8
-unset LC_ALL LC_CTYPE LC_MESSAGES
+# lit and pip each change the locale.
+export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime,locale
 
 command=()
 while (($#)); do
