@@ -54,9 +54,11 @@ attn_library(AttnTransforms
   Attn/Transforms/Plain/PlanTiles.cpp
   Attn/Transforms/Raise/Formula.cpp
   Attn/Transforms/Raise/Frame.cpp
+  Attn/Transforms/Raise/Inputs.cpp
   Attn/Transforms/Raise/Layout.cpp
   Attn/Transforms/Raise/Options.cpp
   Attn/Transforms/Raise/Raise.cpp
+  Attn/Transforms/Raise/Softmax.cpp
   Attn/Transforms/Sample.cpp
   Attn/Transforms/Sequences.cpp
   Attn/Transforms/SplitKeys.cpp

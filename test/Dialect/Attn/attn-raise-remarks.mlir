@@ -100,3 +100,17 @@ func.func @other_axis(%q: !t, %k: tensor<16x8xf32>, %v: !t) -> (!t) {
   %out = linalg.matmul ins(%p, %v : !s, !t) outs(%zeros : !t) -> !t
   return %out : !t
 }
+
+// -----
+
+!t = tensor<8x16xf32>
+!s = tensor<8x8xf32>
+func.func @divided_later(%q: !t, %k: tensor<16x8xf32>, %v: !t) -> (!t) {
+  %none = arith.constant dense<0.0> : !s
+  %zeros = arith.constant dense<0.0> : !t
+  %s = linalg.matmul ins(%q, %k : !t, tensor<16x8xf32>) outs(%none : !s) -> !s
+  %p = linalg.exp ins(%s : !s) outs(%none : !s) -> !s
+  // expected-remark @below {{not raised to attention: the weights are not divided by their sum before the product with v}}
+  %out = linalg.matmul ins(%p, %v : !s, !t) outs(%zeros : !t) -> !t
+  return %out : !t
+}

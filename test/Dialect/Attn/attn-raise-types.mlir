@@ -7,8 +7,9 @@
 // No one op converts between two float types of the same width.
 // CHECK-LABEL: @bf16_to_f16
 // CHECK:         %[[OUT:.*]] = attn.dense
-// CHECK:         %[[X:.*]] = tensor.extract %[[OUT]]
-// CHECK-NEXT:    %[[WIDE:.*]] = arith.extf %[[X]] : bf16 to f32
+// CHECK:         %[[FLAT:.*]] = tensor.collapse_shape %[[OUT]]
+// CHECK:         linalg.generic {{.*}} ins(%[[FLAT]] :
+// CHECK:         %[[WIDE:.*]] = arith.extf %{{.*}} : bf16 to f32
 // CHECK-NEXT:    arith.truncf %[[WIDE]] : f32 to f16
 func.func @bf16_to_f16(%q: !tokens, %kT: tensor<16x8xbf16>, %v: !tokens) -> !out {
   %zeros = arith.constant dense<0.0> : !scores

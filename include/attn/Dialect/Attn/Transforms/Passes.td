@@ -14,7 +14,9 @@ def RaisePass : Pass<"attn-raise"> {
     `attn.online` with a `score` region. A remark says why a near match was left.
 
     The result changes only by rounding, except that a query whose scores are all minus
-    infinity gives zeros in place of NaN.
+    infinity gives zeros in place of NaN. A guard that gives such a query zeros is dropped,
+    and constant factors on q and k join the scale. Where q, k and v are widened from 16 bits
+    and the result is only rounded back, the op works in those 16 bits, on the tensor cores.
   }];
   let dependentDialects = [
     "affine::AffineDialect", "arith::ArithDialect", "AttnDialect",

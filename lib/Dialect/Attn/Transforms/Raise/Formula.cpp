@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
 
 namespace mlir::attn::raising {
 
@@ -80,6 +81,32 @@ bool Formula::isSame(const Formula &other) const {
   return true;
 }
 
+/// If `x` joins a condition with the i1 `constant`: whether that negates it.
+static std::optional<bool> negates(const Formula &x, bool constant) {
+  if (x.as<arith::XOrIOp>())
+    return constant;
+  if (constant ? bool(x.as<arith::AndIOp>()) : bool(x.as<arith::OrIOp>()))
+    return false;
+  auto compare = x.as<arith::CmpIOp>();
+  if (!compare || !compare.getLhs().getType().isInteger(1))
+    return std::nullopt;
+  if (compare.getPredicate() == arith::CmpIPredicate::eq)
+    return !constant;
+  if (compare.getPredicate() == arith::CmpIPredicate::ne)
+    return constant;
+  return std::nullopt;
+}
+
+Condition::Condition(const Formula &whole, bool isNegated)
+    : core(&whole), isNegated(isNegated) {
+  for (unsigned side = 0; whole.operands.size() == 2 && side < 2; ++side)
+    if (std::optional<double> constant = whole[side].getNumber())
+      if (std::optional<bool> flips = negates(whole, *constant != 0)) {
+        *this = Condition(whole[1 - side], isNegated != *flips);
+        return;
+      }
+}
+
 static Value beforeCasts(Value value) {
   while (isa_and_present<arith::ExtFOp, arith::TruncFOp>(value.getDefiningOp()))
     value = value.getDefiningOp()->getOperand(0);
@@ -87,12 +114,10 @@ static Value beforeCasts(Value value) {
 }
 
 /// What a step of `op` adds to its one output, or null if it does otherwise.
+template <typename Add = arith::AddFOp>
 static Value getAddend(linalg::LinalgOp op) {
   Value sum = op.getBlock()->getArguments().back();
-  auto add = op.getBlock()
-                 ->getTerminator()
-                 ->getOperand(0)
-                 .getDefiningOp<arith::AddFOp>();
+  auto add = op.getBlock()->getTerminator()->getOperand(0).getDefiningOp<Add>();
   if (op.getNumDpsInits() != 1 || !add || !sum.hasOneUse())
     return {};
   if (add.getLhs() == sum)
@@ -160,6 +185,24 @@ bool Tracer::startsAtZero(linalg::LinalgOp op, ArrayRef<Meaning> loops,
              .getNumber() == 0;
 }
 
+const Formula *Tracer::traceQuantifier(linalg::LinalgOp op,
+                                       const Placed &placed) {
+  Body body{op, getLoops(op, placed), placed.batch};
+  SmallVector<unsigned> reductions = getReductions(op);
+  Value any = getAddend<arith::OrIOp>(op), all = getAddend<arith::AndIOp>(op);
+  if (reductions.size() != 1 || placed.has(Role::Key) || (!any && !all))
+    return nullptr;
+  std::optional<double> start =
+      trace(placeOperand(*op.getDpsInitOperand(0), body.loops, body.batch))
+          .getNumber();
+  if (!start || (*start == 0) != bool(any))
+    return nullptr;
+  body.loops[reductions.front()].role = Role::Key;
+  return &add({any ? Kind::Any : Kind::All,
+               {traceScalar(any ? any : all, body)},
+               placed});
+}
+
 const Formula *Tracer::traceReduction(linalg::LinalgOp op,
                                       const Placed &placed) {
   Body body{op, getLoops(op, placed), placed.batch};
@@ -205,7 +248,9 @@ const Formula *Tracer::traceProducer(const Placed &placed) {
   if (!op)
     return nullptr;
   if (op.getNumReductionLoops() > 0)
-    return traceReduction(op, placed);
+    return getElementTypeOrSelf(placed.tensor).isInteger(1)
+               ? traceQuantifier(op, placed)
+               : traceReduction(op, placed);
 
   Body body{op, getLoops(op, placed), placed.batch};
   Value yielded = op.getBlock()->getTerminator()->getOperand(

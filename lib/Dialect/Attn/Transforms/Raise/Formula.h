@@ -26,6 +26,8 @@ struct Formula {
     /// Over the keys, of the one operand.
     Sum,
     Softmax,
+    Any,
+    All,
     /// Over the channels, of two reads: q and k.
     Product,
   };
@@ -55,6 +57,14 @@ struct Formula {
   bool isSame(const Formula &other) const;
 };
 
+/// A formula of i1, without the steps that only negate it or change nothing.
+struct Condition {
+  explicit Condition(const Formula &whole, bool isNegated = false);
+
+  const Formula *core;
+  bool isNegated;
+};
+
 /// A step adds the product of an input's element and `other` to the output.
 struct Factoring {
   OpOperand *input;
@@ -81,6 +91,7 @@ private:
 
   Formula &add(Formula formula) { return all.emplace_back(std::move(formula)); }
   const Formula *traceProducer(const Placed &placed);
+  const Formula *traceQuantifier(linalg::LinalgOp op, const Placed &placed);
   const Formula *traceReduction(linalg::LinalgOp op, const Placed &placed);
   const Formula *traceScalar(Value value, Body &body);
 

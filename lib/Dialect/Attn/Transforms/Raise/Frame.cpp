@@ -196,14 +196,19 @@ Value Frame::restore(Value out) {
   Type type = theirs.tensor.getType();
   Placed ours{out, meaningsOf(e.dims(out), Role::Query, Role::Channel), {}};
   Exprs sizes = e.dims(theirs.tensor);
-  if (getElementTypeOrSelf(out) == getElementTypeOrSelf(type) &&
-      isReshape(ours.axes, theirs.axes)) {
+  Type element = getElementTypeOrSelf(type);
+  if (isReshape(ours.axes, theirs.axes)) {
     if (ours.axes != theirs.axes || !(theirs.batch == batch))
       out = reshape(e, out, labelsOf(ours.axes, false),
                     labelsOf(theirs.axes, false), sizes);
+    if (getElementTypeOrSelf(out) != element)
+      out = generic(
+          e, Indexed::leading(out),
+          Indexed::leading(allocate(e, Storage::Tensor, e.dims(out), element)),
+          [&](ArrayRef<Expr> x) { return Exprs{x[0].to(element)}; })[0];
     return castTo(e, out, type);
   }
-  Value copy = allocate(e, Storage::Tensor, sizes, getElementTypeOrSelf(type));
+  Value copy = allocate(e, Storage::Tensor, sizes, element);
   copy = tabulate(e, copy, [&](ArrayRef<Expr> x) {
     auto indexOf = [&](Meaning meaning) {
       std::optional<unsigned> axis = theirs.find(meaning);

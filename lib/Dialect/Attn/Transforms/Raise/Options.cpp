@@ -9,35 +9,76 @@
 
 namespace mlir::attn::raising {
 
-using arith::CmpIPredicate;
+using Is = arith::CmpIPredicate;
 
 /// The least f16. Beside a score that is not filled in, this has no weight.
 static constexpr double kHighestFill = -65504;
 
-static bool isIndexOf(const Formula &x, Role role) {
-  if (x.as<arith::IndexCastOp>() &&
-      (x.value.getType().isIndex() ||
-       x.value.getType().getIntOrFloatBitWidth() >= 32))
-    return isIndexOf(x[0], role);
-  if (x.as<arith::AddIOp>() && x[1].getNumber() == 0)
-    return isIndexOf(x[0], role);
-  return x.kind == Formula::Kind::Index && x.stored.has(role);
+namespace {
+
+/// `keys * j + queries * i + constant`.
+struct Linear {
+  Linear plus(Linear other, double sign) const {
+    return {keys + sign * other.keys, queries + sign * other.queries,
+            constant + sign * other.constant};
+  }
+
+  double keys = 0, queries = 0, constant = 0;
+};
+
+} // namespace
+
+/// Only if no step of `x` can wrap around.
+static std::optional<Linear> asLinear(const Formula &x) {
+  constexpr double kLargestOffset = 1 << 20;
+  if (std::optional<double> number = x.getNumber();
+      number && std::abs(*number) <= kLargestOffset)
+    return Linear{0, 0, *number};
+  if (x.kind == Formula::Kind::Index && x.stored.has(Role::Key))
+    return Linear{1, 0, 0};
+  if (x.kind == Formula::Kind::Index && x.stored.has(Role::Query))
+    return Linear{0, 1, 0};
+  if (x.kind != Formula::Kind::Step ||
+      (x.value.getType().isInteger() &&
+       x.value.getType().getIntOrFloatBitWidth() < 32))
+    return std::nullopt;
+  if (x.as<arith::IndexCastOp>())
+    return asLinear(x[0]);
+  if (!x.as<arith::AddIOp>() && !x.as<arith::SubIOp>())
+    return std::nullopt;
+  std::optional<Linear> a = asLinear(x[0]), b = a ? asLinear(x[1]) : a;
+  if (!a || !b)
+    return std::nullopt;
+  return a->plus(*b, x.as<arith::AddIOp>() ? 1 : -1);
 }
 
-/// Whether `condition` is `j <= i` or, if it `hides`, the opposite.
-static bool isCausal(const Formula &condition, bool hides) {
-  auto compare = condition.as<arith::CmpIOp>();
+/// Whether `visible` is `j <= i`, however the terms are arranged.
+static bool isCausal(Condition visible) {
+  auto compare = visible.core->as<arith::CmpIOp>();
   if (!compare)
     return false;
-  CmpIPredicate holds = hides ? arith::invertPredicate(compare.getPredicate())
-                              : compare.getPredicate();
-  auto compares = [&](Role left, Role right) {
-    return isIndexOf(condition[0], left) && isIndexOf(condition[1], right);
+  std::optional<Linear> less = asLinear((*visible.core)[0]),
+                        more = asLinear((*visible.core)[1]);
+  if (!less || !more)
+    return false;
+  Is holds = visible.isNegated ? arith::invertPredicate(compare.getPredicate())
+                               : compare.getPredicate();
+  auto isOneOf = [&](ArrayRef<Is> some) {
+    return llvm::is_contained(some, holds);
   };
-  if (holds == CmpIPredicate::sle || holds == CmpIPredicate::ule)
-    return compares(Role::Key, Role::Query);
-  return (holds == CmpIPredicate::sge || holds == CmpIPredicate::uge) &&
-         compares(Role::Query, Role::Key);
+  auto mayBeNegative = [](Linear x) {
+    return std::min({x.keys, x.queries, x.constant}) < 0;
+  };
+  if (isOneOf({Is::eq, Is::ne}) ||
+      (isOneOf({Is::ult, Is::ule, Is::ugt, Is::uge}) &&
+       (mayBeNegative(*less) || mayBeNegative(*more))))
+    return false;
+  if (isOneOf({Is::sgt, Is::sge, Is::ugt, Is::uge}))
+    std::swap(less, more);
+  bool isStrict = isOneOf({Is::slt, Is::sgt, Is::ult, Is::ugt});
+  Linear excess = less->plus(*more, -1);
+  return excess.keys == 1 && excess.queries == -1 &&
+         excess.constant == (isStrict ? -1 : 0);
 }
 
 namespace {
@@ -110,15 +151,17 @@ private:
 
   bool addMask(const Formula &condition, bool hides, const Formula &fill) {
     double number = fill.getNumber().value_or(0);
-    if (isCausal(condition, hides) && number <= kHighestFill) {
+    Condition visible(condition, /*isNegated=*/hides);
+    if (isCausal(visible) && number <= kHighestFill) {
       options.causal = true;
       hasFiniteFill |= std::isfinite(number);
       return true;
     }
     if (number != -INFINITY || options.mask)
       return false;
-    options.mask = &condition;
-    options.maskHides = hides;
+    bool isStored = visible.core->stored.tensor != nullptr;
+    options.mask = isStored ? visible.core : &condition;
+    options.maskHides = isStored ? visible.isNegated : hides;
     return true;
   }
 

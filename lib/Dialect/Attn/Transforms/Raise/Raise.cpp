@@ -1,7 +1,8 @@
 //===- Raise.cpp - Attention that is spelled out in linalg ----------------===//
 
-#include "Frame.h"
+#include "Inputs.h"
 #include "Options.h"
+#include "Softmax.h"
 
 #include "attn/Dialect/Attn/Transforms/OnlineSemantics.h"
 #include "attn/Dialect/Attn/Transforms/Passes.h"
@@ -22,31 +23,6 @@ namespace mlir::attn {
 
 using namespace raising;
 using Kind = Formula::Kind;
-
-/// The scores of which `weights` is the softmax over the keys, or null.
-static const Formula *matchSoftmax(const Formula &weights) {
-  if (weights.kind == Kind::Softmax)
-    return &weights[0];
-  const Formula *power = nullptr, *sum = nullptr;
-  if (weights.as<arith::DivFOp>())
-    std::tie(power, sum) = std::pair(&weights[0], &weights[1]);
-  if (weights.as<arith::MulFOp>())
-    for (unsigned side : {0, 1})
-      if (const Formula &inverse = weights[side];
-          inverse.as<arith::DivFOp>() && inverse[0].getNumber() == 1)
-        std::tie(power, sum) = std::pair(&weights[1 - side], &inverse[1]);
-  if (!power || !power->as<math::ExpOp>() || sum->kind != Kind::Sum ||
-      !(*sum)[0].isSame(*power))
-    return nullptr;
-  return &(*power)[0];
-}
-
-/// Whatever is taken from a whole row, its maximum say, changes no weight.
-static const Formula &beforeShifts(const Formula &scores) {
-  return scores.as<arith::SubFOp>() && !scores[1].dependsOn(Role::Key)
-             ? beforeShifts(scores[0])
-             : scores;
-}
 
 /// A bias may be a product too, but of fewer heads or channels.
 static const Formula *findProduct(const Formula &scores) {
@@ -148,9 +124,8 @@ static bool fitsDense(const DenseOptions &options, const Frame &frame,
 }
 
 static Value buildDense(Emitter &e, Frame &frame, const DenseOptions &options,
-                        Value empty) {
+                        Expr scale, Value empty) {
   auto [q, k, v] = frame.getTokens();
-  Expr scale = e.f32(1);
   for (const Formula *factor : options.factors)
     scale = scale * frame.emit(*factor).toF32();
   for (const Formula *divisor : options.divisors)
@@ -173,10 +148,10 @@ static Value buildDense(Emitter &e, Frame &frame, const DenseOptions &options,
 }
 
 static Value buildOnline(Emitter &e, Frame &frame, const Formula &scores,
-                         const Formula &product, Value empty) {
+                         const Formula &product, Expr scale, Value empty) {
   auto [q, k, v] = frame.getTokens();
   auto op = OnlineOp::create(
-      e, empty.getType(), q, k, v, e.f32(1), /*argmax=*/false,
+      e, empty.getType(), q, k, v, scale, /*argmax=*/false,
       /*table=*/Value(),
       /*tile=*/ArrayAttr(), /*grid=*/ValueRange(),
       /*dilation=*/DenseI64ArrayAttr(), /*offsets=*/ValueRange(),
@@ -215,27 +190,29 @@ static LogicalResult raise(linalg::LinalgOp op, Factoring factoring) {
   auto [loops, batch] = guessLoops(op, factoring.input);
   const Formula &weights =
       tracer.trace(op, factoring.other, loops, batch).uncast();
-  if (!weights.find(matchSoftmax))
-    return failure();
   auto leave = [&](const Twine &reason) {
     emitRemark(op.getLoc(), "not raised to attention: ") << reason;
     return success();
   };
+  if (!weights.find(matchSoftmax))
+    return weights.as<math::ExpOp>() && findProduct(weights)
+               ? leave("the weights are not divided by their sum before the "
+                       "product with v")
+               : failure();
   const Formula *scores = matchSoftmax(weights);
   if (!scores)
     return leave("the weights are changed after the softmax");
   if (!tracer.startsAtZero(op, loops, batch))
     return leave("the product with v is added to something other than zeros");
-  scores = &beforeShifts(*scores);
   const Formula *product = findProduct(*scores);
   if (!product)
     return leave("the scores are not an elementwise function of a product of "
                  "q and k that starts from zeros");
 
-  Tensors tensors{(*product)[0].stored, (*product)[1].stored,
-                  placeOperand(*factoring.input, loops, batch),
-                  placeOperand(*op.getDpsInitOperand(0), loops, batch)};
-  if (std::optional<std::string> obstacle = findObstacle(tensors))
+  Tensors direct{(*product)[0].stored, (*product)[1].stored,
+                 placeOperand(*factoring.input, loops, batch),
+                 placeOperand(*op.getDpsInitOperand(0), loops, batch)};
+  if (std::optional<std::string> obstacle = findObstacle(direct))
     return leave(*obstacle);
   Operation *first = product->stored.tensor.getDefiningOp();
   if (first->getBlock() != op->getBlock())
@@ -244,13 +221,15 @@ static LogicalResult raise(linalg::LinalgOp op, Factoring factoring) {
     return leave("the scores or the weights have another use");
 
   Emitter e(op);
+  auto [tensors, factor] = findInputs(direct, op->getResult(0));
   Frame frame(e, tensors);
   Type element = getElementTypeOrSelf(tensors.q.tensor);
   Value empty = frame.getEmptyOut(element);
   std::optional<DenseOptions> options = matchOptions(*scores, *product);
-  Value out = options && fitsDense(*options, frame, element)
-                  ? buildDense(e, frame, *options, empty)
-                  : buildOnline(e, frame, *scores, *product, empty);
+  Value out =
+      options && fitsDense(*options, frame, element)
+          ? buildDense(e, frame, *options, e.f32(factor), empty)
+          : buildOnline(e, frame, *scores, *product, e.f32(factor), empty);
   op->getResult(0).replaceAllUsesWith(frame.restore(out));
   resolveSizes(op->getBlock());
   eraseDeadUpTo(op);
