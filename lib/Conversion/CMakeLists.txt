@@ -34,6 +34,8 @@ attn_library(AttnConversion
   KernelsToLLVM/KernelsToLLVM.cpp
   KernelsToLLVM/PtxToLLVM.cpp
   LoopsToTasks/LoopsToTasks.cpp
+  LoopsToTasks/Maps.cpp
+  LoopsToTasks/Reductions.cpp
   LoopsToTasks/Runs.cpp
   LoopsToTasks/Steps.cpp
   NVVMToEmulator/Accesses.cpp

@@ -8,9 +8,6 @@
 
 namespace mlir::attn {
 
-/// The most partial results that one thread combines.
-static constexpr int64_t kMostWays = 16;
-
 Indexed Indexed::leading(Value array) {
   unsigned rank = cast<ShapedType>(array.getType()).getRank();
   return {array, llvm::to_vector<4>(llvm::seq(rank))};
@@ -129,49 +126,49 @@ Expr countOver(Term begin, Expr end, function_ref<Expr(Expr)> term) {
   })[0];
 }
 
+/// For each row of `arrays`, an f32 that starts from 0. `step` takes an element
+/// of each array, and then that f32.
+static Value reduceRows(Emitter &e, ArrayRef<Value> arrays,
+                        function_ref<Expr(ArrayRef<Expr>)> step) {
+  Exprs rows = e.dims(arrays.front());
+  rows.pop_back();
+  Value result = allocate(e, storageOf(arrays.front()), rows, e.getF32Type());
+  auto fill = linalg::FillOp::create(e, Value(e.f32(0)), result);
+  if (fill->getNumResults() > 0)
+    result = fill.getResult(0);
+  ValueRange results = generic(e, llvm::map_to_vector(arrays, Indexed::leading),
+                               Indexed::leading(result), [&](ArrayRef<Expr> x) {
+                                 return Exprs{step(x)};
+                               });
+  return results.empty() ? result : results.front();
+}
+
+Value dotAlongRows(Emitter &e, Value a, Value b) {
+  SmallVector<Value, 2> arrays{a};
+  if (b != a)
+    arrays.push_back(b);
+  return reduceRows(e, arrays, [](ArrayRef<Expr> x) {
+    return x.back() + x.front().toF32() * x.drop_back().back().toF32();
+  });
+}
+
 Value reduceLastAxis(Emitter &e, Value like, int64_t ways,
                      function_ref<Expr(Expr, Expr)> combine,
                      function_ref<Expr(ArrayRef<Expr>)> term) {
-  auto over = [&](Expr count, function_ref<Expr(Expr)> nth) {
-    return e.loop(0, count, e.f32(0), [&](Expr n, ArrayRef<Expr> soFar) {
-      return Exprs{combine(soFar[0], nth(n))};
-    })[0];
-  };
-  auto withLast = [](ArrayRef<Expr> leading, Expr last) {
-    Exprs all(leading);
-    all.push_back(last);
-    return all;
-  };
-  Exprs rows = e.dims(like);
-  Expr length = rows.pop_back_val();
-  int64_t known = cast<ShapedType>(like.getType()).getShape().back();
-  bool isEven = ShapedType::isStatic(known) && known % ways == 0;
-  Storage storage = storageOf(like);
-  Value parts = tabulate(
-      e, allocate(e, storage, withLast(rows, e.index(ways)), e.getF32Type()),
-      [&](ArrayRef<Expr> at) {
-        // A count that is a constant lets all of a thread's loads start at
-        // once.
-        return over(isEven ? length / ways : ceilDiv(length - at.back(), ways),
-                    [&](Expr n) {
-                      return term(
-                          withLast(at.drop_back(), n * ways + at.back()));
-                    });
-      });
-  if (ways > kMostWays)
-    return reduceLastAxis(e, parts, kMostWays, combine,
-                          [&](ArrayRef<Expr> at) { return e.read(parts, at); });
-  return tabulate(
-      e, allocate(e, storage, rows, e.getF32Type()), [&](ArrayRef<Expr> at) {
-        return over(e.index(ways),
-                    [&](Expr n) { return e.read(parts, withLast(at, n)); });
-      });
-}
-
-Value sumOverChannels(Emitter &e, Value like,
-                      function_ref<Expr(ArrayRef<Expr>)> term) {
-  return reduceLastAxis(
-      e, like, /*ways=*/8, [](Expr a, Expr b) { return a + b; }, term);
+  Exprs sizes = e.dims(like);
+  Expr length = std::exchange(sizes.back(), e.index(ways));
+  Value parts =
+      tabulate(e, allocate(e, storageOf(like), sizes, e.getF32Type()),
+               [&](ArrayRef<Expr> way) {
+                 return e.loop(0, ceilDiv(length - way.back(), ways), e.f32(0),
+                               [&](Expr n, ArrayRef<Expr> soFar) {
+                                 Exprs at(way);
+                                 at.back() = n * ways + way.back();
+                                 return Exprs{combine(soFar[0], term(at))};
+                               })[0];
+               });
+  return reduceRows(e, parts,
+                    [&](ArrayRef<Expr> x) { return combine(x[1], x[0]); });
 }
 
 } // namespace mlir::attn

@@ -53,6 +53,10 @@ func.func @hard(%x: !x, %out: !x, %index: memref<1x4x1000xi32>) {
     ^bb0(%s: f32, %b: i32, %h: i32, %i: i32, %j: i32):
       %above = math.absf %s : f32
       attn.yield %above : f32
+    } ceiling {
+    ^bb0(%s: f32, %b: i32, %h: i32, %i: i32, %first: i32, %last: i32):
+      %most = arith.uitofp %last : i32 to f32
+      attn.yield %most : f32
     }
   return
 }
@@ -95,6 +99,10 @@ func.func @f32(%x: memref<1x1x8x8xf32>, %out: memref<1x1x8x8xf32>) {
 // CHECK:         tile.argmax %{{.*}} from %[[BEST]]
 // CHECK:         } bound {
 // CHECK:           math.absf
+// CHECK:         } ceiling {
+// CHECK-NEXT:    ^bb0(%{{.*}}: i32, %[[FIRST:.*]]: i32, %{{.*}}: f32):
+// CHECK:           %[[LAST:.*]] = arith.addi %[[FIRST]], %c127_i32
+// CHECK:           arith.uitofp %[[LAST]]
 // CHECK-NOT:   tile.load
 // CHECK:       arith.bitcast %{{.*}} : f16 to i16
 // CHECK:       tile.convert {{.*}}xi32, rows> ->

@@ -26,12 +26,12 @@ func.func @nest(%to: memref<5x64x7xf32>) {
   return
 }
 
-// A sum has no parallel loop, and so is one step.
+// A sum in f16 keeps its order. It has no parallel loop, and so is one step.
 // CHECK-LABEL: func.func @sum(
 // CPU: call @attn_sum_loop(%c0, %c1,
 // GPU: gpu.launch_func @kernels::@attn_sum_dot blocks in (%c1, %c1, %c1)
-func.func @sum(%x: memref<5000xf32>, %sum: memref<f32>) {
-  linalg.dot ins(%x, %x : memref<5000xf32>, memref<5000xf32>) outs(%sum : memref<f32>)
+func.func @sum(%x: memref<5000xf16>, %sum: memref<f16>) {
+  linalg.dot ins(%x, %x : memref<5000xf16>, memref<5000xf16>) outs(%sum : memref<f16>)
   return
 }
 

@@ -30,9 +30,14 @@ gpu.module @kernels {
     gpu.return
   }
 
-  // A warp bounds all of its elements first, and then visits each 8 columns only if
+  // A warp whose ceilings, one for each of a lane's rows, are too low does nothing more.
+  // Otherwise it bounds all of its elements, and then visits each 8 columns only if
   // some lane may win there. The four lanes of a row compare notes at the end.
   // CHECK-LABEL:   gpu.func @argmax(
+  // CHECK-COUNT-2: math.tanh
+  // CHECK-NOT:     math.
+  // CHECK:         %[[REACHES:.*]] = nvvm.vote.sync any
+  // CHECK-NEXT:    scf.if %[[REACHES]]
   // CHECK:         %[[LEFT:.*]] = nvvm.vote.sync any
   // CHECK:         %[[RIGHT:.*]] = nvvm.vote.sync any
   // CHECK:         scf.if %[[LEFT]]
@@ -57,6 +62,11 @@ gpu.module @kernels {
       %key = arith.uitofp %j : i32 to f32
       %bound = math.exp %key : f32
       tile.yield %bound : f32
+    } ceiling {
+    ^bb0(%i: i32, %first: i32, %most: f32):
+      %row = arith.uitofp %i : i32 to f32
+      %ceiling = math.tanh %row : f32
+      tile.yield %ceiling : f32
     }
     tile.map %place : (!places) -> () {
     ^bb0(%i: i32, %j: i32, %key: i32):

@@ -60,13 +60,17 @@ def ConvertLoopsToTasksPass : Pass<"convert-loops-to-tasks", "ModuleOp"> {
 
     A thread of an elementwise op takes 16 bytes of the last axis. It moves them at once
     where they are adjacent and aligned, which it decides for each operand at run time.
+
+    On a GPU, a sum or a maximum over the last loop is read likewise, by up to a warp for
+    each row. The order of the sum depends on the types alone. A fill just before the op
+    becomes part of its kernel.
   }];
   let options = [
     Option<"target", "target", "std::string", "\"cpu\"", "The target">];
   let dependentDialects = [
     "affine::AffineDialect", "arith::ArithDialect", "func::FuncDialect",
     "gpu::GPUDialect", "linalg::LinalgDialect", "LLVM::LLVMDialect",
-    "math::MathDialect", "memref::MemRefDialect", "scf::SCFDialect"];
+    "math::MathDialect", "memref::MemRefDialect", "NVVM::NVVMDialect", "scf::SCFDialect"];
 }
 
 def ConvertAllocsToWorkspacePass : Pass<"convert-allocs-to-workspace", "ModuleOp"> {

@@ -58,16 +58,15 @@ Expr sumOver(Expr count, function_ref<Expr(Expr)> term);
 /// 1 where it holds.
 Expr countOver(Term begin, Expr end, function_ref<Expr(Expr)> term);
 
+/// For each row of two arrays of one shape, their dot product in f32.
+Value dotAlongRows(Emitter &e, Value a, Value b);
+
 /// For each index of `like` but the last, an f32: `combine` over the last axis
-/// of `term`, starting from 0. `ways` GPU threads share a row, and take
-/// neighbouring elements.
+/// of `term`, starting from 0. It is for few and long rows: `ways` GPU threads
+/// share one, and take neighbouring elements.
 Value reduceLastAxis(Emitter &e, Value like, int64_t ways,
                      function_ref<Expr(Expr, Expr)> combine,
                      function_ref<Expr(ArrayRef<Expr>)> term);
-
-/// That, for a sum over an axis as short as a head.
-Value sumOverChannels(Emitter &e, Value like,
-                      function_ref<Expr(ArrayRef<Expr>)> term);
 
 } // namespace mlir::attn
 

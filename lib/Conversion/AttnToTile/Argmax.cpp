@@ -47,7 +47,20 @@ private:
             e, op.getBound(),
             {x[0] * scale.scale, queries.batch, queries.head, x.row, x.column});
       });
+    if (!op.getCeiling().empty())
+      fillBody(e, found.getCeiling(), products.getType(),
+               [&](Element x) { return ceilingOf(x); });
     return found.getResults();
+  }
+
+  /// Under a negative scale, the largest product is not the largest scaled one.
+  Exprs ceilingOf(Element largest) {
+    Expr scaled = largest[0] * scale.scale;
+    return inlineRegion(
+        e, op.getCeiling(),
+        {select(scale.scale >= 0 && scaled == scaled, scaled, INFINITY),
+         queries.batch, queries.head, largest.row, largest.column,
+         largest.column + (schedule.keys - 1)});
   }
 
   /// The rows pass as integers, so that even a NaN keeps its bits, and a few

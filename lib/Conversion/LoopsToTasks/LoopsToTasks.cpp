@@ -1,6 +1,7 @@
 //===- LoopsToTasks.cpp - Parallel loops as kernels or on threads ---------===//
 
-#include "Runs.h"
+#include "Maps.h"
+#include "Reductions.h"
 #include "Steps.h"
 
 #include "attn/Conversion/Passes.h"
@@ -11,7 +12,7 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -114,8 +115,8 @@ private:
 } // namespace
 
 static LogicalResult outline(Operation *op, const Target &target) {
-  if (takesRuns(op)) {
-    outlineRuns(cast<linalg::LinalgOp>(op), target);
+  if (isMap(op)) {
+    outlineMap(cast<linalg::LinalgOp>(op), target);
     return success();
   }
   bool elementwise = isa<linalg::LinalgOp>(op);
@@ -157,13 +158,7 @@ static LogicalResult verifyHostTouchesNoTensor(func::FuncOp function) {
   return failure(walk.wasInterrupted());
 }
 
-static LogicalResult convertLoops(func::FuncOp function, const Target &target) {
-  function.walk([](memref::CopyOp copy) {
-    OpBuilder builder(copy);
-    linalg::CopyOp::create(builder, copy.getLoc(), copy.getSource(),
-                           copy.getTarget());
-    copy.erase();
-  });
+static SmallVector<Operation *> findOutermost(func::FuncOp function) {
   SmallVector<Operation *> outermost;
   function.walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (!isa<linalg::LinalgOp, scf::ForallOp>(op))
@@ -171,7 +166,22 @@ static LogicalResult convertLoops(func::FuncOp function, const Target &target) {
     outermost.push_back(op);
     return WalkResult::skip();
   });
-  for (Operation *op : outermost) {
+  return outermost;
+}
+
+static LogicalResult convertLoops(func::FuncOp function, const Target &target) {
+  function.walk([](memref::CopyOp copy) {
+    OpBuilder builder(copy);
+    linalg::CopyOp::create(builder, copy.getLoc(), copy.getSource(),
+                           copy.getTarget());
+    copy.erase();
+  });
+  // These come first, since they take fills with them.
+  if (target.isGpu())
+    for (Operation *op :
+         llvm::filter_to_vector(findOutermost(function), reducesRows))
+      outlineReduction(cast<linalg::LinalgOp>(op));
+  for (Operation *op : findOutermost(function)) {
     Location location = op->getLoc();
     if (llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>) ||
         failed(outline(op, target)))

@@ -3,6 +3,9 @@
 #include "Fragment.h"
 #include "lib/Conversion/GPUCommon/Warp.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+#include <cfloat>
 #include <cmath>
 
 namespace mlir::attn::tile {
@@ -15,11 +18,28 @@ public:
   Search(Emitter &e, const Kernel &kernel, ArgmaxOp op, ValueRange elements,
          ValueRange floors)
       : e(e), op(op), fragment(kernel, op.getInput().getType()),
-        lane(kernel.pinnedLane(e)), elements(elements), floors(e.all(floors)),
+        lane(kernel.pinnedLane(e)), elements(elements),
         largest(floors.size(), e.f32(-INFINITY)),
-        places(floors.size(), e.i32(0)) {}
+        places(floors.size(), e.i32(0)) {
+    // Masked elements are then hopeless even in a row that has seen no other.
+    for (Value floor : floors)
+      this->floors.push_back(max(e(floor), -FLT_MAX));
+  }
 
   SmallVector<SmallVector<Value>> emit() {
+    if (op.getCeiling().empty())
+      search();
+    else
+      updateIf(reachesFloor(), [&] { search(); });
+    return {toValues(largest), toValues(places)};
+  }
+
+private:
+  /// A warp skips or visits 8 columns of a band at once. It bounds several such
+  /// chunks before it branches, since one has too little work to hide latency.
+  static constexpr int64_t kChunk = 4, kBatch = 4 * kChunk;
+
+  void search() {
     for (int64_t first = 0; first < fragment.size(); first += kBatch) {
       auto chunks = llvm::seq(
           first / kChunk, std::min(first + kBatch, fragment.size()) / kChunk);
@@ -29,8 +49,8 @@ public:
       }
       Exprs wanted = llvm::map_to_vector(
           chunks, [&](int64_t chunk) { return mayWin(chunk); });
-      for (auto [chunk, condition] : llvm::zip(chunks, wanted))
-        visitIf(condition, chunk);
+      for (int64_t chunk : chunks)
+        updateIf(wanted[chunk - *chunks.begin()], [&] { visit(chunk); });
     }
     for (auto [value, place] : llvm::zip(largest, places)) {
       place = place + column(0).base;
@@ -41,13 +61,7 @@ public:
         value = max(value, other);
       }
     }
-    return {toValues(largest), toValues(places)};
   }
-
-private:
-  /// A warp skips or visits 8 columns of a band at once. It bounds several such
-  /// chunks before it branches, since one has too little work to hide latency.
-  static constexpr int64_t kChunk = 4, kBatch = 4 * kChunk;
 
   static auto elementsOf(int64_t chunk) {
     return llvm::seq(chunk * kChunk, (chunk + 1) * kChunk);
@@ -61,6 +75,27 @@ private:
     return e(unrollElement(e, region.front(),
                            fragment.row(lane, e(op.getRow()), n), column(n),
                            elements[n])[0]);
+  }
+
+  /// Whether the ceiling of some row of the warp does.
+  Expr reachesFloor() {
+    Expr hopeless = e.i1(true);
+    for (int64_t row : llvm::seq(static_cast<int64_t>(floors.size()))) {
+      SmallVector<int64_t> own =
+          llvm::filter_to_vector(llvm::seq(fragment.size()), [&](int64_t n) {
+            return fragment.rowOf(n) == row;
+          });
+      // Unlike `max`, this keeps a NaN.
+      Value most = elements[own.front()];
+      for (int64_t n : llvm::drop_begin(own))
+        most = arith::MaximumFOp::create(e, most, elements[n]);
+      Value ceiling =
+          unrollElement(e, op.getCeiling().front(),
+                        fragment.row(lane, e(op.getRow()), own.front()),
+                        {e(op.getColumn())}, most)[0];
+      hopeless = hopeless && e(ceiling) < floors[row];
+    }
+    return inAnyLane(!hopeless);
   }
 
   Expr mayWin(int64_t chunk) {
@@ -82,7 +117,7 @@ private:
     }
   }
 
-  void visitIf(Expr condition, int64_t chunk) {
+  void updateIf(Expr condition, function_ref<void()> update) {
     auto state = [&] {
       return llvm::to_vector_of<Expr>(llvm::concat<Expr>(largest, places));
     };
@@ -90,7 +125,7 @@ private:
     Exprs after = e.chooseAll(
         condition,
         [&] {
-          visit(chunk);
+          update();
           return state();
         },
         [&] { return before; });

@@ -136,11 +136,13 @@ func.func @noisy(%q: !q, %seed: i64) -> !q {
 // Slopes bring a reach for each head, from the largest norms of q and of k. Keys
 // beyond it are neither loaded nor visible.
 // CHECK-LABEL: @reach(
-// CHECK:      tensor.extract %arg0
-// CHECK:      tensor.extract %arg1
+// CHECK:      linalg.generic {{.*}} "reduction"]} ins(%arg0 :
+// CHECK:      linalg.generic {{.*}} "reduction"]} ins(%arg1 :
 // CHECK:      %[[REACH:.*]] = linalg.generic {{.*}} outs(%{{.*}} : tensor<1x2xi32>)
 // CHECK:      visit {
 // CHECK:        tensor.extract %[[REACH]]
+// CHECK:      } ceiling {
+// CHECK:        tensor.extract %arg2
 // CHECK:      } mask {
 // CHECK:        tensor.extract %[[REACH]]
 func.func @reach(%q: !q, %k: !k, %slopes: tensor<2xf32>) -> !q {

@@ -239,6 +239,30 @@ func.func @bound_without_argmax(%x: !x) {
 // -----
 
 !x = tensor<2x4x300x64xf16>
+func.func @ceiling_without_argmax(%x: !x) {
+  // expected-error @below {{ceiling needs argmax}}
+  %0 = attn.online ins(%x, %x, %x : !x, !x, !x) outs(%x : !x) ceiling {
+  ^bb0(%s: f32, %b: i32, %h: i32, %i: i32, %first: i32, %last: i32):
+    attn.yield %s : f32
+  } -> !x
+  return
+}
+
+// -----
+
+!x = tensor<2x4x300x64xf16>
+func.func @ceiling_arguments(%x: !x) {
+  // expected-error @below {{ceiling must take ('f32', 'i32', 'i32', 'i32', 'i32', 'i32'), but takes ('f32')}}
+  %0 = attn.online ins(%x, %x, %x : !x, !x, !x) argmax outs(%x : !x) ceiling {
+  ^bb0(%s: f32):
+    attn.yield %s : f32
+  } -> !x
+  return
+}
+
+// -----
+
+!x = tensor<2x4x300x64xf16>
 func.func @argmax_with_weight(%x: !x, %f: f32) {
   // expected-error @below {{argmax takes no weight}}
   %0 = attn.online ins(%x, %x, %x : !x, !x, !x) argmax outs(%x : !x) weight {

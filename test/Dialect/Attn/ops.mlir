@@ -186,10 +186,14 @@ func.func @online(%x: !t, %table: !table, %votes: !votes, %l: !lse, %f: f32, %n:
 
 // CHECK-LABEL: @argmax(
 // CHECK: attn.online ins({{[^)]*}}) argmax outs(%arg0, %arg1 : {{.*}}) bound {
+// CHECK: } ceiling {
 // CHECK: attn.online_backward {{.*}} saved(%arg1 : {{[^)]*}}) grads({{[^)]*}}) argmax tau(%arg2) outs(
 func.func @argmax(%x: !t, %a: !index, %tau: f32) {
   %hard:2 = attn.online ins(%x, %x, %x : !t, !t, !t) argmax outs(%x, %a : !t, !index) bound {
   ^bb0(%s: f32, %b: i32, %h: i32, %i: i32, %j: i32):
+    attn.yield %s : f32
+  } ceiling {
+  ^bb0(%s: f32, %b: i32, %h: i32, %i: i32, %first: i32, %last: i32):
     attn.yield %s : f32
   } -> !t, !index
   %gradients:3 = attn.online_backward ins(%x, %x, %x : !t, !t, !t)

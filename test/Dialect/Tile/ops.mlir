@@ -130,6 +130,7 @@ func.func @columns(%x: !tile.regs<64x64xf32, columns>, %pairs: !tile.shared<2x64
 // CHECK-NOT: bound
 // CHECK:     tile.argmax
 // CHECK:     } bound {
+// CHECK:     } ceiling {
 // CHECK:     return %{{.*}} : !tile.regs<128x1xi32, rows>
 func.func @argmax(%x: !floats, %floor: !column, %row: i32, %key: i32)
     -> !tile.regs<128x1xi32, rows> {
@@ -143,6 +144,9 @@ func.func @argmax(%x: !floats, %floor: !column, %row: i32, %key: i32)
   } bound {
   ^bb0(%i: i32, %j: i32, %element: f32):
     tile.yield %element : f32
+  } ceiling {
+  ^bb0(%i: i32, %first: i32, %most: f32):
+    tile.yield %most : f32
   }
   return %place : !tile.regs<128x1xi32, rows>
 }

@@ -174,6 +174,8 @@ LogicalResult OnlineOp::verify() {
                          getTable() != nullptr)) ||
       failed(verifyNeeds(*this, "bound", !getBound().empty(), "argmax",
                          getArgmax())) ||
+      failed(verifyNeeds(*this, "ceiling", !getCeiling().empty(), "argmax",
+                         getArgmax())) ||
       failed(verifyOptions(*this, getTile())))
     return failure();
   if (!getOrigin().empty() && getOrigin().size() != 4)
@@ -190,6 +192,8 @@ LogicalResult OnlineOp::verifyRegions() {
       failed(verifySharedRegions(*this)) ||
       failed(verifyRegion(*this, "bound", getBound(), {f32, i32, i32, i32, i32},
                           {f32})) ||
+      failed(verifyRegion(*this, "ceiling", getCeiling(),
+                          {f32, i32, i32, i32, i32, i32}, {f32})) ||
       failed(verifyRegion(*this, "address", getAddress(), {i32, i32},
                           {i32, i32, i32})) ||
       failed(

@@ -34,6 +34,7 @@ def Attn_OnlineOp : Attn_ForwardOp<"online",
     | `visit` | b, h, first, last | begin, end, clearBegin, clearEnd |
     | `score` | s, b, h, i, j | the score, from the scaled product s |
     | `bound` | s, b, h, i, j | a cheaper value, never below the score |
+    | `ceiling` | s, b, h, i, first, last | a value never below the score of a key in `first ... last` whose product is at most s |
     | `mask` | b, h, i, j | whether query i sees key j |
     | `weight` | b, h, i, j | a factor on the pair's weight, which the denominator ignores |
     | `initial` | b, h, i | the maximum and the sum to start from |
@@ -109,9 +110,9 @@ def Attn_OnlineOp : Attn_ForwardOp<"online",
     With `argmax`, the reducer is not softmax: out is the row of v with the largest
     score, and on a tie the lowest. A score that is NaN or minus infinity never
     wins. The outputs are then out and, optionally, that row's index: i32
-    `[B,H,Lq]`, and -1 if there is none. Only `argmax` takes `bound`, a promise that
-    lets it skip `score` for keys that cannot win. It takes no `weight`, `initial`,
-    `vote` or `output`.
+    `[B,H,Lq]`, and -1 if there is none. Only `argmax` takes `bound` and `ceiling`. They
+    are promises that let it skip `score` for keys that cannot win, one at a time or a
+    range at once. It takes no `weight`, `initial`, `vote` or `output`.
 
     ```mlir
     %out = attn.online ins(%q, %k, %v : !tokens, !tokens, !tokens)
@@ -129,15 +130,16 @@ def Attn_OnlineOp : Attn_ForwardOp<"online",
          Variadic<Index>:$origin), Attn_Outputs);
   let regions = (region
     MaxSizedRegion<1>:$visit, MaxSizedRegion<1>:$score, MaxSizedRegion<1>:$bound,
-    MaxSizedRegion<1>:$mask, MaxSizedRegion<1>:$weight, MaxSizedRegion<1>:$initial,
-    MaxSizedRegion<1>:$vote, MaxSizedRegion<1>:$address, MaxSizedRegion<1>:$output);
+    MaxSizedRegion<1>:$ceiling, MaxSizedRegion<1>:$mask, MaxSizedRegion<1>:$weight,
+    MaxSizedRegion<1>:$initial, MaxSizedRegion<1>:$vote, MaxSizedRegion<1>:$address,
+    MaxSizedRegion<1>:$output);
   let assemblyFormat = !strconcat(insFormat, "oilist(", Attn_OnlineFormat, [{
     | `keys` `(` $keys `)` | `paged` $paged | `transposed_v` $transposed_v
     | `splits` `(` $splits `)` | `stores` custom<PerAxis>($stores)
     | `origin` `(` $origin `)`)
   }], outsFormat, [{
-    (`visit` $visit^)? (`score` $score^)? (`bound` $bound^)? (`mask` $mask^)?
-    (`weight` $weight^)? (`initial` $initial^)? (`vote` $vote^)?
+    (`visit` $visit^)? (`score` $score^)? (`bound` $bound^)? (`ceiling` $ceiling^)?
+    (`mask` $mask^)? (`weight` $weight^)? (`initial` $initial^)? (`vote` $vote^)?
     (`address` $address^)? (`output` $output^)?
   }], resultsFormat);
   let hasRegionVerifier = 1;

@@ -17,7 +17,7 @@ class OnlineOp;
 /// Its inputs may be transposed, or broadcast by leaving out loops.
 bool isElementwise(Operation *op);
 
-/// How many steps each loop of an elementwise op takes.
+/// How many steps each loop takes, where each axis is indexed by one loop.
 Exprs getLoopSizes(Emitter &e, linalg::LinalgOp op);
 
 /// Where `operand` is read or written when the loops' counters are `at`.

@@ -233,15 +233,19 @@ def Tile_ArgmaxOp : Tile_Op<"argmax", [RecursiveMemoryEffects,
     element whose bound is below the row's `floor` may be passed over, and its value
     is then not computed.
 
+    `ceiling` bounds many elements of a row at once. It is given the tile's first column
+    and the largest of their inputs.
+
     NaN is passed over too. The place of a row whose largest is minus infinity means
     nothing.
   }];
   let arguments = (ins Tile_Regs:$input, Tile_Regs:$floor, I32:$row, I32:$column);
   let results = (outs Tile_Regs:$largest, Tile_Regs:$place);
-  let regions = (region SizedRegion<1>:$value, MaxSizedRegion<1>:$bound);
+  let regions = (region SizedRegion<1>:$value, MaxSizedRegion<1>:$bound,
+                        MaxSizedRegion<1>:$ceiling);
   let assemblyFormat = [{
     $input `from` $floor `row` $row `column` $column `:` qualified(type($input))
-    attr-dict-with-keyword $value (`bound` $bound^)?
+    attr-dict-with-keyword $value (`bound` $bound^)? (`ceiling` $ceiling^)?
   }];
   let hasRegionVerifier = 1;
 }

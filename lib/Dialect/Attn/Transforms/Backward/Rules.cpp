@@ -28,9 +28,7 @@ BackwardRule::BackwardRule(Emitter &e, OnlineBackwardOp op,
                            copies)[0];
     });
   if (!op.getArgmax())
-    dots = sumOverChannels(e, outGrad, [&](ArrayRef<Expr> at) {
-      return e.read(outGrad, at).toF32() * e.read(op.getSaved()[0], at).toF32();
-    });
+    dots = dotAlongRows(e, outGrad, op.getSaved()[0]);
 
   Exprs q = e.dims(op.getQuery());
   Exprs shape{q[kBatch], q[kHead],

@@ -17,11 +17,13 @@ bool isElementwise(Operation *op) {
 }
 
 Exprs getLoopSizes(Emitter &e, linalg::LinalgOp op) {
-  OpOperand *output = op.getDpsInitOperand(0);
-  AffineMap map = op.getMatchingIndexingMap(output);
   Exprs sizes(op.getNumLoops());
-  for (unsigned axis : llvm::seq(op.getNumLoops()))
-    sizes[map.getDimPosition(axis)] = e.dim(output->get(), axis);
+  for (OpOperand &operand : llvm::reverse(op->getOpOperands())) {
+    AffineMap map = op.getMatchingIndexingMap(&operand);
+    for (unsigned axis : llvm::seq(map.getNumResults()))
+      if (Expr &size = sizes[map.getDimPosition(axis)]; !size.exists())
+        size = e.dim(operand.get(), axis);
+  }
   return sizes;
 }
 

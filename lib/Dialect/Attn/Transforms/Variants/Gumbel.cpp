@@ -16,10 +16,7 @@ static constexpr double kNegligible = 40;
 
 /// The largest norm of a head's tokens, or more: `[B,H]`, squared.
 static Value largestSquares(Emitter &e, Value tokens) {
-  Value squares = sumOverChannels(e, tokens, [&](ArrayRef<Expr> at) {
-    Expr x = e.read(tokens, at).toF32();
-    return x * x;
-  });
+  Value squares = dotAlongRows(e, tokens, tokens);
   return reduceLastAxis(
       e, squares, /*ways=*/256, [](Expr a, Expr b) { return max(a, b); },
       [&](ArrayRef<Expr> at) {
@@ -56,6 +53,24 @@ static Value findReach(Emitter &e, Op op, Expr noiseRange, Expr margin) {
   });
 }
 
+/// A stretch of keys scores no more than its largest product would at its
+/// nearest key, with the most noise. That rules out many keys within the reach,
+/// which has to allow for the largest and smallest products that norms permit.
+static void addCeiling(OnlineBuilder &online, Value slopes, Expr shift,
+                       Expr amount) {
+  online.limitScores([=](Expr s, const Stretch &keys) {
+    Emitter &e = s.getEmitter();
+    Expr slope = readPerHead(e, slopes, keys.batch, keys.head);
+    Expr position = keys.query + shift;
+    Expr nearest = max(max(keys.first - position, position - keys.last), 0);
+    // The factor covers the rounding of long distances. All other steps round
+    // as the score's do, which keeps their order.
+    Expr sloped = fma(-slope, nearest.toF32() * (1 - 0x1p-20), s);
+    Expr noise = select(amount >= 0, e.f32(Noise::kHighest), Noise::kLowest);
+    return select(slope >= 0, fma(amount, noise, sloped), INFINITY);
+  });
+}
+
 template <typename Op>
 static OnlineBuilder describe(Emitter &e, Op op, Expr margin) {
   OnlineBuilder online(e, op);
@@ -73,6 +88,7 @@ static OnlineBuilder describe(Emitter &e, Op op, Expr margin) {
       Expr keys = e.read(reach, {batch, head});
       return Band{shift - keys, shift + keys};
     });
+    addCeiling(online, op.getSlopes(), shift, amount);
   }
 
   if (op.getSeed()) {

@@ -88,10 +88,7 @@ SmallVector<Value> generalize(Emitter &e, MergeBackwardOp op) {
 
   inputs.assign(lses);
   for (Value part : op.getParts())
-    inputs.push_back(
-        Indexed::leading(sumOverChannels(e, part, [&](ArrayRef<Expr> at) {
-          return e.read(dout, at).toF32() * e.read(part, at).toF32();
-        })));
+    inputs.push_back(Indexed::leading(dotAlongRows(e, part, dout)));
   if (op.getLseGrad())
     inputs.push_back(Indexed::leading(op.getLseGrad()));
   llvm::append_range(

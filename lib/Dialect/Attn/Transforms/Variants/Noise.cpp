@@ -44,25 +44,26 @@ Expr Noise::bits(const Pair &pair) const {
   return (r ^ r >> 15 ^ high) * word(0x846CA68B);
 }
 
-Expr Noise::uniform(const Pair &pair) const {
-  Type f32 = pair.key.getEmitter().getF32Type();
-  return fma(bits(pair).unsignedTo(f32), 0x1p-32 - 0x1p-55, 0x1p-33);
+Expr Noise::roundedBits(const Pair &pair) const {
+  return bits(pair).unsignedTo(pair.key.getEmitter().getF32Type());
 }
 
 Expr Noise::gumbel(const Pair &pair) const {
+  // Strictly between 0 and 1. Small ones give the upper tail.
+  Expr v = fma(roundedBits(pair), 0x1p-32 - 0x1p-55, 0x1p-33);
   // For small v, 1 - v rounds and its logarithm has no relative accuracy. Three
   // terms of the series of -log2(1 - v) are then within 8e-6.
-  Expr v = uniform(pair);
   Expr series = v * fma(v, fma(v, log2e / 3, log2e / 2), log2e);
   Expr wait = select(v < 0x1p-5, series, -fastLog2(1 - v));
   return fma(fastLog2(wait), -ln2, -std::log(ln2));
 }
 
-// -ln(1 - v) is above v. The margin covers the rounding of both.
+// -ln(1 - v) is above v, and so above 2^-32 times the bits. The margin covers
+// all rounding. Bits of 0 give infinity or NaN, and either rules out nothing.
 Expr Noise::gumbelBound(const Pair &pair, Expr above) const {
   Emitter &e = above.getEmitter();
-  return fma(fastLog2(uniform(pair)), select(above, e.f32(-ln2), 0),
-             select(above, e.f32(1e-3), kLowest));
+  return fma(fastLog2(roundedBits(pair)), select(above, e.f32(-ln2), 0),
+             select(above, e.f32(32 * ln2 + 1e-3), kLowest));
 }
 
 } // namespace mlir::attn

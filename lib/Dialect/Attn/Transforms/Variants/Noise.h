@@ -27,8 +27,7 @@ public:
   Expr gumbelBound(const Pair &pair, Expr above) const;
 
 private:
-  /// Strictly between 0 and 1. Small ones give the upper tail.
-  Expr uniform(const Pair &pair) const;
+  Expr roundedBits(const Pair &pair) const;
 
   Value keys;
 };

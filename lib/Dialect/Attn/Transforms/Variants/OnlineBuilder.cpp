@@ -122,6 +122,11 @@ SmallVector<Value> OnlineBuilder::build(ValueRange outputs) {
     fillScore(op.getBound(), changes);
   }
   Type i32 = e.getI32Type();
+  if (ceiling)
+    fillRegion(e, op.getCeiling(), {e.getF32Type(), i32, i32, i32, i32, i32},
+               [&](ArrayRef<Expr> x) {
+                 return Exprs{ceiling(x[0], {x[1], x[2], x[3], x[4], x[5]})};
+               });
   if (address)
     fillRegion(e, op.getAddress(), {i32, i32}, [&](ArrayRef<Expr> x) {
       KeyRun run = address(x[0], x[1]);

@@ -29,6 +29,11 @@ struct Window {
   Expr begin, end;
 };
 
+/// A query, and the keys from `first` up to and including `last`.
+struct Stretch {
+  Expr batch, head, query, first, last;
+};
+
 /// The state of a softmax: `sum` is in units of `exp(max)`.
 struct SoftmaxState {
   Expr max, sum;
@@ -110,11 +115,16 @@ public:
 
   using Change = std::function<Expr(Expr, const Pair &)>;
 
-  /// `ceiling` is a cheaper change whose result is never less. Only the last
-  /// change may have one.
-  void score(Change change, Change ceiling = {}) {
+  /// `cheaper` is a change whose result is never less. Only the last change may
+  /// have one.
+  void score(Change change, Change cheaper = {}) {
     scores.push_back(std::move(change));
-    bound = std::move(ceiling);
+    bound = std::move(cheaper);
+  }
+
+  /// No score of a stretch is above `most` of its largest scaled product.
+  void limitScores(std::function<Expr(Expr, const Stretch &)> most) {
+    ceiling = std::move(most);
   }
 
   /// Takes the best key, and not a softmax.
@@ -186,6 +196,7 @@ private:
   std::function<Band(Expr, Expr)> ofHead;
   SmallVector<Change, 3> scores;
   Change bound;
+  std::function<Expr(Expr, const Stretch &)> ceiling;
   bool argmax = false;
   std::function<Expr(const Pair &)> weight;
   std::function<SoftmaxState(Query)> initial;

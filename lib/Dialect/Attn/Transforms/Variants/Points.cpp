@@ -15,7 +15,7 @@ namespace mlir::attn {
 static constexpr double kEpsilon = 1e-6;
 
 /// The first stage of a sum over all samples has enough threads to fill a GPU,
-/// and leaves the two later ones 128 terms a thread.
+/// and leaves the second 128 terms a thread.
 static constexpr int64_t kSumWays = 128, kSumParts = kSumWays * kSumWays;
 
 static Value emptyF32(Emitter &e, ArrayRef<Expr> sizes) {
