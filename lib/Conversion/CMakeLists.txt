@@ -35,6 +35,7 @@ attn_library(AttnConversion
   KernelsToLLVM/PtxToLLVM.cpp
   LoopsToTasks/LoopsToTasks.cpp
   LoopsToTasks/Maps.cpp
+  LoopsToTasks/Polynomials.cpp
   LoopsToTasks/Reductions.cpp
   LoopsToTasks/Runs.cpp
   LoopsToTasks/Steps.cpp

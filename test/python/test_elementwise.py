@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+import attn_mlir
 from attn_mlir import _loader, elementwise
 from calls import each_device, forget_modules
 from checks import assert_close
@@ -30,6 +31,8 @@ each_kind_of_place = each_place(wide=EMULATED, without=["sm_89_cuda"])
 # PyTorch gives either zero for these, by its device and the length of the tensor.
 ANY_ZERO = ("maximum", "minimum", "clamp", "clamp_min", "clamp_max", "relu", "lerp")
 
+EVERY_FLOAT16 = torch.arange(-(2**15), 2**15, dtype=torch.int16).view(FP16)
+
 
 def without_integer_faults(case, operands):
     """PyTorch raises for an integer over zero on the CPU, and defines nothing on a GPU."""
@@ -51,6 +54,43 @@ def test_special_values_in_every_type(device, case):
         if found.is_floating_point() and case.name not in ANY_ZERO:
             zeros = (found.cpu() == 0) & (expected == 0)
             assert torch.equal(found.cpu()[zeros].signbit(), expected[zeros].signbit()), dtype
+
+
+@pytest.mark.parametrize("name", ["sin", "cos", "erf", "gelu"])
+@each_place(wide=["sm_89_emulated"], without=["sm_89_cuda"])
+def test_every_float16(device, name):
+    x = EVERY_FLOAT16
+    exact = getattr(torch.nn.functional if name == "gelu" else torch, name)(x.double())
+    assert_matches(getattr(elementwise, name)(x.to(device)), exact.half(), exactly=False)
+
+
+def assert_within_three_ulps(found, exact):
+    unit = 2.0 ** (torch.frexp(exact).exponent.double() - 24).clamp(min=-149)
+    assert ((found.cpu().double() - exact).abs() / unit).max() <= 3
+
+
+@each_place(wide=["sm_89_emulated"], without=["cpu", "sm_89_cuda"])
+def test_the_gpus_erf_in_float32(device):
+    x = torch.cat([torch.linspace(-6, 6, 100_001), torch.logspace(-38, 38, 10_000)])
+    assert_within_three_ulps(elementwise.erf(x.to(device)), x.double().erf())
+
+
+@pytest.mark.parametrize("name", ["sin", "cos"])
+@each_place(wide=["sm_89_emulated"], without=["sm_89_cuda"])
+def test_a_widened_float16_keeps_the_digits_of_float32(device, name):
+    module = attn_mlir.compile(f"""
+    func.func @f(%x: tensor<63488xf16>) -> tensor<63488xf32> {{
+      %empty = tensor.empty() : tensor<63488xf32>
+      %y = linalg.map ins(%x : tensor<63488xf16>) outs(%empty : tensor<63488xf32>)
+        (%half: f16, %unused: f32) {{
+          %wide = arith.extf %half : f16 to f32
+          %result = math.{name} %wide : f32
+          linalg.yield %result : f32
+        }}
+      return %y : tensor<63488xf32>
+    }}""")
+    x = EVERY_FLOAT16[EVERY_FLOAT16.isfinite()]
+    assert_within_three_ulps(module(x.to(device)), getattr(torch, name)(x.double()))
 
 
 def has_gradient(case):
@@ -79,7 +119,7 @@ def check_gradients(case, operands, device):
         assert_close(ours.cpu()[defined], theirs[defined], GRADIENT_BOUND[ours.dtype])
 
 
-@pytest.mark.parametrize("case", filter(has_gradient, CASES), ids=str)
+@pytest.mark.parametrize("case", list(filter(has_gradient, CASES)), ids=str)
 @each_kind_of_place
 def test_gradients_at_kinks_and_between(device, case):
     values = torch.tensor([0, 0.375, 1, 1.75, 3, 4.25, -0.625, -1, -3, -5.5])

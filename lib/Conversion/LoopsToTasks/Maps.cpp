@@ -1,6 +1,7 @@
 //===- Maps.cpp - Elementwise ops, a run of elements at a time ------------===//
 
 #include "Maps.h"
+#include "Polynomials.h"
 #include "Runs.h"
 #include "Steps.h"
 
@@ -19,7 +20,9 @@ bool isMap(Operation *op) {
 }
 
 static void outlineForGpu(Emitter &e, linalg::LinalgOp op) {
-  auto [lanes, count] = Portion::of(op);
+  usePolynomials(op);
+  Portion portion = Portion::of(op);
+  int64_t lanes = portion.lanes, count = portion.runs;
   Exprs sizes = getLoopSizes(e, op);
   Expr length = sizes.back();
   sizes.back() = ceilDiv(length, lanes * count);
