@@ -31,4 +31,4 @@ def report(module, target):
 
 if __name__ == "__main__":
     file, target = sys.argv[1:]
-    print(report(Path(file).read_text(), target), end="")
+    print(report(sys.stdin.read() if file == "-" else Path(file).read_text(), target), end="")

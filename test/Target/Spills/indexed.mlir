@@ -2,7 +2,7 @@
 
 // REQUIRES: ptxas
 // RUN: %report %s sm_90a | FileCheck %s
-// RUN: sed s/xf16/xf32/ %s | attn-compile - --target sm_89 --report | FileCheck %s
+// RUN: sed s/xf16/xf32/ %s | %report - sm_89 | FileCheck %s
 
 // The columns are the tile, threads, registers, shared bytes, spilled bytes and products.
 // CHECK: attn_listed_queries sm_{{[^ ]+}} - 128 [[#]] 0 0 {{[^ ]+$}}

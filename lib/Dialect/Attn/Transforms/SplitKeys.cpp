@@ -57,12 +57,11 @@ public:
     shape.push_back(e.dim(op.getValue(), kChannel));
     Value parts = allocate(e, Storage::Buffer, shape, f32());
 
-    auto split = OnlineOp::create(
-        e, TypeRange(), q, op.getKey(), op.getValue(), op.getScale(),
-        /*argmax=*/false, /*table=*/Value(), /*tile=*/ArrayAttr(),
-        /*grid=*/ValueRange(), /*dilation=*/nullptr, /*offsets=*/ValueRange(),
-        keys, op.getPaged(), op.getTransposedV(), /*splits=*/Value(),
-        /*stores=*/nullptr, /*origin=*/ValueRange(), ValueRange{parts, lses});
+    auto split = OnlineOp::create(e, TypeRange(), q, op.getKey(), op.getValue(),
+                                  op.getScale(), ValueRange{parts, lses});
+    split.getKeysMutable().assign(Value(keys));
+    split.setPaged(op.getPaged());
+    split.setTransposedV(op.getTransposedV());
     split->setDiscardableAttrs(op->getDiscardableAttrDictionary());
     fillRegions(split);
 

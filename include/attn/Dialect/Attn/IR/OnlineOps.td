@@ -142,6 +142,15 @@ def Attn_OnlineOp : Attn_ForwardOp<"online",
     (`mask` $mask^)? (`weight` $weight^)? (`initial` $initial^)? (`vote` $vote^)?
     (`address` $address^)? (`output` $output^)?
   }], resultsFormat);
+  let builders = [
+    // Plain attention, with no option.
+    OpBuilder<(ins "::mlir::TypeRange":$results, "::mlir::Value":$q, "::mlir::Value":$k,
+                   "::mlir::Value":$v, "::mlir::Value":$scale, "::mlir::ValueRange":$outputs), [{
+      build($_builder, $_state, results, q, k, v, scale, /*argmax=*/false, /*table=*/{},
+            /*tile=*/{}, /*grid=*/{}, /*dilation=*/{}, /*offsets=*/{}, /*keys=*/{},
+            /*paged=*/false, /*transposed_v=*/false, /*splits=*/{}, /*stores=*/{},
+            /*origin=*/{}, outputs);
+    }]>];
   let hasRegionVerifier = 1;
   let extraClassDeclaration = commonDeclarations # [{
     /// Out, or the arrays that take its place.

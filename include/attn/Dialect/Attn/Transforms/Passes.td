@@ -34,7 +34,7 @@ def OutlinePass : Pass<"attn-outline", "ModuleOp"> {
   }];
   let options = [
     Option<"moduleName", "name", "std::string", "\"attention\"",
-           "The name of the module, and the start of its functions' names">,
+           "The name of the module, and the start of its functions' names (default: attention)">,
     Option<"file", "file", "std::string", "",
            "Write the module to this file, instead of nesting it in the host's">];
   let dependentDialects = [
@@ -142,7 +142,7 @@ def SplitKeysPass : Pass<"attn-split-keys"> {
   }];
   let options = [
     Option<"multiprocessors", "multiprocessors", "int64_t", "132",
-           "How many there are to fill">];
+           "How many there are to fill (default: 132)">];
   let dependentDialects = [
     "arith::ArithDialect", "cf::ControlFlowDialect", "linalg::LinalgDialect",
     "memref::MemRefDialect", "scf::SCFDialect"];
@@ -157,7 +157,7 @@ def TilePass : Pass<"attn-tile"> {
     offsets or splits is left whole.
   }];
   let options = [
-    Option<"queries", "queries", "int64_t", "128", "The rows of a tile">];
+    Option<"queries", "queries", "int64_t", "128", "The rows of a tile (default: 128)">];
   let dependentDialects = [
     "affine::AffineDialect", "arith::ArithDialect", "memref::MemRefDialect",
     "scf::SCFDialect", "tensor::TensorDialect"];
@@ -187,9 +187,9 @@ def DecomposePass : Pass<"attn-decompose"> {
   }];
   let options = [
     Option<"queries", "queries", "int64_t", "64",
-           "The queries of a block; a divisor of 128">,
+           "The queries of a block; a divisor of 128 (default: 64)">,
     Option<"keys", "keys", "int64_t", "64",
-           "The keys of a block; a divisor of 128">];
+           "The keys of a block; a divisor of 128 (default: 64)">];
   let dependentDialects = [
     "arith::ArithDialect", "bufferization::BufferizationDialect",
     "cf::ControlFlowDialect", "linalg::LinalgDialect", "math::MathDialect",

@@ -150,14 +150,7 @@ static Value buildDense(Emitter &e, Frame &frame, const DenseOptions &options,
 static Value buildOnline(Emitter &e, Frame &frame, const Formula &scores,
                          const Formula &product, Expr scale, Value empty) {
   auto [q, k, v] = frame.getTokens();
-  auto op = OnlineOp::create(
-      e, empty.getType(), q, k, v, scale, /*argmax=*/false,
-      /*table=*/Value(),
-      /*tile=*/ArrayAttr(), /*grid=*/ValueRange(),
-      /*dilation=*/DenseI64ArrayAttr(), /*offsets=*/ValueRange(),
-      /*keys=*/Value(), /*paged=*/false, /*transposed_v=*/false,
-      /*splits=*/Value(), /*stores=*/DenseI64ArrayAttr(),
-      /*origin=*/ValueRange(), empty);
+  auto op = OnlineOp::create(e, empty.getType(), q, k, v, scale, empty);
   Type i32 = e.getI32Type();
   fillRegion(e, op.getScore(), {e.getF32Type(), i32, i32, i32, i32},
              [&](ArrayRef<Expr> x) {
