@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+import torch
 
 import attn_mlir
 
@@ -26,23 +27,52 @@ FUNCTIONS = {
 }
 
 
-@pytest.mark.parametrize("op", FUNCTIONS)
-def test_agrees_with_float64(op):
-    module = attn_mlir.compile(
-        f"""
-        !t = tensor<{len(POINTS)}xf32>
-        func.func @apply(%points: !t) -> !t {{
-          %low = arith.constant -1.0 : f32
-          %high = arith.constant 2.0 : f32
-          %empty = tensor.empty() : !t
-          %all = linalg.map ins(%points : !t) outs(%empty : !t) (%x: f32, %old: f32) {{
-            %y = {op} : f32
-            linalg.yield %y : f32
+def mapped(body, element, result, length):
+    """A module that makes `%y` of each `%x`."""
+    source = f"""
+        !in = tensor<{length}x{element}>
+        !out = tensor<{length}x{result}>
+        func.func @apply(%points: !in) -> !out {{
+          %empty = tensor.empty() : !out
+          %all = linalg.map ins(%points : !in) outs(%empty : !out)
+              (%x: {element}, %old: {result}) {{
+            {body}
+            linalg.yield %y : {result}
           }}
-          return %all : !t
-        }}""",
-        "cpu",
-    )
+          return %all : !out
+        }}"""
+    return attn_mlir.compile(source, "cpu")
+
+
+@pytest.mark.parametrize("op", FUNCTIONS)
+@pytest.mark.parametrize(
+    ("element", "dtype", "rtol"),
+    [("f32", torch.float32, 1e-5), ("f64", torch.float64, 1e-12), ("bf16", torch.bfloat16, 2**-7)],
+    ids=["f32", "f64", "bf16"],
+)
+def test_agrees_with_float64(op, element, dtype, rtol):
+    body = f"""%low = arith.constant -1.0 : {element}
+               %high = arith.constant 2.0 : {element}
+               %y = {op} : {element}"""
+    points = torch.tensor(POINTS).to(dtype)
     with np.errstate(all="ignore"):
-        expected = FUNCTIONS[op](POINTS.astype(np.float64)).astype(np.float32)
-    np.testing.assert_allclose(module(POINTS), expected, rtol=1e-5, atol=1e-37)
+        expected = torch.tensor(FUNCTIONS[op](points.double().numpy())).to(dtype)
+    found = mapped(body, element, element, len(points))(points)
+    torch.testing.assert_close(found, expected, rtol=rtol, atol=1e-37, equal_nan=True)
+
+
+@pytest.mark.parametrize(("op", "holds"), [("isinf", [4, 5]), ("isnormal", [2, 3])])
+def test_kinds_of_number(op, holds):
+    points = np.array([0, 2.0**-127, 2.0**-126, -3e38, np.inf, -np.inf, np.nan], np.float32)
+    found = mapped(f"%y = math.{op} %x : f32", "f32", "i1", len(points))(points)
+    assert np.flatnonzero(found).tolist() == holds
+
+
+@pytest.mark.parametrize(
+    ("base", "powers"),
+    [(-3, [0, 0, 1, -3, 9, -1162261467]), (-1, [1, -1, 1, -1, 1, -1]), (0, [0, 0, 1, 0, 0, 0])],
+)
+def test_integer_powers(base, powers):
+    body = f"%base = arith.constant {base} : i32 %y = math.ipowi %base, %x : i32"
+    exponents = np.array([-2, -1, 0, 1, 2, 19], np.int32)
+    assert mapped(body, "i32", "i32", len(exponents))(exponents).tolist() == powers

@@ -3,6 +3,7 @@
 #include "Host.h"
 #include "attn/Conversion/Passes.h"
 #include "attn/Support/Entries.h"
+#include "attn/Support/Math.h"
 #include "attn/Target/CodeGen.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
@@ -24,20 +25,13 @@ namespace mlir::attn {
 #define GEN_PASS_DEF_CONVERTHOSTTOLLVMPASS
 #include "attn/Conversion/Passes.h.inc"
 
-/// Upstream's expansion swaps the bounds.
-static LogicalResult expandClamp(math::ClampFOp op, PatternRewriter &rewriter) {
-  Value below = arith::MinimumFOp::create(rewriter, op.getLoc(), op.getValue(),
-                                          op.getMax());
-  rewriter.replaceOpWithNewOp<arith::MaximumFOp>(op, below, op.getMin());
-  return success();
-}
-
-/// Upstream's formulas for these lose all accuracy near 0 or at large values.
+/// Upstream's formulas for these lose all accuracy near 0 or at large values,
+/// and it has none for erf in f64.
 static LogicalResult callLibm(ModuleOp module) {
   ConversionTarget target(*module.getContext());
   target.markUnknownOpDynamicallyLegal([](Operation *op) {
     return !isa<math::AcoshOp, math::AsinhOp, math::AtanhOp, math::CbrtOp,
-                math::ErfcOp, math::ExpM1Op, math::Log1pOp>(op);
+                math::ErfOp, math::ErfcOp, math::ExpM1Op, math::Log1pOp>(op);
   });
   RewritePatternSet patterns(module.getContext());
   populateMathToLibmConversionPatterns(patterns);
@@ -47,6 +41,7 @@ static LogicalResult callLibm(ModuleOp module) {
 /// Expands what LLVM lacks, and what it would make a call, which stops a loop
 /// from being vectorised.
 static void expandOps(ModuleOp module) {
+  expandMissingMath(module);
   // Upstream's polynomial loses the sign of a zero.
   module.walk([](math::ErfOp op) {
     OpBuilder builder(op->getBlock(), std::next(op->getIterator()));
@@ -58,7 +53,6 @@ static void expandOps(ModuleOp module) {
   populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
     return llvm::is_contained({"math.erf", "math.exp", "math.tanh"}, name);
   });
-  patterns.add(expandClamp);
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
   arith::populateExpandBFloat16Patterns(patterns);
   // To visit and fold the other ops would take as long as to convert them.

@@ -3,6 +3,7 @@
 #include "PtxToLLVM.h"
 #include "attn/Conversion/Passes.h"
 #include "attn/Dialect/Ptx/IR/Ptx.h"
+#include "attn/Support/Math.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
@@ -144,6 +145,7 @@ namespace {
 struct ConvertKernelsToLLVM
     : impl::ConvertKernelsToLLVMPassBase<ConvertKernelsToLLVM> {
   void runOnOperation() override {
+    expandMissingMath(getOperation());
     lowerInstructions(getOperation());
     if (failed(lowerUpstreamDialects(getOperation())))
       return signalPassFailure();
