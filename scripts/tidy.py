@@ -8,6 +8,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -37,10 +38,26 @@ def content_digest(path: Path) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def files_read(source: Path, flags: list[str]) -> list[Path]:
-    command = ["clang-22", *flags, "-w", "-M", "-MT", "object", str(source)]
-    rule = subprocess.check_output(command, cwd=BUILD, text=True)
-    return [BUILD / name for name in shlex.split(rule.replace("\\\n", ""))[1:]]
+def files_read(flags: dict[Path, list[str]]) -> dict[Path, list[Path]]:
+    """For each source. One scan of them all reads each header once."""
+    compiler, sources = shutil.which("clang-22"), list(flags)
+    commands = [
+        {
+            "directory": str(BUILD),
+            "file": str(source),
+            "arguments": [compiler, *flags[source], "-MD", "-MT", str(number), str(source)],
+        }
+        for number, source in enumerate(sources)
+    ]
+    with tempfile.NamedTemporaryFile("w") as database:
+        json.dump(commands, database)
+        database.flush()
+        command = ["clang-scan-deps-22", "--compilation-database", database.name]
+        rules = subprocess.check_output(command, text=True).replace("\\\n", "").splitlines()
+    return {
+        sources[int(target.rstrip(":"))]: [BUILD / n.replace("\\ ", " ") for n in names]
+        for target, *names in (re.split(r"(?<!\\) +", rule.strip()) for rule in rules)
+    }
 
 
 def tidy(source: Path, flags: list[str], plugin: Path) -> subprocess.CompletedProcess[str]:
@@ -65,9 +82,9 @@ def build_plugin(cache: Path) -> Path:
         return Path(shutil.copy(built, plugin))
 
 
-def check(source: Path, flags: list[str], cache: Path, plugin: Path) -> bool:
+def check(source: Path, flags: list[str], read: list[Path], cache: Path, plugin: Path) -> bool:
     configs = [folder / ".clang-tidy" for folder in source.parents if folder.is_relative_to(ROOT)]
-    files = [*filter(Path.exists, configs), *files_read(source, flags)]
+    files = [*filter(Path.exists, configs), *read]
     key = "\n".join([plugin.name, str(source), *flags, *map(content_digest, files)])
     passed = cache / hashlib.sha256(key.replace(str(ROOT), "").encode()).hexdigest()
     if passed.exists():
@@ -89,10 +106,12 @@ def main() -> None:
 
     args.cache.mkdir(parents=True, exist_ok=True)
     plugin = build_plugin(args.cache.resolve())
-    flags = flags_by_source()
+    built = flags_by_source()
+    flags = {source: built.get(source, UNBUILT_FLAGS) for source in args.sources}
+    read = files_read(flags)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         runs = [
-            pool.submit(check, source, flags.get(source, UNBUILT_FLAGS), args.cache, plugin)
+            pool.submit(check, source, flags[source], read[source], args.cache, plugin)
             for source in args.sources
         ]
     clean = sum(run.result() for run in runs)
