@@ -6,6 +6,7 @@
 #   pytest       the Python tests that use the GPU; arguments go to pytest
 #   c            builds examples/c against the wheel's runtime, and runs it on the GPU
 #   memcheck     each kind of kernel, and hostile positions, under compute-sanitizer; likewise
+#   racecheck    the same tests, under its check for races in shared memory
 #   bench        the benchmark; see `run bench --help`
 #   doctor       describes the machine, and checks each op on it
 #   demo         a few denoising steps with skip lists
@@ -87,11 +88,11 @@ test)
 integration) need_gpu && integration ;;
 c) need_gpu && c_program ;;
 pytest) need_gpu && gpu_tests "$jobs" "$@" ;;
-memcheck)
+memcheck | racecheck)
   need_gpu
   # PyTorch's pool would hide an access just past a tensor.
   export PYTORCH_NO_CUDA_MEMORY_CACHING=1
-  launcher=(compute-sanitizer --tool memcheck --error-exitcode 1
+  launcher=(compute-sanitizer --tool "$command" --error-exitcode 1
     --report-api-errors no --launch-timeout 120)
   gpu_tests 0 -m memcheck "$@"
   ;;
