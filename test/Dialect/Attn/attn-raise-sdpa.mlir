@@ -178,6 +178,46 @@ func.func @none_visible(%q: !x, %k: !x, %v: !x) -> !x {
   return %out : !x
 }
 
+// The head size is that of the broadcast, which the factor comes before.
+// CHECK-LABEL: @scaled_then_broadcast(
+// CHECK:       attn.dense ins({{.*}} : tensor<1x3x24x16xf32>, tensor<1x3x24x16xf32>, tensor<1x3x24x16xf32>)
+func.func @scaled_then_broadcast(%column: tensor<3x24xf32>, %v: !x) -> !x {
+  %halves = arith.constant dense<0.5> : tensor<3x24xf32>
+  %scaled = linalg.mul ins(%column, %halves : tensor<3x24xf32>, tensor<3x24xf32>)
+      outs(%halves : tensor<3x24xf32>) -> tensor<3x24xf32>
+  %empty = tensor.empty() : !x
+  %q = linalg.broadcast ins(%scaled : tensor<3x24xf32>) outs(%empty : !x) dimensions = [2]
+  %diagonal = arith.constant 0 : i64
+  %out = call @attend(%q, %q, %v, %diagonal) : (!x, !x, !x, i64) -> !x
+  return %out : !x
+}
+
+// CHECK-LABEL: @divided_by_a_fill(
+// CHECK:       %[[SCALE:.*]] = arith.constant 6.250000e-02
+// CHECK-NOT:   linalg.
+// CHECK:       attn.dense {{.*}} scale(%[[SCALE]])
+func.func @divided_by_a_fill(%x: !x, %k: !x, %v: !x) -> !x {
+  %four = arith.constant 4.0 : f32
+  %empty = tensor.empty() : !x
+  %fours = linalg.fill ins(%four : f32) outs(%empty : !x) -> !x
+  %q = linalg.div ins(%x, %fours : !x, !x) outs(%empty : !x) -> !x
+  %diagonal = arith.constant 0 : i64
+  %out = call @attend(%q, %k, %v, %diagonal) : (!x, !x, !x, i64) -> !x
+  return %out : !x
+}
+
+// v looks like the numerator of a softmax, too.
+// CHECK-LABEL: @exponential_values(
+// CHECK:       attn.dense
+func.func @exponential_values(%q: !x, %k: !x, %w: tensor<3x16x16xf32>) -> !x {
+  %zeros = arith.constant dense<0.0> : !x
+  %x = linalg.batch_matmul ins(%k, %w : !x, tensor<3x16x16xf32>) outs(%zeros : !x) -> !x
+  %v = linalg.exp ins(%x : !x) outs(%zeros : !x) -> !x
+  %diagonal = arith.constant 0 : i64
+  %out = call @attend(%q, %k, %v, %diagonal) : (!x, !x, !x, i64) -> !x
+  return %out : !x
+}
+
 // These empty other rows than attention does.
 // CHECK-LABEL: @any_hidden(
 // CHECK-NOT:   attn.

@@ -29,3 +29,21 @@ func.func @bf16_to_f16(%q: !tokens, %kT: tensor<16x8xbf16>, %v: !tokens) -> !out
   } -> !out
   return %out : !out
 }
+
+// On a GPU, only f32 may have a dynamic head size.
+// CHECK-LABEL: @widened_dynamic_head
+// CHECK:         attn.dense ins({{[^)]*}}xf32>)
+func.func @widened_dynamic_head(%x: tensor<8x?xbf16>, %like: tensor<8x?xf32>) -> tensor<8x?xbf16> {
+  %zero = arith.constant 0.0 : f32
+  %none = arith.constant dense<0.0> : tensor<8x8xf32>
+  %wide = linalg.map { arith.extf } ins(%x : tensor<8x?xbf16>) outs(%like : tensor<8x?xf32>)
+  %s = linalg.contract indexing_maps = [affine_map<(i, j, d) -> (i, d)>,
+      affine_map<(i, j, d) -> (j, d)>, affine_map<(i, j, d) -> (i, j)>]
+      ins(%wide, %wide : tensor<8x?xf32>, tensor<8x?xf32>) outs(%none : tensor<8x8xf32>) -> tensor<8x8xf32>
+  %p = linalg.softmax dimension(1) ins(%s : tensor<8x8xf32>) outs(%none : tensor<8x8xf32>) -> tensor<8x8xf32>
+  %zeros = linalg.fill ins(%zero : f32) outs(%like : tensor<8x?xf32>) -> tensor<8x?xf32>
+  %out = linalg.matmul ins(%p, %wide : tensor<8x8xf32>, tensor<8x?xf32>)
+      outs(%zeros : tensor<8x?xf32>) -> tensor<8x?xf32>
+  %rounded = linalg.map { arith.truncf } ins(%out : tensor<8x?xf32>) outs(%x : tensor<8x?xbf16>)
+  return %rounded : tensor<8x?xbf16>
+}

@@ -24,6 +24,22 @@ struct Scaled {
 
 } // namespace
 
+/// The one number that a scalar or all of a tensor is, if it is a constant.
+static std::optional<double> getConstant(Value value) {
+  if (APFloat number(0.0); matchPattern(value, m_ConstantFloat(&number)))
+    return FloatAttr::getValueAsDouble(number);
+  Operation *source = value.getDefiningOp();
+  if (isa_and_present<arith::ExtFOp, arith::TruncFOp, linalg::FillOp>(source))
+    return getConstant(source->getOperand(0));
+  auto element = dyn_cast<BlockArgument>(value);
+  auto op = element
+                ? dyn_cast<linalg::LinalgOp>(element.getOwner()->getParentOp())
+                : linalg::LinalgOp();
+  if (!op || !op.isDpsInput(op.getMatchingOpOperand(element)))
+    return std::nullopt;
+  return getConstant(op.getMatchingOpOperand(element)->get());
+}
+
 /// What `value` is made from by such steps, which are multiplied into `factor`.
 static Value undoSteps(Value value, Undo undo, double &factor) {
   if (auto cast = value.getDefiningOp<arith::ExtFOp>(); cast && undo.casts)
@@ -33,9 +49,8 @@ static Value undoSteps(Value value, Undo undo, double &factor) {
     return value;
   bool divides = isa<arith::DivFOp>(step);
   for (unsigned side = divides ? 1 : 0; side < 2; ++side)
-    if (FloatAttr number;
-        matchPattern(step->getOperand(side), m_Constant(&number))) {
-      factor *= std::pow(number.getValueAsDouble(), divides ? -1 : 1);
+    if (std::optional<double> number = getConstant(step->getOperand(side))) {
+      factor *= divides ? 1 / *number : *number;
       return undoSteps(step->getOperand(1 - side), undo, factor);
     }
   return value;
@@ -44,7 +59,12 @@ static Value undoSteps(Value value, Undo undo, double &factor) {
 static Scaled undoOps(const Scaled &after, Undo undo) {
   Placed result = getSources(after.tokens).back();
   linalg::LinalgOp op = getPlainProducer(result.tensor);
-  if (!op || op.getNumReductionLoops() > 0 || op->getNumResults() != 1)
+  // The sizes of tokens and channels are taken from the tensor that is found.
+  bool isBroadcast = llvm::any_of(
+      std::array{Role::Query, Role::Key, Role::Channel},
+      [&](Role role) { return result.has(role) != after.tokens.has(role); });
+  if (!op || isBroadcast || op.getNumReductionLoops() > 0 ||
+      op->getNumResults() != 1)
     return after;
   double factor = after.factor;
   auto element = dyn_cast<BlockArgument>(
@@ -89,12 +109,21 @@ static Inputs undoAll(const Tensors &tensors, bool casts) {
   return {{q.tokens, k.tokens, v.tokens, tensors.out}, q.factor * k.factor};
 }
 
+static bool hasStaticHead(const Placed &tokens) {
+  std::optional<unsigned> axis = tokens.find({Role::Channel});
+  return !axis ||
+         !cast<ShapedType>(tokens.tensor.getType()).isDynamicDim(*axis);
+}
+
 Inputs findInputs(const Tensors &tensors, Value out) {
   Inputs narrow = undoAll(tensors, /*casts=*/true);
   Type type = getElementTypeOrSelf(narrow.tensors.q.tensor);
-  if (type.getIntOrFloatBitWidth() == 16 &&
-      getElementTypeOrSelf(narrow.tensors.k.tensor) == type &&
-      getElementTypeOrSelf(narrow.tensors.v.tensor) == type &&
+  // On a GPU, only f32 may have a dynamic head size.
+  auto fits = [&](const Placed &tokens) {
+    return getElementTypeOrSelf(tokens.tensor) == type && hasStaticHead(tokens);
+  };
+  if (type.getIntOrFloatBitWidth() == 16 && fits(narrow.tensors.q) &&
+      fits(narrow.tensors.k) && fits(narrow.tensors.v) &&
       isRoundedTo(out, type))
     return narrow;
   return undoAll(tensors, /*casts=*/false);

@@ -28,9 +28,10 @@ struct Linear {
 
 } // namespace
 
-/// Only if no step of `x` can wrap around.
-static std::optional<Linear> asLinear(const Formula &x) {
+/// Only for a short formula whose every step stays far from wrapping around.
+static std::optional<Linear> asLinear(const Formula &x, int depth = 0) {
   constexpr double kLargestOffset = 1 << 20;
+  constexpr int kDeepest = 8;
   if (std::optional<double> number = x.getNumber();
       number && std::abs(*number) <= kLargestOffset)
     return Linear{0, 0, *number};
@@ -38,18 +39,22 @@ static std::optional<Linear> asLinear(const Formula &x) {
     return Linear{1, 0, 0};
   if (x.kind == Formula::Kind::Index && x.stored.has(Role::Query))
     return Linear{0, 1, 0};
-  if (x.kind != Formula::Kind::Step ||
+  if (x.kind != Formula::Kind::Step || depth == kDeepest ||
       (x.value.getType().isInteger() &&
        x.value.getType().getIntOrFloatBitWidth() < 32))
     return std::nullopt;
   if (x.as<arith::IndexCastOp>())
-    return asLinear(x[0]);
+    return asLinear(x[0], depth + 1);
   if (!x.as<arith::AddIOp>() && !x.as<arith::SubIOp>())
     return std::nullopt;
-  std::optional<Linear> a = asLinear(x[0]), b = a ? asLinear(x[1]) : a;
+  std::optional<Linear> a = asLinear(x[0], depth + 1),
+                        b = asLinear(x[1], depth + 1);
   if (!a || !b)
     return std::nullopt;
-  return a->plus(*b, x.as<arith::AddIOp>() ? 1 : -1);
+  Linear sum = a->plus(*b, x.as<arith::AddIOp>() ? 1 : -1);
+  if (std::abs(sum.keys) > 1 || std::abs(sum.queries) > 1)
+    return std::nullopt;
+  return sum;
 }
 
 /// Whether `visible` is `j <= i`, however the terms are arranged.
@@ -57,9 +62,9 @@ static bool isCausal(Condition visible) {
   auto compare = visible.core->as<arith::CmpIOp>();
   if (!compare)
     return false;
-  std::optional<Linear> less = asLinear((*visible.core)[0]),
-                        more = asLinear((*visible.core)[1]);
-  if (!less || !more)
+  std::optional<Linear> left = asLinear((*visible.core)[0]),
+                        right = asLinear((*visible.core)[1]);
+  if (!left || !right)
     return false;
   Is holds = visible.isNegated ? arith::invertPredicate(compare.getPredicate())
                                : compare.getPredicate();
@@ -71,12 +76,12 @@ static bool isCausal(Condition visible) {
   };
   if (isOneOf({Is::eq, Is::ne}) ||
       (isOneOf({Is::ult, Is::ule, Is::ugt, Is::uge}) &&
-       (mayBeNegative(*less) || mayBeNegative(*more))))
+       (mayBeNegative(*left) || mayBeNegative(*right))))
     return false;
   if (isOneOf({Is::sgt, Is::sge, Is::ugt, Is::uge}))
-    std::swap(less, more);
+    std::swap(left, right);
   bool isStrict = isOneOf({Is::slt, Is::sgt, Is::ult, Is::ugt});
-  Linear excess = less->plus(*more, -1);
+  Linear excess = left->plus(*right, -1);
   return excess.keys == 1 && excess.queries == -1 &&
          excess.constant == (isStrict ? -1 : 0);
 }

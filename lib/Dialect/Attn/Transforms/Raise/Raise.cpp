@@ -176,22 +176,27 @@ static void resolveSizes(Block *block) {
           GreedyRewriteStrictness::ExistingAndNewOps));
 }
 
+static void remark(Operation *op, const Twine &reason) {
+  emitRemark(op->getLoc(), "not raised to attention: ") << reason;
+}
+
 /// Tries `op` as the product of the weights with v, its `factoring.input`.
-/// Fails if the other factor has nothing to do with a softmax.
-static LogicalResult raise(linalg::LinalgOp op, Factoring factoring) {
+/// Fails if the other factor holds no softmax, and then sets `isUndivided` if
+/// it could be the numerator of one.
+static LogicalResult raise(linalg::LinalgOp op, Factoring factoring,
+                           bool &isUndivided) {
   Tracer tracer;
   auto [loops, batch] = guessLoops(op, factoring.input);
   const Formula &weights =
       tracer.trace(op, factoring.other, loops, batch).uncast();
+  if (!weights.find(matchSoftmax)) {
+    isUndivided |= weights.as<math::ExpOp>() && findProduct(weights);
+    return failure();
+  }
   auto leave = [&](const Twine &reason) {
-    emitRemark(op.getLoc(), "not raised to attention: ") << reason;
+    remark(op, reason);
     return success();
   };
-  if (!weights.find(matchSoftmax))
-    return weights.as<math::ExpOp>() && findProduct(weights)
-               ? leave("the weights are not divided by their sum before the "
-                       "product with v")
-               : failure();
   const Formula *scores = matchSoftmax(weights);
   if (!scores)
     return leave("the weights are changed after the softmax");
@@ -229,6 +234,16 @@ static LogicalResult raise(linalg::LinalgOp op, Factoring factoring) {
   return success();
 }
 
+static void raiseEitherWay(linalg::LinalgOp op) {
+  bool isUndivided = false;
+  for (Factoring factoring : getFactorings(op))
+    if (succeeded(raise(op, factoring, isUndivided)))
+      return;
+  if (isUndivided)
+    remark(op, "the weights are not divided by their sum before the product "
+               "with v");
+}
+
 namespace {
 
 struct Raise : impl::RaisePassBase<Raise> {
@@ -240,10 +255,7 @@ struct Raise : impl::RaisePassBase<Raise> {
           !getFactorings(op).empty())
         products.push_back(op);
     });
-    for (linalg::LinalgOp op : products)
-      for (Factoring factoring : getFactorings(op))
-        if (succeeded(raise(op, factoring)))
-          break;
+    llvm::for_each(products, raiseEitherWay);
   }
 };
 

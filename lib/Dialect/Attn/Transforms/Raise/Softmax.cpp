@@ -38,7 +38,7 @@ static const Formula &beforeShifts(const Formula &scores) {
 
 /// Whether `row` says that all of a row's `scores` are minus infinity.
 static bool saysEmpty(Condition row, const Formula &scores) {
-  // That is also to say that not any of them is something else.
+  // all(x == -inf) is also !any(x != -inf).
   if (row.core->kind != (row.isNegated ? Kind::Any : Kind::All))
     return false;
   Condition each((*row.core)[0], row.isNegated);
