@@ -33,7 +33,10 @@ static Value expand(Emitter &e, math::IsNormalOp op) {
 static Value expand(Emitter &e, math::IPowIOp op) {
   Expr base = e(op.getLhs()), exponent = e(op.getRhs());
   Expr power = e.materialize(1, op.getType()), square = base, bits = exponent;
-  for (unsigned n = op.getType().getIntOrFloatBitWidth(); n > 0; --n) {
+  unsigned width = op.getType().isIndex()
+                       ? IndexType::kInternalStorageBitWidth
+                       : op.getType().getIntOrFloatBitWidth();
+  for (unsigned n = 0; n < width; ++n) {
     power = select((bits && 1) != 0, power * square, power);
     square = square * square;
     bits = bits >> 1;
@@ -54,8 +57,8 @@ void expandMissingMath(Operation *root) {
         .Case<math::ClampFOp, math::ErfOp, math::IPowIOp, math::IsInfOp,
               math::IsNormalOp>([](auto op) {
           Emitter e(op);
-          if (Value result =
-                  op.getType().isIntOrFloat() ? expand(e, op) : nullptr) {
+          if (Value result = op.getType().isIntOrIndexOrFloat() ? expand(e, op)
+                                                                : nullptr) {
             op.replaceAllUsesWith(result);
             op.erase();
           }

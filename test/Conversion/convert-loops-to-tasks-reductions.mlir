@@ -56,6 +56,21 @@ func.func @whole(%x: tensor<3xf32>, %start: tensor<f32>) -> tensor<f32> {
   return %sum : tensor<f32>
 }
 
+// Most lanes have no element, and hold the neutral one: NaN.
+// CHECK-LABEL: func.func @promised(
+// CHECK:       gpu.launch_func @kernels::@attn_promised_reduce
+func.func @promised(%x: tensor<3x?xf32>) -> tensor<3xf32> {
+  %start = arith.constant -5.0 : f32
+  %empty = tensor.empty() : tensor<3xf32>
+  %filled = linalg.fill ins(%start : f32) outs(%empty : tensor<3xf32>) -> tensor<3xf32>
+  %largest = linalg.reduce ins(%x : tensor<3x?xf32>) outs(%filled : tensor<3xf32>) dimensions = [1]
+    (%element: f32, %before: f32) {
+      %after = arith.maxnumf %element, %before fastmath<nnan> : f32
+      linalg.yield %after : f32
+    }
+  return %largest : tensor<3xf32>
+}
+
 // A thread for each result suits columns, and a difference must keep its order.
 // CHECK-LABEL: func.func @others(
 // CHECK-NOT:   _reduce
@@ -93,3 +108,6 @@ func.func @others(%x: tensor<40x40xf32>, %start: tensor<40xf32>) -> tensor<40xf3
 // CHECK-COUNT-5: nvvm.shfl.sync bfly
 // CHECK:         memref.load
 // CHECK:         memref.store
+
+// CHECK-LABEL:   gpu.func @attn_promised_reduce(
+// CHECK-NOT:     nnan

@@ -3,7 +3,7 @@
 // RUN: %report %s sm_90a | FileCheck %s
 // CHECK: attn_rare_map
 
-func.func @rare(%x: tensor<9xbf16>, %n: i32) -> tensor<9xi32> {
+func.func @rare(%x: tensor<9xbf16>, %n: index) -> tensor<9xi32> {
   %low = arith.constant -1.0 : bf16
   %high = arith.constant 2.0 : bf16
   %empty = tensor.empty() : tensor<9xi32>
@@ -13,9 +13,10 @@ func.func @rare(%x: tensor<9xbf16>, %n: i32) -> tensor<9xi32> {
     %normal = math.isnormal %error : bf16
     %infinite = math.isinf %a : bf16
     %either = arith.ori %normal, %infinite : i1
-    %base = arith.extsi %either : i1 to i32
-    %power = math.ipowi %base, %n : i32
-    linalg.yield %power : i32
+    %base = arith.index_cast %either : i1 to index
+    %power = math.ipowi %base, %n : index
+    %result = arith.index_cast %power : index to i32
+    linalg.yield %result : i32
   }
   return %y : tensor<9xi32>
 }

@@ -61,8 +61,9 @@ def ConvertLoopsToTasksPass : Pass<"convert-loops-to-tasks", "ModuleOp"> {
     A thread of an elementwise op takes 16 bytes of the last axis. It moves them at once
     where they are adjacent and aligned, which it decides for each operand at run time.
 
-    On a GPU, a sum or a maximum over the last loop is read likewise, by up to a warp for
-    each row. The order of the sum depends on the types alone. A fill just before the op
+    On a GPU, erf, and sin and cos of an f16, become polynomials there. A reduction of the
+    last loop into f32 or i32, by a sum, a maximum or the like, is read the same way, by up to
+    a warp for each row. Its order depends on the types alone. A fill just before the op
     becomes part of its kernel.
   }];
   let options = [

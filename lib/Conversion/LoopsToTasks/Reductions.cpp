@@ -143,7 +143,7 @@ private:
   linalg::LinalgOp op;
   Operation *combiner;
   Portion portion;
-  /// Of the rows, and of each.
+  /// Of all loops but the last, whose size is `length`.
   Exprs sizes;
   Expr length;
   int64_t team = kWarpThreads;
@@ -151,7 +151,22 @@ private:
 
 } // namespace
 
+/// Promises of no NaN or no overflow hold neither for the neutral element nor
+/// in another order.
+static void dropPromises(Operation *combiner) {
+  if (auto real = dyn_cast<arith::ArithFastMathInterface>(combiner))
+    combiner->setAttr(
+        real.getFastMathAttrName(),
+        arith::FastMathFlagsAttr::get(combiner->getContext(), {}));
+  if (auto integer =
+          dyn_cast<arith::ArithIntegerOverflowFlagsInterface>(combiner))
+    combiner->setAttr(
+        integer.getIntegerOverflowAttrName(),
+        arith::IntegerOverflowFlagsAttr::get(combiner->getContext(), {}));
+}
+
 void outlineReduction(linalg::LinalgOp op) {
+  dropPromises(getCombiner(op));
   Value start = absorbFill(op);
   Reduction(op).launch(start);
   op->erase();

@@ -77,7 +77,7 @@ private:
                            elements[n])[0]);
   }
 
-  /// Whether the ceiling of some row of the warp does.
+  /// Whether the ceiling of some row of the warp reaches its floor.
   Expr reachesFloor() {
     Expr hopeless = e.i1(true);
     for (int64_t row : llvm::seq(static_cast<int64_t>(floors.size()))) {

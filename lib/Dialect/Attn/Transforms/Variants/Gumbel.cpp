@@ -58,7 +58,7 @@ static Value findReach(Emitter &e, Op op, Expr noiseRange, Expr margin) {
 /// which has to allow for the largest and smallest products that norms permit.
 static void addCeiling(OnlineBuilder &online, Value slopes, Expr shift,
                        Expr amount) {
-  online.limitScores([=](Expr s, const Stretch &keys) {
+  online.setCeiling([=](Expr s, const Stretch &keys) {
     Emitter &e = s.getEmitter();
     Expr slope = readPerHead(e, slopes, keys.batch, keys.head);
     Expr position = keys.query + shift;

@@ -123,7 +123,7 @@ public:
   }
 
   /// No score of a stretch is above `most` of its largest scaled product.
-  void limitScores(std::function<Expr(Expr, const Stretch &)> most) {
+  void setCeiling(std::function<Expr(Expr, const Stretch &)> most) {
     ceiling = std::move(most);
   }
 
