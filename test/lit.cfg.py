@@ -3,6 +3,7 @@
 import ctypes
 import hashlib
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -31,8 +32,21 @@ def cached(name):
     return next(line.split("=", 1)[1] for line in lines if line.startswith(f"{name}:"))
 
 
+is_sanitized = cached("ATTN_SANITIZE") == "ON"
+
+
+def c_compiler():
+    if not is_sanitized:
+        return shutil.which("cc")
+    # ASan's library must be the first that a program loads.
+    command = [cached("CMAKE_C_COMPILER"), "-print-runtime-dir"]
+    folder = subprocess.check_output(command, text=True).strip()
+    library = f"{folder}/libclang_rt.asan-{platform.machine()}.so"
+    return f"{shutil.which('cc')} -Wl,--no-as-needed,{library},-rpath,{folder}"
+
+
 def gpu_runs(target):
-    if cached("ATTN_SANITIZE") == "ON":  # This process could not load that runtime.
+    if is_sanitized:  # This process could not load that runtime.
         return False
     runtime = ctypes.CDLL(str(build / "lib" / "libattn_runtime.so"))
     first_cuda_device = ctypes.c_int64(2)  # a DLDevice, passed in one register
@@ -86,10 +100,12 @@ config.substitutions += [
     ("%check_sparingly", " && ".join(check(emulated=["sm_100a"]))),
     ("%report", f"%python {root / 'test' / 'Target' / 'Inputs' / 'report.py'}"),
     ("%python", sys.executable),
-    ("%cc", shutil.which("cc")),
+    ("%cc", c_compiler()),
     ("%attn_include", str(root / "include")),
     ("%attn_lib", str(build / "lib")),
     ("%examples", str(root / "examples")),
 ]
 if b"@attn.cubin" in example:
     config.available_features.add("ptxas")
+if is_sanitized:
+    config.available_features.add("sanitized")
