@@ -69,6 +69,21 @@ def test_a_far_key_that_only_just_wins(make, sign):
     assert index[0, 0, 768:770].tolist() == [384, 769]
 
 
+@cases("dtype causal align", [(BF16, False, "top_left")])
+def test_a_key_at_the_edge_of_a_tile_that_one_row_wants(make):
+    """The first query finds its own key first, and the winner leads by half a step of the slope.
+
+    Key 960 starts a tile, and under the rising slope the last key ends one.
+    """
+    q, k, v, options = make(1000, 1000, [2.0**-5, -(2.0**-5)])
+    q[...], k[...] = 0, 0
+    q[0, 0, 0, :2] = q[0, 1, :, :2] = 1
+    k[0, 0, 960, :2] = k.new_tensor([30, 1 / 64])
+    k[0, 1, 0, :2] = k.new_tensor([31, 13 / 64])
+    _, index = check_gumbel(q, k, v, scale=1.0, noise=0.0, exactly=True, **options)
+    assert index[0, :, 0].tolist() == [960, 999]
+
+
 @each_kernel
 def test_norms_differ_between_heads_batches_and_rows(make):
     """Two heads each have one long key, and a third has one long query."""
