@@ -53,16 +53,23 @@ static Value expand(Emitter &e, math::ErfOp op) {
 
 void expandMissingMath(Operation *root) {
   root->walk([](Operation *any) {
-    TypeSwitch<Operation *>(any)
-        .Case<math::ClampFOp, math::ErfOp, math::IPowIOp, math::IsInfOp,
-              math::IsNormalOp>([](auto op) {
-          Emitter e(op);
-          if (Value result = op.getType().isIntOrIndexOrFloat() ? expand(e, op)
-                                                                : nullptr) {
-            op.replaceAllUsesWith(result);
-            op.erase();
-          }
-        });
+    if (!isa_and_present<math::MathDialect>(any->getDialect()))
+      return;
+    Emitter e(any);
+    Value result =
+        TypeSwitch<Operation *, Value>(any)
+            .Case([&](math::ClampFOp op) { return expand(e, op); })
+            .Case<math::ErfOp, math::IPowIOp, math::IsInfOp, math::IsNormalOp>(
+                [&](auto op) {
+                  // An Expr is a scalar.
+                  return isa<ShapedType>(op.getType()) ? Value()
+                                                       : expand(e, op);
+                })
+            .Default(Value());
+    if (result) {
+      any->getResult(0).replaceAllUsesWith(result);
+      any->erase();
+    }
   });
 }
 
