@@ -8,7 +8,6 @@ import functools
 import hashlib
 import json
 import os
-import re
 import shlex
 import shutil
 import subprocess
@@ -55,8 +54,8 @@ def files_read(flags: dict[Path, list[str]]) -> dict[Path, list[Path]]:
         command = ["clang-scan-deps-22", "--compilation-database", database.name]
         rules = subprocess.check_output(command, text=True).replace("\\\n", "").splitlines()
     return {
-        sources[int(target.rstrip(":"))]: [BUILD / n.replace("\\ ", " ") for n in names]
-        for target, *names in (re.split(r"(?<!\\) +", rule.strip()) for rule in rules)
+        sources[int(target.rstrip(":"))]: [BUILD / name for name in names]
+        for target, *names in map(shlex.split, rules)
     }
 
 

@@ -8,8 +8,8 @@
 #include <cstdlib>
 #include <cstring>
 #include <random>
+#include <regex>
 #include <string>
-#include <string_view>
 #include <vector>
 
 // NOLINTBEGIN(readability-identifier-naming): libFuzzer fixes these names.
@@ -60,19 +60,10 @@ extern "C" size_t LLVMFuzzerCustomMutator(char *data, size_t size, size_t room,
   return size;
 }
 
-/// For `%x#n`, MLIR's own parser makes room for n results, and runs out of it.
-static bool namesFarResult(std::string_view text) {
-  for (size_t at = text.find('#'); at < text.size();
-       at = text.find('#', at + 1))
-    if (std::min(text.find_first_not_of("0123456789", at + 1), text.size()) -
-            at >
-        6)
-      return true;
-  return false;
-}
-
 extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
-  if (namesFarResult({data, size}))
+  // For `%x#n`, MLIR's own parser makes room for n results, and runs out of it.
+  static const std::regex kFarResult("#[0-9]{6}");
+  if (std::regex_search(data, data + size, kFarResult))
     return -1;
   static constexpr std::array kTargets{"cpu", "sm_89", "sm_90a", "sm_100a"};
   AttnCompileOptions options{};

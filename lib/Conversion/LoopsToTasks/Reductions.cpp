@@ -73,8 +73,7 @@ public:
 
   void launch(Value start) {
     Steps rows(e, sizes);
-    if (!sizes.empty())
-      rows.prepareDivisors();
+    rows.prepareDivisors();
     Expr count = rows.count();
     // Warps are whole, for their exchanges. Spare teams repeat the last row.
     Expr threads = ceilDiv(count * team, kWarpThreads) * kWarpThreads;

@@ -17,8 +17,8 @@ Expr Steps::count() const {
 }
 
 void Steps::prepareDivisors() {
-  for (Expr size : ArrayRef(sizes).drop_front())
-    divisors.emplace_back(min(size, kFewSteps));
+  for (size_t axis = 1; axis < sizes.size(); ++axis)
+    divisors.emplace_back(min(sizes[axis], kFewSteps));
   areFew = count() <= kFewSteps;
 }
 

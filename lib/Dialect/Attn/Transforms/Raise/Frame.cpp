@@ -202,10 +202,7 @@ Value Frame::restore(Value out) {
       out = reshape(e, out, labelsOf(ours.axes, false),
                     labelsOf(theirs.axes, false), sizes);
     if (getElementTypeOrSelf(out) != element)
-      out = generic(
-          e, Indexed::leading(out),
-          Indexed::leading(allocate(e, Storage::Tensor, e.dims(out), element)),
-          [&](ArrayRef<Expr> x) { return Exprs{x[0].to(element)}; })[0];
+      out = addUp(e, out, allocate(e, Storage::Tensor, e.dims(out), element));
     return castTo(e, out, type);
   }
   Value copy = allocate(e, Storage::Tensor, sizes, element);
