@@ -7,9 +7,12 @@
 
 namespace mlir::attn {
 
-/// Where that leaves enough threads, each takes this many channels. It has
-/// about this many loads in flight.
-static constexpr int64_t kEnoughThreads = 1 << 15, kChannels = 4, kLoads = 32;
+/// Where that leaves enough threads, each takes this many channels.
+static constexpr int64_t kEnoughThreads = 1 << 15, kChannels = 4;
+
+/// A thread takes this many parts at once, or has about this many loads in
+/// flight.
+static constexpr int64_t kMostParts = 16, kLoads = 32;
 
 namespace {
 
@@ -20,13 +23,12 @@ public:
          int64_t width)
       : e(e), op(op), row(row), firstChannel(firstChannel), width(width) {}
 
-  /// The lse, and then each channel.
-  Exprs merge() {
+  /// The lse, and then each channel. A step takes up to `most` parts.
+  Exprs merge(int64_t most) {
     Exprs state(kFirstChannel + width, e.f32(0));
     state[kLargest] = e.f32(-INFINITY);
     Expr count = e.dim(op.getParts().front(), 0), done = e.index(0);
     // Each loop takes what the one before left, in steps a quarter as long.
-    int64_t most = std::clamp<int64_t>(kLoads / width, 1, 16);
     for (int64_t atOnce = most; atOnce > 0;
          atOnce = atOnce == 1 ? 0 : (atOnce + 3) / 4) {
       Expr steps = (count - done) / atOnce;
@@ -35,15 +37,19 @@ public:
       });
       done = done + steps * atOnce;
     }
-    Expr sum = state[kSum];
+    Expr sum = state[kSum], inverse = 1 / sum;
     Exprs merged{state[kLargest] + log(sum)};
     for (Expr total : ArrayRef(state).drop_front(kFirstChannel))
-      merged.push_back(select(sum == 0, 0, total / sum));
+      merged.push_back(select(sum == 0, 0, total * inverse));
     return merged;
   }
 
 private:
   enum State : uint8_t { kLargest, kSum, kFirstChannel };
+
+  static Expr weightOf(Expr difference) {
+    return fastExp2(difference * llvm::numbers::log2e);
+  }
 
   Exprs absorb(ArrayRef<Expr> before, Expr first, int64_t parts) {
     Exprs lses;
@@ -54,12 +60,12 @@ private:
       largest = max(largest, lses.back());
     }
     Expr shift = select(largest == -INFINITY, 0, largest);
-    Expr decay = exp(before[kLargest] - shift);
+    Expr decay = weightOf(before[kLargest] - shift);
     Exprs state =
         llvm::map_to_vector(before, [&](Expr x) { return x * decay; });
     state[kLargest] = largest;
     for (int64_t n : llvm::seq(parts)) {
-      Expr weight = exp(lses[n] - shift);
+      Expr weight = weightOf(lses[n] - shift);
       state[kSum] = state[kSum] + weight;
       for (int64_t channel : llvm::seq(width)) {
         Expr x =
@@ -82,7 +88,7 @@ private:
 
 } // namespace
 
-static void mergeAll(Emitter &e, MergeOp op, int64_t width) {
+static void mergeAll(Emitter &e, MergeOp op, int64_t width, int64_t most) {
   Region &output = op.getOutput();
   Value parts = op.getParts().front();
   SmallVector<int64_t> stores(op.getStores().value_or(width));
@@ -91,7 +97,7 @@ static void mergeAll(Emitter &e, MergeOp op, int64_t width) {
   sizes.back() = sizes.back() / width;
   e.parallel(ArrayRef(sizes).drop_front(), [&](ArrayRef<Expr> at) {
     ArrayRef<Expr> row = at.drop_back();
-    Exprs values = Merger(e, op, row, at.back() * width, width).merge();
+    Exprs values = Merger(e, op, row, at.back() * width, width).merge(most);
     if (op.getLse())
       e.when(at.back() == 0, [&] { e.write(values[0], op.getLse(), row); });
     values.erase(values.begin());
@@ -110,16 +116,19 @@ static void mergeAll(Emitter &e, MergeOp op, int64_t width) {
 LogicalResult decompose(MergeOp op) {
   Emitter e(op);
   if (!op.getOutput().empty()) {
-    mergeAll(e, op, getOutputWidth(op.getOutput()));
+    int64_t width = getOutputWidth(op.getOutput());
+    mergeAll(e, op, width, std::clamp<int64_t>(kLoads / width, 1, kMostParts));
     return success();
   }
   Exprs sizes = e.dims(op.getOut());
+  // The size must not change the bits, so both ways take the same steps.
   Expr isLarge =
+      e.dim(op.getParts().front(), 0) < kMostParts &&
       sizes[kChannel] % kChannels == 0 &&
       sizes[kBatch] * sizes[kHead] * sizes[kToken] * sizes[kChannel] >=
           kEnoughThreads * kChannels;
-  e.when(isLarge, [&] { mergeAll(e, op, kChannels); });
-  e.when(!isLarge, [&] { mergeAll(e, op, 1); });
+  e.when(isLarge, [&] { mergeAll(e, op, kChannels, kMostParts / 4); });
+  e.when(!isLarge, [&] { mergeAll(e, op, 1, kMostParts); });
   return success();
 }
 
