@@ -94,7 +94,9 @@ void attnRtLaunch(int64_t kernel, int64_t blocks, void **parameters) {
     if (!kernels || static_cast<size_t>(kernel) >= kernels->size())
       fail(AttnErrorModule, "the module is damaged: it launches kernel ",
            kernel, ", which its record lacks");
-    (*kernels)[kernel].launch(blocks, parameters, current->call.stream);
+    (*kernels)[kernel].launch(blocks, parameters, current->call.stream,
+                              current->hasLaunched);
+    current->hasLaunched |= blocks > 0;
   });
 }
 

@@ -18,7 +18,8 @@
 // no "shape", and is i1, i32, i64, f32 or f64. "cpu" is the level that the host
 // code needs: "x86-64", "x86-64-v3", "x86-64-v4" or, elsewhere, "generic". Each
 // image holds all the kernels, and PTX is zero-terminated. There is no cubin if
-// ptxas was not found, and no image if there is no kernel.
+// ptxas was not found, and no image if there is no kernel. A kernel with
+// "overlaps": true waits for the one before it, and may be launched early.
 //
 // With "emulated": true, the kernels are host code, which calls the functions
 // of emulator/Instructions.h. The record then lists no kernel and no image.

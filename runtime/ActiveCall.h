@@ -24,6 +24,8 @@ public:
   bool emulated = false;
   /// Set for the launch of a module that has kernels.
   const cuda::LoadedKernels *kernels = nullptr;
+  /// Whether one of them has been queued.
+  bool hasLaunched = false;
   /// Set for the launch of an emulated module.
   const emulator::Device *emulatedGpu = nullptr;
   /// Set if the launches are only to be described.

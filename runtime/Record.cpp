@@ -34,6 +34,12 @@ static const Json &optionalArray(const Json &object, const char *key) {
   return object.contains(key) ? array(object, key) : empty;
 }
 
+/// False if it is left out.
+static bool flag(const Json &object, const char *key) {
+  return object.contains(key) &&
+         field(object, key, &Json::is_boolean).get<bool>();
+}
+
 static std::string string(const Json &object, const char *key) {
   return field(object, key, &Json::is_string).get<std::string>();
 }
@@ -120,7 +126,8 @@ static void readImage(const Json &json, const Table &table, Record &record) {
 static Kernel readKernel(const Json &json) {
   return {string(json, "name"),
           static_cast<unsigned>(integer(json, "threads", 1, 1024)),
-          static_cast<unsigned>(integer(json, "shared_bytes", 0))};
+          static_cast<unsigned>(integer(json, "shared_bytes", 0)),
+          flag(json, "overlaps")};
 }
 
 static Json parseRecord(const void *const *pointers) {
@@ -142,8 +149,7 @@ static Json parseRecord(const void *const *pointers) {
 static Record readRecord(const Json &json, const void *const *pointers) {
   Record record;
   record.target = &findTarget(string(json, "target"));
-  record.emulated = json.contains("emulated") &&
-                    field(json, "emulated", &Json::is_boolean).get<bool>();
+  record.emulated = flag(json, "emulated");
   requireCpuLevel(string(json, "cpu"));
 
   const Json &entries = array(json, "entries");

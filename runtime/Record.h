@@ -32,6 +32,8 @@ struct Kernel {
   std::string name;
   unsigned threads;
   unsigned sharedBytes;
+  /// Whether it waits for the kernel before it, and so may start early.
+  bool overlaps;
 };
 
 /// What a module holds for one target.

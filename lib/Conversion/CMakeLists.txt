@@ -10,6 +10,7 @@ attn_library(AttnConversion
   AttnToTile/QuerySweep.cpp
   AttnToTile/Schedules.cpp
   AttnToTile/Softmax.cpp
+  AttnToTile/Spans.cpp
   AttnToTile/Tokens.cpp
   AttnToTile/WorkOrder.cpp
   GatherToNVVM/FixedPoint.cpp
@@ -48,6 +49,7 @@ attn_library(AttnConversion
   NVVMToEmulator/Tcgen05.cpp
   NVVMToEmulator/Threads.cpp
   NVVMToEmulator/WarpMatrices.cpp
+  OverlapLaunches/OverlapLaunches.cpp
   TileToNVVM/Ampere/Ampere.cpp
   TileToNVVM/Ampere/Copies.cpp
   TileToNVVM/Ampere/Products.cpp

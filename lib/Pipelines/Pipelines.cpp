@@ -63,6 +63,8 @@ void buildLowerPipeline(OpPassManager &passes, const LowerOptions &options) {
   }
   if (options.emulate)
     passes.addPass(createConvertNVVMToEmulatorPass());
+  else if (target.generation >= Generation::Hopper)
+    passes.addPass(createOverlapLaunchesPass());
 
   passes.addPass(memref::createExpandStridedMetadataPass());
   passes.addPass(createLowerAffinePass());

@@ -9,11 +9,35 @@
 using namespace attn;
 using namespace attn::cuda;
 
-// Values of CUfunction_attribute, CUjit_option and CUstreamCaptureMode.
+// Values of CUfunction_attribute, CUjit_option, CUstreamCaptureMode and
+// CUlaunchAttributeID.
 static constexpr int kMaxDynamicSharedBytes = 8;
 static constexpr int kErrorLog = 5;
 static constexpr int kErrorLogBytes = 6;
 static constexpr int kRelaxedCapture = 2;
+static constexpr int kProgrammaticSerialization = 6;
+
+/// Before CUDA 12.3, a graph has no edge for a launch that overlaps.
+static constexpr int kFirstOverlappingDriver = 12030;
+
+namespace {
+
+/// CUlaunchAttribute.
+struct LaunchAttribute {
+  int id;
+  alignas(8) std::array<int, 16> value;
+};
+
+/// CUlaunchConfig.
+struct LaunchConfig {
+  std::array<unsigned, 3> grid, block;
+  unsigned sharedBytes;
+  Stream stream;
+  const LaunchAttribute *attributes;
+  unsigned numAttributes;
+};
+
+} // namespace
 
 static const DriverFunction<int *>
     exchangeCaptureMode("cuThreadExchangeStreamCaptureMode");
@@ -23,10 +47,9 @@ static const DriverFunction<Function *, Module, const char *>
     getFunction("cuModuleGetFunction");
 static const DriverFunction<Function, int, int>
     setAttribute("cuFuncSetAttribute");
-static const DriverFunction<Function, unsigned, unsigned, unsigned, unsigned,
-                            unsigned, unsigned, unsigned, Stream, void **,
-                            void **>
-    launchKernel("cuLaunchKernel");
+static const DriverFunction<const LaunchConfig *, Function, void **, void **>
+    launchKernel("cuLaunchKernelEx");
+static const DriverFunction<int *> getVersion("cuDriverGetVersion");
 
 namespace {
 
@@ -102,6 +125,8 @@ static LoadedKernels loadKernels(const Record &record, const Gpu &gpu,
   if (record.kernels.empty())
     return kernels;
   checkSharedMemory(record, gpu);
+  int version = 0;
+  getVersion(&version);
   RelaxedCapture relaxed;
   Module module = loadBestImage(record, gpu, contextId);
   for (const Kernel &kernel : record.kernels) {
@@ -113,7 +138,8 @@ static LoadedKernels loadKernels(const Record &record, const Gpu &gpu,
     if (result != kSuccess)
       failWith(result, concat("loading kernel ", kernel.name, " with ",
                               kernel.sharedBytes, " bytes of shared memory"));
-    kernels.push_back({&kernel, function});
+    kernels.push_back({&kernel, function,
+                       kernel.overlaps && version >= kFirstOverlappingDriver});
   }
   return kernels;
 }
@@ -128,16 +154,21 @@ const LoadedKernels &KernelCache::load(const Record &record, const Gpu &gpu,
   return found->second;
 }
 
-void LoadedKernel::launch(int64_t blocks, void **parameters,
-                          Stream stream) const {
+void LoadedKernel::launch(int64_t blocks, void **parameters, Stream stream,
+                          bool follows) const {
   if (blocks == 0)
     return;
   if (blocks < 0 || blocks > INT32_MAX)
     fail(AttnErrorValue, "a grid has at most ", INT32_MAX, " blocks, but ",
          kernel->name, " needs ", blocks);
-  Result result =
-      launchKernel.attempt(function, blocks, 1, 1, kernel->threads, 1, 1,
-                           kernel->sharedBytes, stream, parameters, nullptr);
+  LaunchAttribute early{kProgrammaticSerialization, {1}};
+  LaunchConfig config{{static_cast<unsigned>(blocks), 1, 1},
+                      {kernel->threads, 1, 1},
+                      kernel->sharedBytes,
+                      stream,
+                      &early,
+                      overlaps && follows ? 1U : 0U};
+  Result result = launchKernel.attempt(&config, function, parameters, nullptr);
   if (result != kSuccess)
     failWith(result, concat("launching ", kernel->name, " on ", blocks,
                             " blocks of ", kernel->threads, " threads"));

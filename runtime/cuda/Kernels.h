@@ -15,8 +15,13 @@ namespace attn::cuda {
 struct LoadedKernel {
   const Kernel *kernel;
   Function function;
+  /// Whether its blocks can start before the stream's previous kernel ends.
+  bool overlaps;
 
-  void launch(int64_t blocks, void **parameters, Stream stream) const;
+  /// They do so only if it `follows` a kernel of the same call. Beside any
+  /// other, they might crowd onto the few multiprocessors that are free.
+  void launch(int64_t blocks, void **parameters, Stream stream,
+              bool follows) const;
 };
 
 /// In the order of the record.

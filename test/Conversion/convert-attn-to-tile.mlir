@@ -31,7 +31,10 @@ func.func @plain(%x: !any, %out: !any) {
 }
 
 // Rows of a table differ in cost, so Hopper's blocks claim items from a counter.
+// It is cleared only if some block will need a second item.
 // CHECK-LABEL: func.func @voting(
+// HOPPER:      %[[OUTNUMBERED:.*]] = arith.cmpi slt
+// HOPPER-NEXT: scf.if %[[OUTNUMBERED]]
 // HOPPER:      linalg.fill ins(%c0_i32 : i32) outs(%{{.*}} : memref<i32>)
 // AMPERE-NOT:  linalg.fill
 // CHECK:       gpu.launch_func

@@ -52,6 +52,14 @@ gpu.module @kernels {
     gpu.return
   }
 
+  // CHECK-LABEL: llvm.func @policy(
+  // CHECK: llvm.inline_asm {{.*}}"createpolicy.fractional.L2::evict_first.b64 $0, 1.0;", "=l"
+  gpu.func @policy(%kept: memref<i64>) kernel {
+    %policy = ptx.evict_first
+    memref.store %policy, %kept[] : memref<i64>
+    gpu.return
+  }
+
   // Only an exponential or a logarithm that asks to be approximate is.
   // CHECK-LABEL: llvm.func @math(
   // CHECK-NEXT: llvm.call_intrinsic "llvm.nvvm.ex2.approx.ftz.f32"

@@ -79,6 +79,18 @@ def test_without_slopes(device, dtype, dim, value_dim, causal):
         check_gumbel_gradients(*tensors, causal=causal, tau=tau)
 
 
+@pytest.mark.parametrize("key", [0, 63, 64, 575, 576, 699])
+def test_a_far_key_that_matters_to_one_query(device, key):
+    """It comes second, so only its weight says that its block of keys must meet that query."""
+    q, k, v = qkv(device, BF16, 700, batch=1, heads=4, key_heads=2, dim=48)
+    query, slopes = 319, torch.full((4,), 0.25, device=device)
+    q[:, 3, query], q[..., 0], k[..., 0] = 0, 0, 0
+    q[:, 3, query, 0], k[:, 1, key, 0] = 8, 8 * (abs(key - query) // 4 * 2 - 2)
+    arguments = {"q": q, "k": k, "v": v, "slopes": slopes, "align": "top_left"}
+    found = check_gumbel_gradients(**arguments, scale=1 / 128, noise=0.0, tau=0.5)
+    assert found["k"][0, 1, key, 0] != 0
+
+
 def test_one_key_that_every_query_takes(device):
     """Its gradient is the whole sum, and that of every other row of v is zero."""
     q, k, v = qkv(device, BF16, 600, 130, batch=1, heads=4, key_heads=1, dim=48)

@@ -16,8 +16,8 @@ def ConvertAttnToTilePass : Pass<"convert-attn-to-tile", "ModuleOp"> {
     Option<"target", "target", "std::string", "\"sm_90a\"", "The GPU target">];
   let dependentDialects = [
     "arith::ArithDialect", "cf::ControlFlowDialect", "gpu::GPUDialect",
-    "linalg::LinalgDialect", "math::MathDialect", "memref::MemRefDialect",
-    "scf::SCFDialect", "tile::TileDialect"];
+    "linalg::LinalgDialect", "LLVM::LLVMDialect", "math::MathDialect",
+    "memref::MemRefDialect", "scf::SCFDialect", "tile::TileDialect"];
 }
 
 def ConvertGatherToNVVMPass : Pass<"convert-gather-to-nvvm", "ModuleOp"> {
@@ -98,6 +98,17 @@ def ConvertTileToNVVMPass : Pass<"convert-tile-to-nvvm", "ModuleOp"> {
   let dependentDialects = [
     "arith::ArithDialect", "LLVM::LLVMDialect", "memref::MemRefDialect",
     "NVVM::NVVMDialect", "ptx::PtxDialect", "scf::SCFDialect"];
+}
+
+def OverlapLaunchesPass : Pass<"overlap-launches", "ModuleOp"> {
+  let summary = "Internal: let a kernel's blocks start while the one before it runs";
+  let description = [{
+    For `sm_90a` and later. Each kernel of an entry but the first waits for the one
+    before it, just ahead of its first effect, and its launch is marked, so that the
+    runtime may start it early. That hides the time of the launch. The kernels
+    are still right when they are launched in the plain way.
+  }];
+  let dependentDialects = ["NVVM::NVVMDialect"];
 }
 
 def ConvertKernelsToLLVMPass : Pass<"convert-kernels-to-llvm", "gpu::GPUModuleOp"> {

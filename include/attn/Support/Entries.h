@@ -25,6 +25,9 @@ inline constexpr StringLiteral kParallelAttr = "attn.parallel";
 /// On a launch: the queries and keys of the kernel's tile, for the report.
 inline constexpr StringLiteral kTileAttr = "attn.tile";
 
+/// On a launch whose kernel itself waits for the one before it.
+inline constexpr StringLiteral kOverlapsAttr = "attn.overlaps";
+
 /// On a module whose kernels are host functions, for the emulator.
 inline constexpr StringLiteral kEmulatedAttr = "attn.emulated";
 

@@ -44,6 +44,8 @@ struct Schedule {
   /// Where all warps are alike: the blocks that a multiprocessor's registers
   /// must hold.
   int64_t residentBlocks = 1;
+  /// See `tile.streams` in the tile dialect.
+  bool streams = false;
   /// Every target can take the way of Ampere.
   Generation generation = Generation::Ampere;
   /// In a split: how the tiles of values come.

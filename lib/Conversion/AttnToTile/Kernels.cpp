@@ -125,10 +125,9 @@ public:
 
   void launch() {
     if (op.getArgmax())
-      launchByQueries(e, op, target, byQueries, Walk::QuerySweep, "statistics",
-                      [&](const QueryItem &item) {
-                        emitStatistics(e, operands, item, rule);
-                      });
+      findStatistics();
+    else
+      visitors.list();
     Value dqSums = fused ? allocateSums() : Value();
     sweepByKeys(dqSums);
     rule.endSweep(Sweep::First);
@@ -147,6 +146,19 @@ public:
   }
 
 private:
+  void findStatistics() {
+    std::optional<Spans> spans;
+    if (Spans::serve(op, visitors.getQueries()))
+      spans.emplace(e, op, visitors.getQueries());
+    launchByQueries(e, op, target, byQueries, Walk::QuerySweep, "statistics",
+                    [&](const QueryItem &item) {
+                      emitStatistics(e, operands, item, rule, spans);
+                    });
+    visitors.list([&](const QueryBlock &block, Expr first, int64_t count) {
+      return spans ? spans->meets(block, first, count) : e.i1(true);
+    });
+  }
+
   Value allocateSums() {
     // Like the statistics, they lie by block of queries.
     Exprs sizes = e.dims(rule.getStatistics());

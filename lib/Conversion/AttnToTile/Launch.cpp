@@ -6,6 +6,7 @@
 #include "attn/Support/Entries.h"
 #include "attn/Support/Generic.h"
 #include "attn/Support/Outline.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 namespace mlir::attn {
 
@@ -20,6 +21,8 @@ static void launch(Emitter &e, const Schedule &schedule, StringRef purpose,
       kernel->setAttr(tile::kTakeTurnsAttr, e.getUnitAttr());
     if (schedule.lateWaits)
       kernel->setAttr(tile::kLateWaitsAttr, e.getUnitAttr());
+    if (schedule.streams)
+      kernel->setAttr(tile::kStreamsAttr, e.getUnitAttr());
     if (schedule.residentBlocks > 1)
       kernel->setAttr(tile::kResidentBlocksAttr,
                       e.getI64IntegerAttr(schedule.residentBlocks));
@@ -48,15 +51,19 @@ void launchItems(Emitter &e, const Target &target, const Schedule &schedule,
                                 tile::kAlikeAttr, e.getUnitAttr());
                           program(block);
                         });
-  Value counter = order.isUneven() && !order.isBrief()
-                      ? allocateZeros(e, {}, e.getI32Type())
-                      : Value();
   Expr count = order.getCount().toI32();
   Expr blocks = order.getCount();
   if (!order.isBrief())
     blocks =
         min(blocks, e(tile::MultiprocessorsOp::create(e, e.getIndexType())) *
                         getResidentBlocks(schedule.warpgroups));
+  Value counter;
+  if (order.isUneven() && !order.isBrief()) {
+    counter = allocate(e, Storage::Buffer, {}, e.getI32Type());
+    // A small call spares the launch that clears it.
+    e.when(blocks < order.getCount(),
+           [&] { linalg::FillOp::create(e, Value(e.i32(0)), counter); });
+  }
   launch(e, schedule, purpose, blocks, [&] {
     OpBuilder::InsertionGuard guard(e);
     auto items = tile::ItemsOp::create(e, count, counter);

@@ -4,6 +4,7 @@
 #define ATTN_CONVERSION_ATTNTOTILE_PROGRAMS_H
 
 #include "Schedules.h"
+#include "Spans.h"
 #include "Tokens.h"
 #include "attn/Dialect/Attn/Transforms/Backward/QueryWalk.h"
 #include "attn/Dialect/Attn/Transforms/Backward/Rules.h"
@@ -42,9 +43,9 @@ struct QueryItem {
 void emitSoftmax(Emitter &e, const Operands &operands, const QueryItem &item);
 void emitArgmax(Emitter &e, const Operands &operands, const QueryItem &item);
 
-/// Backward's first sweep, for argmax.
+/// Backward's first sweep, for argmax. It also fills any `spans`.
 void emitStatistics(Emitter &e, const Operands &operands, const QueryItem &item,
-                    BackwardRule &rule);
+                    BackwardRule &rule, const std::optional<Spans> &spans);
 
 /// Backward's second sweep, where the first does not give dq.
 void emitQueryGradient(Emitter &e, const Operands &operands,

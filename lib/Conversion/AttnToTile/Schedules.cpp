@@ -34,6 +34,10 @@ static bool readsPerColumn(Region &region, Walk walk) {
 /// indices.
 static constexpr size_t kLongScore = 11, kLongScoreWithReads = 21;
 
+/// Up to this head size, a split's keys mostly serve one block, and would only
+/// push out of L2 what the model reads again. Wider ones are often shared.
+static constexpr int64_t kWidestStream = 128;
+
 /// What a pair costs in small tiles, over large ones; and what each channel
 /// adds to that if they take mma.sync in place of wgmma.
 static constexpr double kSmallTileCost = 1.15, kOldProductCost = 0.005;
@@ -55,7 +59,10 @@ static Demand demandOf(OnlineOpInterface op, Walk walk, bool reads) {
     return Demand::Table;
   if (work > 0)
     return work > kLongScore ? Demand::LongScore : Demand::Score;
-  return op.getMask().empty() ? Demand::Plain : Demand::Mask;
+  // To a sweep by keys, the ends of packed sequences are like a mask.
+  bool hasEdges = !op.getMask().empty() ||
+                  (walk == Walk::KeySweep && !op.getOffsets().empty());
+  return hasEdges ? Demand::Mask : Demand::Plain;
 }
 
 static LogicalResult applyOverrides(OnlineOpInterface op, Schedule &schedule,
@@ -77,6 +84,7 @@ static LogicalResult applyOverrides(OnlineOpInterface op, Schedule &schedule,
   read("late_waits", schedule.lateWaits);
   read("fused", schedule.fused);
   read("values_first", schedule.valuesFirst);
+  read("streams", schedule.streams);
   read("resident_blocks", schedule.residentBlocks);
   read("cache_bytes", schedule.cacheBytes);
   if (known != overrides.size())
@@ -163,8 +171,11 @@ static Schedule lookUpSchedule(OnlineOpInterface op, const Target &target,
                                 [](int64_t step) { return step > 1; });
   Schedule schedule = isDilated ? getAlikeSchedule(walk, headSize, demand)
                                 : target.getSchedule(walk, headSize, demand);
-  if (walk == Walk::Split)
-    return adaptToValues(cast<OnlineOp>(op), target, demand, schedule);
+  if (walk == Walk::Split) {
+    schedule = adaptToValues(cast<OnlineOp>(op), target, demand, schedule);
+    schedule.streams = headSize <= kWidestStream;
+    return schedule;
+  }
   // A schedule has registers for one tensor's elements beside the scores.
   if (readers > 1 && walk != Walk::KeySweep)
     schedule.keys /= 2;

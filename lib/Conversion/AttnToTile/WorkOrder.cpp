@@ -2,12 +2,10 @@
 
 #include "WorkOrder.h"
 
+#include "attn/Dialect/Tile/IR/Tile.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 
 namespace mlir::attn {
-
-/// Items are counted in 32 bits, and each block counts once past the last.
-static constexpr int64_t kMaxItems = int64_t{1} << 30;
 
 WorkOrder::WorkOrder(Emitter &e, OnlineOpInterface op, const Schedule &schedule,
                      Walk walk, Blocks ofHead)
@@ -23,7 +21,7 @@ WorkOrder::WorkOrder(Emitter &e, OnlineOpInterface op, const Schedule &schedule,
   if (byKeys)
     count = select(q[kHead] * q[kToken] == 0, 0, count);
   cf::AssertOp::create(
-      e, count <= kMaxItems,
+      e, count <= tile::kMaxItems,
       byKeys ? "attention takes at most 2^30 tiles of keys in one call"
              : "attention takes at most 2^30 tiles of queries in one call");
   tiles = Divisor(tileCount);

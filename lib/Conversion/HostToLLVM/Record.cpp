@@ -76,6 +76,8 @@ int64_t Record::addKernel(gpu::LaunchFuncOp launch, BlockSize size) {
   json::Object kernel{{"name", name},
                       {"threads", size.threads},
                       {"shared_bytes", size.sharedBytes}};
+  if (launch->hasAttr(kOverlapsAttr))
+    kernel["overlaps"] = true;
   if (auto tile = launch->getAttrOfType<DenseI64ArrayAttr>(kTileAttr))
     kernel["tile"] = json::Array(tile.asArrayRef());
   if (std::optional<StringRef> products = findProducts(ptx, name))

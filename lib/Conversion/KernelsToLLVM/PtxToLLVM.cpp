@@ -127,6 +127,13 @@ static LogicalResult lowerRedAdd(ptx::RedAddOp op, PatternRewriter &rewriter) {
   return replaceByAssembly(rewriter, op, text, {}, op->getOperands());
 }
 
+static LogicalResult lowerEvictFirst(ptx::EvictFirstOp op,
+                                     PatternRewriter &rewriter) {
+  return replaceByAssembly(
+      rewriter, op, "createpolicy.fractional.L2::evict_first.b64 $0, 1.0;", {},
+      {});
+}
+
 void populatePtxToLLVMPatterns(RewritePatternSet &patterns) {
   patterns.add(lowerWgmma)
       .add(lowerFence)
@@ -135,7 +142,8 @@ void populatePtxToLLVMPatterns(RewritePatternSet &patterns) {
       .add(lowerArrive)
       .add(lowerBulkCopy)
       .add(lowerBulkAdd)
-      .add(lowerRedAdd);
+      .add(lowerRedAdd)
+      .add(lowerEvictFirst);
 }
 
 } // namespace mlir::attn

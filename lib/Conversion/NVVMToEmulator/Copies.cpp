@@ -62,6 +62,11 @@ static LogicalResult rewrite(Rewriter &r, ptx::RedAddOp op) {
                                  r.constant(op.getValues().size())});
 }
 
+/// The emulator has no cache.
+static LogicalResult rewrite(Rewriter &r, ptx::EvictFirstOp) {
+  return r.replaceBy(Value(r.materialize(0, r.getI64Type())));
+}
+
 static LogicalResult rewrite(Rewriter &r, NVVM::CpAsyncBulkCommitGroupOp) {
   return r.replaceByCall("BulkCommit");
 }
@@ -84,7 +89,7 @@ Rewritten rewriteCopy(Rewriter &r, Operation *op) {
             NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp,
             NVVM::CpAsyncBulkWaitGroupOp, NVVM::CpAsyncCommitGroupOp,
             NVVM::CpAsyncOp, NVVM::CpAsyncWaitGroupOp, NVVM::FenceProxyOp,
-            ptx::BulkAddOp, ptx::BulkCopyOp, ptx::RedAddOp>(
+            ptx::BulkAddOp, ptx::BulkCopyOp, ptx::EvictFirstOp, ptx::RedAddOp>(
           [&](auto op) { return rewrite(r, op); })
       .Default(std::nullopt);
 }

@@ -102,8 +102,9 @@ static LogicalResult convertKernel(gpu::GPUFuncOp function,
                                : 1;
   if (auto asked = function->getAttrOfType<IntegerAttr>(kResidentBlocksAttr))
     residentBlocks = std::max(residentBlocks, asked.getInt());
-  for (StringRef name : {kWarpgroupsAttr, kTakeTurnsAttr, kLateWaitsAttr,
-                         kAlikeAttr, kResidentBlocksAttr, kSharedBytesAttr})
+  for (StringRef name :
+       {kWarpgroupsAttr, kTakeTurnsAttr, kLateWaitsAttr, kStreamsAttr,
+        kAlikeAttr, kResidentBlocksAttr, kSharedBytesAttr})
     function->removeAttr(name);
   function.setType(b.getFunctionType(function.front().getArgumentTypes(), {}));
   // Without these, ptxas ignores setmaxnreg.

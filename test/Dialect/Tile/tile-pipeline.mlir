@@ -168,7 +168,8 @@ gpu.module @kernels {
   // CHECK:   tile.store
   // CHECK:   %[[BLOCKS:.*]] = arith.index_cast %{{.*}} : index to i32
   // CHECK:   %[[CLAIMED:.*]] = memref.atomic_rmw addi %{{.*}}, %arg2[]
-  // CHECK:   %[[NEXT:.*]] = arith.addi %[[BLOCKS]], %[[CLAIMED]]
+  // CHECK:   %[[BOUNDED:.*]] = arith.andi %[[CLAIMED]], %c1073741823_i32
+  // CHECK:   %[[NEXT:.*]] = arith.addi %[[BLOCKS]], %[[BOUNDED]]
   // CHECK:   arith.cmpi slt, %[[NEXT]], %arg1
   gpu.func @claimed_items(%memory: !memory, %count: i32, %counter: memref<i32>) kernel
       attributes {tile.warpgroups = 2} {

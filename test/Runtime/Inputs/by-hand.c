@@ -108,8 +108,10 @@ static const char record[] = "{\"target\": \"" TARGET "\", " QUOTE(
                "shapes": 1, "workspace": 2, "launch": 3}],
   "images": [{"format": "cubin", "at": 4, "size": 7},
              {"format": "ptx", "at": 5, "size": 8}],
-  "kernels": [{"name": "small", "threads": 128, "shared_bytes": 0},
-              {"name": "large", "threads": 384, "shared_bytes": SHARED_BYTES}]});
+  "kernels": [{"name": "small", "threads": 128, "shared_bytes": 0,
+               "overlaps": true},
+              {"name": "large", "threads": 384, "shared_bytes": SHARED_BYTES,
+               "overlaps": true}]});
 // clang-format on
 
 const void *const attn_module[] = {record, shapes,       workspace,

@@ -4,6 +4,7 @@
 //
 //   MOCK_GPUS       each GPU's compute capability, as in "90,80"
 //   MOCK_NO_CUBIN   if set, only PTX loads
+//   MOCK_OLD        if set, the driver is that of CUDA 12.2
 
 #include <stdint.h>
 #include <stdio.h>
@@ -65,6 +66,10 @@ int cuInit(unsigned flags) {
   int *c = capabilities;
   numGpus = sscanf(gpus ? gpus : "90", "%d,%d,%d,%d", c, c + 1, c + 2, c + 3);
   return numGpus > 0 ? Success : NoDevice;
+}
+
+int cuDriverGetVersion(int *version) {
+  return *version = getenv("MOCK_OLD") ? 12020 : 12030, Success;
 }
 
 int cuDeviceGetCount(int *count) { return *count = numGpus, Success; }
@@ -154,18 +159,30 @@ int cuFuncSetAttribute(Function *function, int attribute, int value) {
   return function->sharedLimit = value, Success;
 }
 
-int cuLaunchKernel(Function *function, unsigned gridX, unsigned gridY,
-                   unsigned gridZ, unsigned blockX, unsigned blockY,
-                   unsigned blockZ, unsigned sharedBytes, void *stream,
-                   void **parameters, void **extra) {
+typedef struct {
+  unsigned grid[3], block[3], sharedBytes;
+  void *stream;
+  struct {
+    int id, padding, value;
+  } *attribute;
+  unsigned numAttributes;
+} Launch;
+
+int cuLaunchKernelEx(const Launch *launch, Function *function,
+                     void **parameters, void **extra) {
+  const unsigned *grid = launch->grid, *block = launch->block;
   REQUIRE(function->context == current(), InvalidContext);
-  REQUIRE(gridX * gridY * gridZ > 0 && blockX * blockY * blockZ <= 1024 &&
-              sharedBytes <= function->sharedLimit && parameters && !extra &&
-              captureMode != RelaxedCapture,
+  REQUIRE(grid[0] * grid[1] * grid[2] > 0 &&
+              block[0] * block[1] * block[2] <= 1024 &&
+              launch->sharedBytes <= function->sharedLimit && parameters &&
+              !extra && captureMode != RelaxedCapture,
           InvalidValue);
-  printf("driver: launch %s<<<%u, %u, %u, %lu>>> in context %llu\n",
-         function->name, gridX, blockX, sharedBytes, (uintptr_t)stream,
-         current()->id);
+  int early = launch->numAttributes == 1 && launch->attribute->id == 6 &&
+              launch->attribute->value == 1;
+  REQUIRE(early || launch->numAttributes == 0, InvalidValue);
+  printf("driver: launch %s<<<%u, %u, %u, %lu>>> in context %llu%s\n",
+         function->name, grid[0], block[0], launch->sharedBytes,
+         (uintptr_t)launch->stream, current()->id, early ? ", early" : "");
   return Success;
 }
 

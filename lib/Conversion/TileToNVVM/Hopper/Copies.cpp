@@ -4,6 +4,7 @@
 #include "../Rows.h"
 #include "lib/Conversion/GPUCommon/Memory.h"
 
+#include "attn/Dialect/Ptx/IR/Ptx.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
 namespace mlir::attn::tile {
@@ -31,13 +32,16 @@ static Exprs withRow(ArrayRef<Expr> corner, Expr row) {
 void copyIn(HopperKernel &kernel, FillOp op, Expr address, Expr barrier) {
   Emitter &e = address.getEmitter();
   SharedType type = op.getTileType();
+  Value policy;
+  if (kernel.function->hasAttr(kStreamsAttr))
+    policy = ptx::EvictFirstOp::create(e, e.getI64Type());
   auto copy = [&](ArrayRef<int64_t> sides, Expr to, ArrayRef<Expr> corner) {
     Value map = kernel.getTensorMap(op.getSource(), sides);
     forEachPanel(type, to, corner, [&](Value panel, ValueRange at) {
       NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
           e, panel, map, at, sharedPointer(barrier),
-          /*im2colOffsets=*/ValueRange(), /*multicastMask=*/Value(),
-          /*l2CacheHint=*/Value(), NVVM::TMALoadMode::TILE,
+          /*im2colOffsets=*/ValueRange(), /*multicastMask=*/Value(), policy,
+          NVVM::TMALoadMode::TILE,
           /*isCTAOnly=*/true, /*group=*/nullptr, /*predicate=*/Value());
     });
   };

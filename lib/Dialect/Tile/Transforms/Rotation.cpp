@@ -206,7 +206,9 @@ static Expr nextItem(Emitter &e, ItemsOp items, Value item) {
   Expr blocks = e(gpu::GridDimOp::create(e, gpu::Dimension::x)).toI32();
   if (!items.getCounter())
     return blocks + item;
-  return blocks + addAtomically(e.i32(1), items.getCounter(), {});
+  // Whatever the counter holds, the sum does not wrap below the grid.
+  return blocks +
+         (addAtomically(e.i32(1), items.getCounter(), {}) && (kMaxItems - 1));
 }
 
 void expandItems(ItemsOp items, scf::ForOp rotated) {

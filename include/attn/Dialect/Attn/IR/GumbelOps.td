@@ -58,6 +58,7 @@ def Attn_GumbelBackwardOp : Attn_BackwardOp<"gumbel_backward"> {
     dv_j  = the sum of dout_i over the i with a_i = j
     ```
 
+    A key that scores more than `40 * tau` below the best may count as `P = 0`.
     `tau` is positive, and defaults to 1. `saved` is the index a, and `grads` is
     dout. `slopes_grad` asks for one more output.
 

@@ -117,6 +117,12 @@ def Ptx_RedAddOp : Ptx_Op<"red_add"> {
   let hasVerifier = 1;
 }
 
+def Ptx_EvictFirstOp : Ptx_Op<"evict_first", [Pure]> {
+  let summary = "`createpolicy`: a hint for loads whose lines should leave L2 first";
+  let results = (outs I64:$policy);
+  let assemblyFormat = "attr-dict";
+}
+
 def Ptx_TensorMapOp : Ptx_Op<"tensor_map", [Pure]> {
   let summary = "On the host: a tensor map of 16-bit elements, to pass to a kernel";
   let description = [{

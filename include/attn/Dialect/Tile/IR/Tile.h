@@ -26,10 +26,14 @@ namespace mlir::attn::tile {
 
 inline constexpr int64_t kWarpgroupThreads = 128;
 
+/// Items are counted in 32 bits, and each block counts once past the last.
+inline constexpr int64_t kMaxItems = int64_t{1} << 30;
+
 /// The attributes of a tile program's function.
 inline constexpr StringLiteral kWarpgroupsAttr = "tile.warpgroups";
 inline constexpr StringLiteral kTakeTurnsAttr = "tile.take_turns";
 inline constexpr StringLiteral kLateWaitsAttr = "tile.late_waits";
+inline constexpr StringLiteral kStreamsAttr = "tile.streams";
 inline constexpr StringLiteral kAlikeAttr = "tile.alike";
 inline constexpr StringLiteral kResidentBlocksAttr = "tile.resident_blocks";
 inline constexpr StringLiteral kSharedBytesAttr = "tile.shared_bytes";

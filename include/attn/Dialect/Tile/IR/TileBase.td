@@ -22,7 +22,8 @@ def Tile_Dialect : Dialect {
     On the function, `tile.warpgroups` is the number of warpgroups that compute,
     `tile.take_turns` makes them issue their products in turn,
     `tile.late_waits` stops the assembler from moving a wait above the work before
-    it, `tile.alike` asks for warps that are all alike on a target that has roles,
+    it, `tile.streams` says that its tiles need not stay in L2,
+    `tile.alike` asks for warps that are all alike on a target that has roles,
     `tile.resident_blocks` is how many such blocks the registers must hold, and
     `tile.shared_bytes` is what `--tile-allocate` used.
   }];

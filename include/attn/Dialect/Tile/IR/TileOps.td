@@ -61,7 +61,8 @@ def Tile_ItemsOp : Tile_Op<"items", [SingleBlock, NoTerminator]> {
     Some block runs the body for each item in `[0, count)`. The grid must not
     outnumber the items. Each block starts with its own index, and goes on in
     strides of the grid; or, given a `counter` that holds 0, claims the lowest item
-    that is left, which evens out items of unequal cost.
+    that is left, which evens out items of unequal cost. With a block for each item,
+    the counter may hold anything. There are at most 2^30 items.
   }];
   let arguments = (ins I32:$count, Optional<MemRefRankOf<[I32], [0]>>:$counter);
   let regions = (region SizedRegion<1>:$region);

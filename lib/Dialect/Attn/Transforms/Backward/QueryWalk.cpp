@@ -28,15 +28,19 @@ Visitors::Visitors(Emitter &e, OnlineBackwardOp op, int64_t blockQueries,
   keys = Blocks(e, op, kKeys, blockKeys, boxes.getKeys());
   keyRows =
       isGrid || rowKeys == blockKeys ? keys : Blocks(e, op, kKeys, rowKeys);
-  Exprs rows{e.dim(op.getKey(), kBatch), keyHeads, keyRows.getCount()};
+}
+
+void Visitors::list(Wanted wanted) {
+  Exprs rows{e.dim(op.getKey(), kBatch), e.dim(op.getKey(), kHead),
+             keyRows.getCount()};
   if (op.getTable())
     transposeTable(rows);
-  else if (!isGrid && !(op.getVisit().empty() && keys.isRegular()))
-    findRanges(rows);
+  else if (op.getGrid().empty() && !(op.getVisit().empty() && keys.isRegular()))
+    findRanges(rows, wanted);
 }
 
 /// `visit` need not be monotone, so a range may hold blocks that see nothing.
-void Visitors::findRanges(ArrayRef<Expr> rows) {
+void Visitors::findRanges(ArrayRef<Expr> rows, Wanted wanted) {
   lists = allocate(e, Storage::Buffer, {rows[0], rows[1], rows[2], e.index(2)},
                    e.getI32Type());
   e.parallel(rows, [&](ArrayRef<Expr> at) {
@@ -44,9 +48,12 @@ void Visitors::findRanges(ArrayRef<Expr> rows) {
     Expr entries = countBlocks(own) * group;
     Exprs range = e.loop(
         0, entries, {entries, e.i32(0)}, [&](Expr entry, ArrayRef<Expr> soFar) {
-          Expr meets = KeyWalk(e, op, blockOf(own, entry, 1, e.i32(0)), rowKeys)
+          QueryBlock block = blockOf(own, entry, 1, e.i32(0));
+          Expr meets = KeyWalk(e, op, block, rowKeys)
                            .getSight()
                            .meets(own.first, rowKeys);
+          if (wanted)
+            meets = meets && wanted(block, own.first, rowKeys);
           return Exprs{select(meets, min(soFar[0], entry), soFar[0]),
                        select(meets, entry + 1, soFar[1])};
         });

@@ -42,6 +42,7 @@ public:
       forEachBlock(queries, ofQueries, [&] { findStatistics(); });
     Visitors visitors(e, op, others, lanes,
                       chooseBoxes(op, others, lanes, KeyBoxes::OnLattice));
+    visitors.list();
     forEachBlock(keys, visitors.getKeys(), [&] { sweepQueries(visitors); });
     rule.endSweep(Sweep::First);
     forEachBlock(queries, ofQueries, [&] { sweepKeys(); });

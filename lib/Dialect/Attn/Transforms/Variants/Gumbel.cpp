@@ -4,15 +4,12 @@
 #include "Positions.h"
 #include "Variants.h"
 
+#include "attn/Dialect/Attn/Transforms/Backward/Rules.h"
 #include "attn/Support/Generic.h"
 
 #include <cmath>
 
 namespace mlir::attn {
-
-/// In backward, keys this many temperatures below the best are left out. Even
-/// 2^29 of them weigh less than the rounding of the best one's weight.
-static constexpr double kNegligible = 40;
 
 /// The largest norm of a head's tokens, or more: `[B,H]`, squared.
 static Value largestSquares(Emitter &e, Value tokens) {

@@ -20,13 +20,20 @@ public:
   Visitors(Emitter &e, OnlineBackwardOp op, int64_t blockQueries,
            int64_t blockKeys, const BoxShapes &shapes);
 
+  /// Whether a block of queries wants some of `count` keys from `first` on.
+  using Wanted =
+      function_ref<Expr(const QueryBlock &, Expr first, int64_t count)>;
+
+  /// Before any walk. `wanted` narrows the ranges that follow from a `visit`.
+  void list(Wanted wanted = nullptr);
+
   const Blocks &getQueries() const { return queries; }
   const Blocks &getKeys() const { return keys; }
 
 private:
   friend class QueryWalk;
 
-  void findRanges(ArrayRef<Expr> rows);
+  void findRanges(ArrayRef<Expr> rows, Wanted wanted);
   void transposeTable(ArrayRef<Expr> rows);
   /// The blocks of queries that there are for some keys.
   Expr countBlocks(const QueryBlock &own) const;

@@ -25,6 +25,10 @@
 
 namespace mlir::attn {
 
+/// Under argmax, keys this many temperatures below the best may be left out.
+/// Even 2^29 of them weigh less than the rounding of the best one's weight.
+inline constexpr double kNegligible = 40;
+
 /// The statistics of a query, each held as an f32. Only argmax has a winner.
 enum QueryStatistic : uint8_t { kShift, kDelta, kWinner };
 
@@ -69,6 +73,11 @@ public:
 
   /// `exp(difference / tau)`
   Expr weightOf(Expr difference) const;
+
+  /// Whether a score this far from the best one may be left out. NaN may not.
+  Expr isNegligible(Expr difference) const {
+    return difference < tau * -kNegligible;
+  }
 
   /// Of a hidden pair, every adjoint is 0.
   PairGradient differentiate(const Pair &pair, Expr scaledProduct, Expr hidden,
