@@ -138,6 +138,12 @@ static constexpr Schedule kAmpereKeys[] = {
   {128, 1,  64,  64, 1, 1},                             // 73 KiB, 192 registers
   {256, 1,  32,  64, 1, 1, false, false, false, false}, // 97 KiB, 160 registers
 };
+// A second warpgroup halves the additions to dq, and leaves no register for a region.
+static constexpr Schedule kAmpereKeysPlain[] = {
+  { 64, 2, 128, 128, 1, 1},                             // 97 KiB, 192 registers
+  kAmpereKeys[1],
+  kAmpereKeys[2],
+};
 // Blackwell's backward takes the way of Ampere. The cost of a spill is not
 // measured there, so regions get the room to have none.
 static constexpr Schedule kBlackwellKeysScore[] = {
@@ -204,7 +210,7 @@ static constexpr Target kTargets[] = {
   // Code for sm_80 also runs on SM86, SM89 and, as PTX, on all that came later.
   {"sm_89", Generation::Ampere, "sm_80", "+ptx70", 99 * 1024, 1, 16,
    {{{kAmperePlain, kAmperePlain, kAmpereScore, kAmpereScore, kAmperePlain, kAmpereReads},
-     {kAmpereKeys, kAmpereKeys, kAmpereKeys, kAmpereKeys, kAmpereKeys, kAmpereKeys},
+     {kAmpereKeysPlain, kAmpereKeys, kAmpereKeys, kAmpereKeys, kAmpereKeys, kAmpereKeys},
      {kAmpereQueries, kAmpereQueries, kAmpereQueries, kAmpereQueries, kAmpereQueries, kAmpereQueries},
      {kAmpereSplit, kAmpereSplit, kAmpereSplit, kAmpereSplit, kAmpereSplit, kAmpereSplit}}}},
   // The lowering keeps 8 bytes, for a barrier of its own.
