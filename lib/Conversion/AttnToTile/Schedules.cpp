@@ -169,6 +169,11 @@ static Schedule lookUpSchedule(OnlineOpInterface op, const Target &target,
   // TMA steps over at most 8 tokens, and cp.async over any number.
   bool isDilated = llvm::any_of(op.getDilation().value_or(ArrayRef<int64_t>()),
                                 [](int64_t step) { return step > 1; });
+  // Boxes and sequences cost a wide sweep by keys its last registers.
+  if (target.generation == Generation::Blackwell && walk == Walk::KeySweep &&
+      headSize > 64 && demand == Demand::Mask &&
+      !(op.getGrid().empty() && op.getOffsets().empty()))
+    demand = Demand::Score;
   Schedule schedule = isDilated ? getAlikeSchedule(walk, headSize, demand)
                                 : target.getSchedule(walk, headSize, demand);
   if (walk == Walk::Split) {

@@ -22,6 +22,9 @@ namespace mlir::attn {
 #define GEN_PASS_DEF_CONVERTGATHERTONVVMPASS
 #include "attn/Conversion/Passes.h.inc"
 
+/// For each chunk of a row that a lane holds.
+static constexpr int64_t kRegisters = 64;
+
 namespace {
 
 /// Each member of a team evaluates one sample, and then all of them go through
@@ -90,13 +93,15 @@ static Team teamForRounds(const Gather &gather, const Team &whole) {
   return ops > kLongRegion ? whole.halved() : whole;
 }
 
-static void convert(GatherOp op, const Team &whole, Emitter &e) {
+static void convert(GatherOp op, const Target &target) {
+  Emitter e(op);
+  Team whole(e, op.getValues(), target.getAtomicWidth());
   Gather gather(op);
   Team team = teamForRounds(gather, whole);
   Value values = Addressable::forReadingChunks(e, op.getValues());
   Addressable out = Addressable::forWriting(e, op.getOut());
   team.launch("gather", op.getOut(), [&](RowPlace query) {
-    team.allowRowsInFlight();
+    team.allowRowsInFlight(kRegisters);
     Exprs zeros(team.getLaneChannels(), e.f32(0));
     Exprs total = e.loop(
         0, Round::count(e, gather, team), zeros,
@@ -113,7 +118,9 @@ static void convert(GatherOp op, const Team &whole, Emitter &e) {
   out.writeBack(e);
 }
 
-static void convert(GatherBackwardOp op, const Team &whole, Emitter &e) {
+static void convert(GatherBackwardOp op, const Target &target) {
+  Emitter e(op);
+  Team whole(e, op.getValues(), target.getAtomicWidth());
   Gather gather(op);
   Team team = teamForRounds(gather, whole);
   Value values = Addressable::forReadingChunks(e, op.getValues());
@@ -122,8 +129,12 @@ static void convert(GatherBackwardOp op, const Team &whole, Emitter &e) {
   if (op.getDeterministic())
     fixedPoint.emplace(e, values);
 
+  // A long region spills a little. On Blackwell, that has no measured cost to
+  // go by.
+  int64_t registers =
+      target.generation == Generation::Blackwell ? 2 * kRegisters : kRegisters;
   team.launch("samples", dout, [&](RowPlace query) {
-    team.allowRowsInFlight();
+    team.allowRowsInFlight(registers);
     Exprs gradient = team.load(dout, query);
     e.loop(0, Round::count(e, gather, team), [&](Expr n) {
       Round round(gather, team, query, n);
@@ -167,8 +178,7 @@ static LogicalResult convertAll(Operation *root, const Target &target) {
         failed(verifyDifferentiable(op.getTaps().front(),
                                     Gather(op).getElements())))
       return failure();
-    Emitter e(op);
-    convert(op, Team(e, op.getValues(), target.getAtomicWidth()), e);
+    convert(op, target);
     op.erase();
   }
   return success();

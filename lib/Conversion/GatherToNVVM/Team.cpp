@@ -66,9 +66,10 @@ void Team::join(Expr thread) {
   real = e.i1(true);
 }
 
-void Team::allowRowsInFlight() const {
-  // That is 64 registers for each chunk.
-  keepResident(e, kThreads, 1024 / chunks);
+void Team::allowRowsInFlight(int64_t registers) const {
+  constexpr int64_t kRegisterFile = 1 << 16;
+  keepResident(e, kThreads,
+               std::max(kRegisterFile / (registers * chunks), kThreads));
 }
 
 Expr Team::fromMember(Expr value, Expr which) const {

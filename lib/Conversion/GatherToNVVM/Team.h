@@ -38,8 +38,8 @@ public:
   /// Starts a kernel that `launch` did not make.
   void join(Expr thread);
   /// In one that it did make: left alone, ptxas saves registers by loading one
-  /// row after another.
-  void allowRowsInFlight() const;
+  /// row after another. A thread gets `registers` for each of its chunks.
+  void allowRowsInFlight(int64_t registers) const;
 
   /// Which lane of its team this is.
   Expr getMember() const { return member; }

@@ -3,7 +3,7 @@
 // REQUIRES: ptxas
 // RUN: %fits %s sm_90a 128xbf16
 // RUN: %fits %s sm_89 128xf16
-// RUN: %fits %s sm_100a 64xbf16
+// RUN: %fits %s sm_100a 64xbf16 256xbf16
 
 !t = tensor<1x?x?x128xbf16>
 !rows = tensor<1x?x?xf32>
