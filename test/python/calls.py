@@ -275,9 +275,22 @@ _TRACED_ONCE = ("varlen", "neighborhood", "indexed", "deformable_lists", "points
 every_op_to_trace = each_call(*(name for name in CALLS if name not in _TRACED_ONCE))
 """Tracing is slow, and those calls are traced with their gradients."""
 every_differentiable_op = each_call(*DIFFERENTIABLE)
-every_random_op = pytest.mark.parametrize(
-    "op", [attn_mlir.gumbel, partial(attn_mlir.dense, dropout=0.25)], ids=["gumbel", "dropout"]
-)
+
+
+def packed_dropout(q, k, v, **options):
+    """`varlen` on the sequences of a batch."""
+    batch, _, length, _ = q.shape
+    offsets = length * torch.arange(batch + 1, dtype=torch.int32, device=q.device)
+    tokens = (x.transpose(1, 2).flatten(0, 1) for x in (q, k, v))
+    return attn_mlir.varlen(*tokens, offsets, offsets, length, length, dropout=0.25, **options)
+
+
+_RANDOM_OPS = {
+    "gumbel": attn_mlir.gumbel,
+    "dropout": partial(attn_mlir.dense, dropout=0.25),
+    "packed_dropout": packed_dropout,
+}
+every_random_op = pytest.mark.parametrize("op", _RANDOM_OPS.values(), ids=_RANDOM_OPS)
 
 OTHER_SIZES = {"batch": 3, "heads": 6, "length": 300}
 

@@ -32,6 +32,7 @@ from inputs import (
     random_list,
     uniform_list,
 )
+from serving_checks import check_varlen, packed
 
 
 def check_every_op(q, k, v, grads):
@@ -74,10 +75,14 @@ def test_equal_scores_far_from_zero(device, dtype, key):
     """lse is about 11,600, where float32 has steps of 1e-3. So no type does better than bf16."""
     q, k, v = qkv(device, dtype, 200, batch=1, dim=128)
     arguments, grads = {"q": q.fill_(32), "k": k.fill_(key), "v": v}, result_grads(q, v)
-    _, found = differentiate(gradients.dense, arguments, grads)
     _, expected = differentiate(reference.dense, arguments, grads, convert=reference.exact)
-    for name in "qkv":
-        assert_close(found[name], expected[name], GRADIENT_BOUND[BF16])
+    for op, lists in (
+        (gradients.dense, {}),
+        (gradients.skip_list, {"read_list": uniform_list(q, k)}),
+    ):
+        _, found = differentiate(op, arguments | lists, grads)
+        for name in "qkv":
+            assert_close(found[name], expected[name], GRADIENT_BOUND[BF16])
 
 
 @pytest.mark.parametrize("bad", [torch.inf, torch.nan])
@@ -161,6 +166,14 @@ def test_slices_of_a_packed_qkv(device):
     check_every_op(q, k, v, result_grads(q, v))
 
 
+@cases("dim value_dim", [], wide=[(8, 8), (80, 80), (192, 128)])
+def test_head_sizes_that_fill_no_tile(device, dim, value_dim):
+    q, k, v = qkv(device, BF16, 130, 150, batch=1, heads=1, dim=dim, value_dim=value_dim)
+    check_skip_list_gradients(q, k, v, uniform_list(q, k))
+    check_gumbel_gradients(q, k, v)
+    check_varlen(packed(device, [130, 20], dim=dim, value_dim=value_dim))
+
+
 @pytest.mark.wide
 @pytest.mark.too_large_to_emulate
 @pytest.mark.parametrize(("batch", "heads"), [(65_536, 1), (1, 65_536)])
@@ -176,6 +189,7 @@ def test_more_heads_than_a_grid_axis_holds(device, dtype, form, batch, heads):
         gradients.skip_list, arguments | {"read_list": uniform_list(q, k)}, grads
     )
     assert_gradients(found, expected, arguments, exact_zeros=True)
+    check_merge_gradients([q, grads[0]], [grads[1] / 8, -grads[1] / 8])
 
 
 @pytest.mark.usefixtures("takes_gigabytes")
@@ -184,6 +198,7 @@ def test_batch_stride_of_2_to_the_30(device):
     dout, dlse = result_grads(tensors[0], tensors[2])
     q, k, v, dout = far_apart(*tensors, dout)
     check_every_op(q, k, v, [dout, dlse])
+    check_merge_gradients([q, v], [dlse / 8, dlse.flip(0) / 8], grads=[dout, dlse])
 
 
 @pytest.mark.usefixtures("takes_gigabytes")

@@ -6,13 +6,16 @@ import pytest
 import torch
 
 import attn_mlir
-from checks import assert_same_bits
+from checks import assert_close, assert_same_bits
 from inputs import BF16, DTYPES, FP16, FP32, cases, coin_flips
 from neighborhood_checks import INDEXED, grads_for
 from neighborhood_inputs import RUN, clustered, listed, runs_from, scattered
 from places import each_place
 
 COUNTS = (1, 2, 4, 8, 16, 32, 48, 64)
+
+NO_BLANK = {"options": ("bias", "mask"), "dim": 64}
+"""The kernel of the tests in which a row may see nothing."""
 
 each_structure = pytest.mark.parametrize("make_members", [clustered, scattered])
 on_one_gpu_target = each_place(wide=["sm_89_emulated"], without=["sm_89_cuda"])
@@ -156,10 +159,26 @@ def test_rows_that_see_only_the_blank(device, make_members):
 
 
 @on_one_gpu_target
-@pytest.mark.wide
+@each_structure
+@pytest.mark.parametrize("count", [1, 2, 4])
+def test_few_members_and_many_channels(device, count, make_members):
+    INDEXED.check(listed(device, BF16, make_members, count, queries=20, **NO_BLANK))
+
+
+@on_one_gpu_target
+@each_structure
+def test_rows_whose_only_keys_have_the_lowest_finite_bias(device, make_members):
+    arguments = listed(device, BF16, make_members, queries=20, **NO_BLANK)
+    arguments["bias"][...] = torch.finfo(FP32).min
+    found = INDEXED.found(arguments, grads_for(arguments))
+    assert_close(found["out"], INDEXED.definition(**arguments | {"scale": 0.0, "bias": None}).out)
+    assert all(x.isfinite().all() for x in found.values())
+
+
+@on_one_gpu_target
 @each_structure
 def test_a_mask_that_leaves_rows_empty(device, make_members):
-    arguments = listed(device, BF16, make_members, 8, queries=8, keys=8, options=["mask"])
+    arguments = listed(device, BF16, make_members, 8, queries=8, keys=8, **NO_BLANK)
     arguments["mask"][...] = False
     arguments["mask"][..., :4, :4] = True
     found = INDEXED.check(arguments)

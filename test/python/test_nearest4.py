@@ -5,7 +5,7 @@ import torch
 
 import attn_mlir
 import sampling_reference
-from inputs import LAYOUTS, cases
+from inputs import LAYOUTS, cases, far_apart
 from sampling_inputs import stored
 
 LOW, HIGH = -(2**31), 2**31 - 1
@@ -144,6 +144,12 @@ def test_empty_batch(device):
 @pytest.mark.too_large_to_emulate
 def test_batch_of_65536(device):
     check(device, scattered(6, (2, 3), batch=65_536), (2, 3))
+
+
+@pytest.mark.usefixtures("takes_gigabytes")
+def test_batch_stride_of_2_to_the_30(device):
+    [points] = far_apart(scattered(50, (9, 12), batch=3).to(device, torch.int32))
+    check(device, points, (9, 12))
 
 
 @pytest.mark.memcheck

@@ -165,6 +165,14 @@ def test_batch_stride_of_2_to_the_30(device, family):
 
 
 @pytest.mark.usefixtures("takes_gigabytes")
+@pytest.mark.parametrize("name", ["members", "bias", "mask"])
+def test_lists_with_a_batch_stride_of_2_to_the_30(device, name):
+    arguments = CLUSTERED.make(device, batch=3)
+    [arguments[name]] = far_apart(arguments[name])
+    CLUSTERED.check(arguments)
+
+
+@pytest.mark.usefixtures("takes_gigabytes")
 @pytest.mark.parametrize(
     "family", [WHOLE_BOXES, CLUSTERED, SCATTERED], ids=["grid", "clustered", "scattered"]
 )

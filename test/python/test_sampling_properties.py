@@ -76,10 +76,11 @@ def test_deformable_points(device, seed):
 def test_nearest4(device, seed):
     """The points lie in a few clusters of any width, on the grid and off it."""
     draw = Draw(f"nearest4 {seed}")
+    dtype = draw.choice([torch.int16, torch.int32, torch.int64])
     for _ in range(SIZES_PER_SEED):
         grid, count = draw.grid(40), draw.randint(4, 200)
         centres = torch.randint(-10, 50, (2, draw.randint(1, 5), 2))
         scatter = 2 ** draw.uniform(-1, 6) * torch.randn(2, count, 2)
         points = (centres[:, torch.randint(centres.shape[1], (count,))] + scatter).int()
-        table = attn_mlir.nearest4(points.to(device), grid)
+        table = attn_mlir.nearest4(stored(draw.store, points.to(device, dtype)), grid)
         assert torch.equal(table.cpu(), sampling_reference.nearest4(points, grid))

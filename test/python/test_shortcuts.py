@@ -1,6 +1,9 @@
 """From its third time on, an eager call may skip its Python. It gives what the long way gives."""
 
+import contextlib
+import threading
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -149,3 +152,26 @@ def test_shortcuts_are_bounded(taken, monkeypatch):
             attn_mlir.dense(**qkv("cpu", length=length))
         assert len(shortcuts._shortcuts) <= 3
     assert len(taken) == 8
+
+
+@each_device
+def test_eight_threads_find_and_take_the_same_shortcuts(device, monkeypatch):
+    """Each has its own inputs for every op, and on a GPU its own stream."""
+    sizes = {"heads": 2, "length": 20}
+    jobs = [[(op, make(device, **sizes)) for op, make in CALLS.values()] for _ in range(8)]
+    expected = [[op(**arguments) for op, arguments in own] for own in jobs]
+    forget_calls(monkeypatch)
+    start = threading.Barrier(len(jobs))
+    is_gpu = device == "cuda"
+    wait = torch.cuda.synchronize if is_gpu else lambda: None
+
+    def work(own):
+        start.wait()
+        with torch.cuda.stream(torch.cuda.Stream()) if is_gpu else contextlib.nullcontext():
+            return [[op(**arguments) for op, arguments in own] for _ in range(3)]
+
+    wait()
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        found = list(pool.map(work, jobs))
+    wait()
+    assert_same(found, [[own] * 3 for own in expected])

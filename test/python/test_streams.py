@@ -14,8 +14,6 @@ from calls import (
     assert_same,
     both_passes,
     each_call,
-    every_differentiable_op,
-    every_op,
     every_random_op,
     indexed_with_options,
     qkv,
@@ -58,7 +56,7 @@ def test_a_cuda_graph_reads_its_inputs_anew(op, make):
         assert_same(results, op(**arguments))
 
 
-@each_call(*DIFFERENTIABLE, "deformable_tensors", "points_numbers")
+@each_call(*DIFFERENTIABLE, "deformable_tensors", "points_numbers", "elementwise")
 def test_a_cuda_graph_holds_both_passes(op, make):
     arguments = make("cuda")
     graph, results = captured(lambda: both_passes(op, arguments))
@@ -107,7 +105,7 @@ def test_a_seed_never_waits_for_the_device(op, seed):
     assert torch.equal(results[0], expected[0]) == (seed is not None)
 
 
-@every_differentiable_op
+@each_call(*DIFFERENTIABLE, "elementwise")
 def test_a_side_stream_orders_backward(op, make):
     arguments, later = make("cuda"), make("cuda")
     expected = both_passes(op, later)
@@ -120,7 +118,7 @@ def test_a_side_stream_orders_backward(op, make):
     assert_alike(results, expected)
 
 
-@every_op
+@each_call(*CALLS)
 def test_a_side_stream_orders_the_call(op, make):
     arguments, later = make("cuda"), make("cuda")
     expected = op(**later)
@@ -151,12 +149,21 @@ def test_a_call_follows_its_tensors_to_another_gpu():
             attn_mlir.dense(q, k.to("cuda:0"), v)
 
 
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
+@each_call(*CALLS)
+def test_every_op_follows_its_tensors_to_another_gpu(op, make):
+    arguments = make("cuda:1")
+    with torch.cuda.device(0):
+        results = op(**arguments)
+    with torch.cuda.device(1):
+        assert_same(results, op(**arguments))
+
+
 @pytest.mark.usefixtures("_repeatable")
 def test_eight_threads_on_eight_streams():
-    names = [name for name in DIFFERENTIABLE if name != "merge"][:8]
-    jobs = [(CALLS[name][0], CALLS[name][1]("cuda")) for name in names]
+    jobs = [(CALLS[name][0], CALLS[name][1]("cuda")) for name in DIFFERENTIABLE]
     torch.cuda.synchronize()
-    start = threading.Barrier(len(jobs))
+    start = threading.Barrier(8)
 
     def work(first):
         """Each thread starts with another op, and all of them reach every one."""
@@ -168,8 +175,8 @@ def test_eight_threads_on_eight_streams():
         stream.synchronize()
         return results
 
-    with ThreadPoolExecutor(len(jobs)) as pool:
-        found = [each for results in pool.map(work, range(len(jobs))) for each in results]
+    with ThreadPoolExecutor(8) as pool:
+        found = [each for results in pool.map(work, range(8)) for each in results]
     expected = [both_passes(*job) for job in jobs]
     for n, results in found:
         assert_same(results, expected[n])

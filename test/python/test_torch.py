@@ -100,10 +100,10 @@ def test_the_output_is_dense_in_the_order_of_q(layout, order, value_size):
 @each_device
 def test_autocast_casts_the_main_tensors_alone(op, make, device):
     arguments = make(device)
-    first = next(iter(arguments))
-    widened = tree_map_only(torch.Tensor, torch.Tensor.float, arguments[first])
+    names = {next(iter(arguments)), "k"} & arguments.keys()
+    widened = tree_map_only(torch.Tensor, torch.Tensor.float, {n: arguments[n] for n in names})
     with torch.autocast(device, torch.bfloat16):
-        results = op(**{**arguments, first: widened})
+        results = op(**arguments | widened)
     assert_same(results, op(**arguments))
 
 
@@ -120,9 +120,9 @@ def test_autocast_widens_options_and_compiles(device):
 @each_device
 def test_autocast_reaches_decode(device):
     arguments = decode_in_pages(device)
-    sink = arguments["sink"].half()
+    sink, widened = arguments["sink"].half(), {name: arguments[name].float() for name in "qk"}
     with torch.autocast(device, torch.bfloat16):
-        results = attn_mlir.decode(**arguments | {"q": arguments["q"].float(), "sink": sink})
+        results = attn_mlir.decode(**arguments | widened | {"sink": sink})
     assert_same(results, attn_mlir.decode(**arguments | {"sink": sink.float()}))
 
 

@@ -7,6 +7,8 @@ import pytest
 import torch
 
 import gradients
+import reference
+import serving_reference
 from checks import assert_close, assert_same_bits
 from gradients import GRADIENT_BOUND, differentiate, result_grads
 from inputs import BF16, FP16, FP32, LAYOUTS, alibi, cases, far_apart, normal
@@ -63,6 +65,20 @@ def test_causal(device, dtype, dim, value_dim, align):
     arguments = packed(device, QUERIES, KEYS, dtype=dtype, dim=dim, value_dim=value_dim)
     grads = result_grads(arguments["q"], arguments["v"], ["out"])
     check_varlen(arguments, grads, causal=True, align=align)
+
+
+@pytest.mark.parametrize(
+    ("align", "seen"),
+    [
+        ("bottom_right", [4, 5, 0, 0, 0, 1, 2]),
+        pytest.param("top_left", [1, 2, 1, 2, 2, 2, 2], marks=pytest.mark.wide),
+    ],
+    ids=["bottom_right", "top_left"],
+)
+def test_each_sequence_is_aligned_by_itself(device, align, seen):
+    """With equal scores, the softmax's sum counts the visible keys."""
+    _, lse = varlen(**packed(device, [2, 5], [5, 2], dim=64), causal=True, align=align, scale=0.0)
+    assert lse[:, 0].exp().tolist() == pytest.approx(seen, rel=1e-5)
 
 
 @cases("dtype dim form", [], wide=[(BF16, 64, "default"), (FP32, 24, "deterministic")])
@@ -151,7 +167,27 @@ def test_equal_scores_far_from_zero(device, key):
     arguments["q"].fill_(32)
     arguments["k"].fill_(key)
     means = [x.mean(0).expand_as(x) for x in arguments["v"].cpu().double().split([70, 140])]
-    assert_close(varlen(**arguments)[0], torch.cat(means))
+    grads = result_grads(arguments["q"], arguments["v"])
+    (out, _), found = differentiate(varlen, arguments, grads)
+    assert_close(out, torch.cat(means))
+    _, expected = differentiate(serving_reference.varlen, arguments, grads, convert=reference.exact)
+    for name in "qkv":
+        assert_close(found[name], expected[name], GRADIENT_BOUND[BF16])
+
+
+def test_gradient_with_all_strides_zero(device):
+    arguments = packed(device, [70, 40])
+    grads = result_grads(arguments["q"], arguments["v"])
+    check_varlen(arguments, [grad.new_ones(()).expand_as(grad) for grad in grads])
+
+
+@pytest.mark.usefixtures("takes_gigabytes")
+def test_a_sequence_that_starts_2_to_the_31_elements_in(device):
+    """An offset times the tokens' stride does not fit in 32 bits."""
+    arguments = packed(device, [2, 1], key_heads=2)
+    dout, dlse = result_grads(arguments["q"], arguments["v"])
+    *qkv, dout = far_apart(*(arguments[name] for name in "qkv"), dout)
+    check_varlen(arguments | dict(zip("qkv", qkv, strict=True)), [dout, dlse])
 
 
 @pytest.mark.usefixtures("takes_gigabytes")
@@ -196,6 +232,12 @@ def test_the_deterministic_form_repeats_its_bits(device):
 def test_more_tiles_than_multiprocessors(device):
     queries, keys = torch.randint(200, (2, 40)).tolist()
     check_varlen(packed(device, queries, keys, heads=8, key_heads=4))
+
+
+@pytest.mark.wide
+@pytest.mark.too_large_to_emulate
+def test_more_heads_than_a_grid_axis_holds(device):
+    check_varlen(packed(device, [1], [3], heads=65_536, key_heads=65_536, dim=8))
 
 
 @pytest.mark.gpu
