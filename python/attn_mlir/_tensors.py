@@ -43,6 +43,12 @@ class _TensorsInCapsules(Tensors):
     """For a PyTorch that lacks that table. Exporting each tensor takes a few microseconds."""
 
     def export(self, array: Tensor) -> object:
+        # A view of freed storage has its offset for an address, which the runtime would read.
+        if array.numel() > 0 and array.untyped_storage().data_ptr() == 0:
+            raise ValueError(
+                f"each tensor must have memory, got one of shape {list(array.shape)} "
+                "whose storage has been freed"
+            )
         return torch.to_dlpack(array.resolve_neg())  # type: ignore[attr-defined]
 
     def workspace(self, size: int) -> object:
@@ -60,9 +66,13 @@ class _TensorsInCapsules(Tensors):
 tensors_on = Tensors if _native.reads_in_place(Tensor) else _TensorsInCapsules
 
 
-def check_addressable(name: str, tensor: Tensor) -> None:
+def check_strided(name: str, tensor: Tensor) -> None:
     if tensor.layout != torch.strided:
         raise TypeError(f"{name} must be a strided tensor, got {tensor.layout}")
+
+
+def check_addressable(name: str, tensor: Tensor) -> None:
+    check_strided(name, tensor)
     if tensor.device.type not in ("cpu", "cuda"):
         raise ValueError(f"{name} must be on the CPU or a CUDA device, got {tensor.device}")
 

@@ -6,9 +6,11 @@ import numpy
 import pytest
 import torch
 from torch import zeros
+from torch.utils._pytree import tree_map_only
 
 import attn_mlir
 from attn_mlir.compat import affmae, msda, natten
+from calls import CALLS, each_call, tensors_in
 
 Q = zeros(2, 4, 6, 8)
 KV = zeros(2, 2, 6, 8)
@@ -318,7 +320,7 @@ EXTRAS = dict.fromkeys(["extra_k", "extra_v"], zeros(2, 3, 2, 8))
         ValueError,
         r"position_bias needs a stride of 1, got \[1, 2\]",
     ),
-    ({**EXTRAS, "extra_v": None}, ValueError, "must be given together, but extra_v is None"),
+    ({**EXTRAS, "extra_v": None}, ValueError, "must be given together, got only extra_k"),
     ({**EXTRAS, "extra_k": 0}, TypeError, "extra_k must be a torch.Tensor, got 0"),
     ({**EXTRAS, "extra_k": zeros(3, 2, 8)}, ValueError, r"extra_k .* 4 dimensions .*\[3, 2, 8\]"),
     ({**EXTRAS, "extra_k": zeros(2, 3, 4, 8)}, ValueError, r"extra_k .*, got \[2, 3, 4, 8\]"),
@@ -529,6 +531,17 @@ def test_a_good_call_excuses_no_bad_one_that_looks_like_it():
         attn_mlir.dense(Q, KV, KV, window=(-1, 0), scale=1.0)
     with pytest.raises(TypeError, match="k must have q's dtype"):
         attn_mlir.dense(Q, KV.int(), KV, window=(1, 0), scale=1.0)
+
+
+@each_call(*(name for name in CALLS if not name.startswith(("noise", "nearest4"))))
+def test_each_tensor_must_be_on_the_device_of_the_others(op, make):
+    arguments = make("cpu")
+    for stray in tensors_in(arguments):
+        moved = tree_map_only(
+            torch.Tensor, lambda x, s=stray: x.to("meta") if x is s else x, arguments
+        )
+        with pytest.raises(ValueError, match=r"must be on .*(cpu.*meta|meta.*cpu)"):
+            op(**moved)
 
 
 @pytest.mark.gpu

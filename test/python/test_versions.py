@@ -50,6 +50,17 @@ def test_the_public_way_gives_the_same_bits(op, make, device, monkeypatch):
     assert_same((results, both_passes(op, arguments)), expected)
 
 
+@pytest.mark.parametrize("offset", [0, 1])
+def test_the_public_way_refuses_a_view_of_freed_storage(offset, monkeypatch):
+    """FSDP frees parameters so."""
+    use_public_names(monkeypatch)
+    q, k, v = qkv("cpu").values()
+    k, v = k[offset : offset + 1], v[:1]
+    k.untyped_storage().resize_(0)
+    with pytest.raises(ValueError, match=r"shape \[1, 4, 200, 64\] whose storage has been freed"):
+        attn_mlir.dense(q[:1], k, v)
+
+
 def test_on_the_public_way_a_mode_sees_the_call_and_no_tangent_is_lost(monkeypatch):
     use_public_names(monkeypatch)
     q, k, v = qkv("cpu").values()

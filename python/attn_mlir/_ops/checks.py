@@ -43,6 +43,11 @@ def require_bool(name: str, value: object) -> None:
         raise wrong_type(name, "True or False", value)
 
 
+def require_align(align: object) -> None:
+    if align is not None and not isinstance(align, str):
+        raise wrong_type("align", "a string", align)
+
+
 def require_real(name: str, value: object) -> None:
     if not isinstance(value, _REALS) or isinstance(value, bool):
         raise wrong_type(name, "a number", value)
@@ -77,6 +82,12 @@ def require_count(name: str, value: int) -> None:
     require_integer(name, value)
     if value < 1:
         raise ValueError(f"{name} must be positive, got {value}")
+
+
+def require_together(name: str, value: object, other_name: str, other: object) -> None:
+    if (value is None) != (other is None):
+        given = other_name if value is None else name
+        raise ValueError(f"{name} and {other_name} must be given together, got only {given}")
 
 
 def head_size(width_name: str, width: int, heads_name: str, heads: int) -> int:
@@ -126,6 +137,11 @@ def check_shape(name: str, tensor: Tensor, meaning: str, shape: tuple[int, ...])
         raise ValueError(
             f"{name} must have shape {meaning} = {list(shape)}, got {list(tensor.shape)}"
         )
+
+
+def broadcasts_to(tensor: Tensor, shape: tuple[int, ...]) -> bool:
+    pairs = zip(reversed(tensor.shape), reversed(shape), strict=False)
+    return tensor.ndim <= len(shape) and all(size == full or size == 1 for size, full in pairs)
 
 
 def check_finite(name: str, number: float | None) -> None:

@@ -12,7 +12,7 @@ from attn_mlir._ops.backward import Differentiable
 from attn_mlir._ops.call import Inputs
 from attn_mlir._ops.registry import register
 from attn_mlir._ops.shortcuts import with_shortcut
-from attn_mlir._ops.tensors import autocast
+from attn_mlir._ops.tensors import autocast, widened
 from attn_mlir._target import scope
 
 _MAX_LEVELS = 64
@@ -161,8 +161,8 @@ class _Deformable(Differentiable):
 
     def autocast(self, dtype: torch.dtype) -> None:
         self.value = autocast(self.value, dtype)
-        self.locations = gather.widened(self.locations, unless=dtype)
-        self.weights = gather.widened(self.weights, unless=dtype)
+        self.locations = widened(self.locations, unless=dtype)
+        self.weights = widened(self.weights, unless=dtype)
 
     def variables(self) -> dict[str, Tensor]:
         return {"value": self.value, "locations": self.locations, "weights": self.weights}

@@ -12,7 +12,7 @@ from attn_mlir._ops.call import Inputs
 from attn_mlir._ops.nearest4 import INTEGER_TYPES, add_grid, check_grid, table_of_keys
 from attn_mlir._ops.registry import register
 from attn_mlir._ops.shortcuts import with_shortcut
-from attn_mlir._ops.tensors import autocast
+from attn_mlir._ops.tensors import autocast, widened
 from attn_mlir._target import scope
 
 _TENSORS = ("query_pos", "key_pos", "offsets", "logits", "values")
@@ -73,7 +73,7 @@ def sample_points(
     # A schema has no union of a number and a tensor, so tau takes two arguments.
     tau_tensor = None
     if isinstance(tau, Tensor):
-        tau_tensor = gather.widened(tau.squeeze(0) if tau.shape == (1,) else tau)
+        tau_tensor = widened(tau.squeeze(0) if tau.shape == (1,) else tau)
         tau = 0.0
     checks.require_real("tau", tau)
 
@@ -139,7 +139,7 @@ class _DeformablePoints(Differentiable):
     def autocast(self, dtype: torch.dtype) -> None:
         self.values = autocast(self.values, dtype)
         self.query_pos, self.key_pos, self.offsets, self.logits = (
-            gather.widened(tensor, unless=dtype)
+            widened(tensor, unless=dtype)
             for tensor in (self.query_pos, self.key_pos, self.offsets, self.logits)
         )
 

@@ -11,7 +11,7 @@ from attn_mlir._ops.attention import Attention, AttentionFunction
 from attn_mlir._ops.call import Inputs
 from attn_mlir._ops.registry import register
 from attn_mlir._ops.shortcuts import with_shortcut
-from attn_mlir._ops.tensors import autocast
+from attn_mlir._ops.tensors import widened
 from attn_mlir._target import scope
 
 
@@ -84,8 +84,7 @@ def dense_options(
 ) -> tuple[Any, ...]:
     """The fields that `Dense` adds, but for the last."""
     left, right = (None, None) if window is None else _window_bounds(window)
-    if align is not None and not isinstance(align, str):
-        raise checks.wrong_type("align", "a string", align)
+    checks.require_align(align)
     if softcap is not None:
         checks.require_real("softcap", softcap)
     if bias is not None:
@@ -166,13 +165,12 @@ class Dense(Attention):
 
     def autocast(self, dtype: torch.dtype) -> None:
         Attention.autocast(self, dtype)
-        # A float32 bias stays so: its most negative value, which padding uses, fits no other type.
-        if self.bias is not None and self.bias.dtype != dtype:
-            self.bias = autocast(self.bias, torch.float32)
+        if self.bias is not None:
+            self.bias = widened(self.bias, unless=dtype)
         if self.slopes is not None:
-            self.slopes = autocast(self.slopes, torch.float32)
+            self.slopes = widened(self.slopes)
         if self.sink is not None:
-            self.sink = autocast(self.sink, torch.float32)
+            self.sink = widened(self.sink)
 
     def prepare(self) -> int:
         # Autograd sees this view, and so gives the gradient the shape of the caller's bias.
@@ -218,8 +216,7 @@ class Dense(Attention):
         self, name: str, tensor: Tensor, dtypes: tuple[torch.dtype, ...], scores: tuple[int, ...]
     ) -> None:
         checks.check_tensor(name, tensor, dtypes, self.q.device)
-        pairs = zip(reversed(tensor.shape), reversed(scores), strict=False)
-        if tensor.ndim > 4 or any(size != full and size != 1 for size, full in pairs):
+        if not checks.broadcasts_to(tensor, scores):
             raise ValueError(
                 f"{name} must broadcast to [B, H, Lq, Lk] = {list(scores)}, "
                 f"got shape {list(tensor.shape)}"

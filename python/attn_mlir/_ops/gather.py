@@ -8,8 +8,6 @@ from attn_mlir._ops import checks, ir
 # A sample has up to four taps, and backward numbers those of a head in 31 bits.
 _MAX_SAMPLES = 2**29 - 1
 
-_NARROW_TYPES = (torch.bfloat16, torch.float16)
-
 
 def check_values(name: str, values: Tensor) -> None:
     checks.check_tensor(name, values, checks.MAIN_TYPES, values.device)
@@ -31,11 +29,6 @@ def check_samples(name: str, samples: Tensor, values: Tensor) -> None:
             f"{name} must have at most {_MAX_SAMPLES} samples in a head, "
             f"got {queries} queries with {count} each"
         )
-
-
-def widened(tensor: Tensor, unless: torch.dtype | None = None) -> Tensor:
-    """A 16-bit float tensor in float32, `unless` it has that type. Any other is left alone."""
-    return tensor.float() if tensor.dtype in _NARROW_TYPES and tensor.dtype != unless else tensor
 
 
 def empty_out(values: Tensor, samples: Tensor) -> Tensor:

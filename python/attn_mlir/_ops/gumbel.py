@@ -12,7 +12,7 @@ from attn_mlir._ops.attention import Attention, AttentionFunction
 from attn_mlir._ops.call import Call, Inputs
 from attn_mlir._ops.registry import register
 from attn_mlir._ops.shortcuts import with_shortcut
-from attn_mlir._ops.tensors import autocast
+from attn_mlir._ops.tensors import widened
 from attn_mlir._target import scope
 
 
@@ -56,8 +56,7 @@ def gumbel(
     checks.require_attention(q, k, v, scale, causal, return_index, "return_index")
     checks.require_real("tau", tau)
     checks.require_real("noise", noise)
-    if align is not None and not isinstance(align, str):
-        raise checks.wrong_type("align", "a string", align)
+    checks.require_align(align)
     if slopes is not None:
         checks.require_tensor("slopes", slopes)
     seeds.require_seed(seed)
@@ -124,7 +123,7 @@ class _Gumbel(Attention):
     def autocast(self, dtype: torch.dtype) -> None:
         Attention.autocast(self, dtype)
         if self.slopes is not None:
-            self.slopes = autocast(self.slopes, torch.float32)
+            self.slopes = widened(self.slopes)
 
     def save(self, results: list[Tensor]) -> list[Tensor]:
         return [results[-1]]

@@ -7,17 +7,9 @@ from typing import Literal, NamedTuple
 
 import torch
 
-_ELEMENT_TYPES = {
-    torch.bfloat16: "bf16",
-    torch.float16: "f16",
-    torch.float32: "f32",
-    torch.int8: "i8",
-    torch.uint8: "i8",
-    torch.int16: "i16",
-    torch.int32: "i32",
-    torch.int64: "i64",
-    torch.bool: "i1",
-}
+from attn_mlir._scalars.dtypes import MLIR_TYPES
+
+_ELEMENT_TYPES = MLIR_TYPES | {torch.int8: "i8", torch.int16: "i16"}
 
 
 class Value(NamedTuple):

@@ -11,7 +11,7 @@ from attn_mlir._ops.backward import Differentiable
 from attn_mlir._ops.call import Inputs
 from attn_mlir._ops.registry import register
 from attn_mlir._ops.shortcuts import with_shortcut
-from attn_mlir._ops.tensors import autocast
+from attn_mlir._ops.tensors import autocast, widened
 from attn_mlir._target import scope
 
 _MAX_RANK = 8
@@ -74,7 +74,7 @@ class _Merge(Differentiable):
 
     def autocast(self, dtype: torch.dtype) -> None:
         self.outs = [autocast(out, dtype) for out in self.outs]
-        self.lses = [autocast(lse, torch.float32) for lse in self.lses]
+        self.lses = [widened(lse) for lse in self.lses]
 
     def variables(self) -> dict[str, Tensor]:
         return _numbered("out", self.outs) | _numbered("lse", self.lses)

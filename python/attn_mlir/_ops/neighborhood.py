@@ -12,9 +12,9 @@ from attn_mlir._ops.attention import Attention, AttentionFunction
 from attn_mlir._ops.call import Inputs
 from attn_mlir._ops.registry import register
 from attn_mlir._ops.shortcuts import with_shortcut
-from attn_mlir._ops.tensors import autocast
+from attn_mlir._ops.tensors import autocast, widened
 from attn_mlir._target import scope
-from attn_mlir._tensors import check_addressable
+from attn_mlir._tensors import check_strided
 
 _MAX_DILATION = 2**20
 
@@ -69,7 +69,8 @@ def neighborhood(
     window = window_arguments(len(grid), kernel_size, stride, dilation, causal)
     if position_bias is not None:
         checks.require_tensor("position_bias", position_bias)
-    extras = () if extra_k is None and extra_v is None else _extras(extra_k, extra_v)
+    checks.require_together("extra_k", extra_k, "extra_v", extra_v)
+    extras = () if extra_k is None or extra_v is None else _extras(extra_k, extra_v)
 
     tokens = _tokens("q", q, grid), _tokens("k", k, grid), _tokens("v", v, grid)
     results = _op(
@@ -117,16 +118,13 @@ def _tokens(name: str, tensor: Tensor, grid: torch.Size) -> Tensor:
             f"{name} must have shape [B, *grid, Hkv, D] with q's grid {list(grid)}, "
             f"got {list(tensor.shape)}"
         )
-    if tensor.layout != torch.strided:
-        check_addressable(name, tensor)
+    check_strided(name, tensor)
     return tensor.flatten(1, -3).transpose(1, 2)
 
 
-def _extras(extra_k: Tensor | None, extra_v: Tensor | None) -> list[Tensor]:
+def _extras(extra_k: Tensor, extra_v: Tensor) -> list[Tensor]:
     views = []
     for name, tensor in ("extra_k", extra_k), ("extra_v", extra_v):
-        if tensor is None:
-            raise ValueError(f"extra_k and extra_v must be given together, but {name} is None")
         checks.require_tensor(name, tensor)
         checks.check_tokens(name, "[B, n, Hkv, D]", tensor, length_axis=1)
         views.append(tensor.transpose(1, 2))
@@ -167,8 +165,8 @@ class _Neighborhood(Attention):
 
     def autocast(self, dtype: torch.dtype) -> None:
         Attention.autocast(self, dtype)
-        if self.position_bias is not None and self.position_bias.dtype != dtype:
-            self.position_bias = autocast(self.position_bias, torch.float32)
+        if self.position_bias is not None:
+            self.position_bias = widened(self.position_bias, unless=dtype)
         for name, tensor in self._extras().items():
             setattr(self, name, autocast(tensor, dtype))
 

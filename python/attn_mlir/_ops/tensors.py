@@ -26,3 +26,11 @@ def autocast(tensor: Tensor, dtype: torch.dtype) -> Tensor:
     """Casts what autocast does elsewhere: every floating-point type but float64."""
     eligible = tensor.is_floating_point() and tensor.dtype != torch.float64
     return tensor.to(dtype) if eligible else tensor
+
+
+def widened(tensor: Tensor, unless: torch.dtype | None = None) -> Tensor:
+    """`autocast` to float32, `unless` the tensor has that type.
+
+    Nothing is narrowed: a position would move, and the lowest bias fits no other type.
+    """
+    return tensor if tensor.dtype == unless else autocast(tensor, torch.float32)

@@ -13,7 +13,7 @@ from attn_mlir._ops.dense import Dense, dense_options
 from attn_mlir._ops.registry import register
 from attn_mlir._ops.shortcuts import with_shortcut
 from attn_mlir._target import scope
-from attn_mlir._tensors import check_addressable
+from attn_mlir._tensors import check_strided
 
 
 @with_shortcut
@@ -79,8 +79,7 @@ def _as_batch(name: str, axes: str, tensor: Tensor) -> Tensor:
         raise ValueError(
             f"{name} must have the 3 dimensions [tokens, {axes}], got shape {list(tensor.shape)}"
         )
-    if tensor.layout != torch.strided:
-        check_addressable(name, tensor)
+    check_strided(name, tensor)
     return tensor.transpose(0, 1).unsqueeze(0)
 
 

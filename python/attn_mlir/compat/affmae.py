@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from attn_mlir._ops import checks
 from attn_mlir._ops.deformable_points import sample_points
 from attn_mlir._ops.dense import dense
-from attn_mlir._ops.indexed import MemberPlan, indexed_neighborhood
+from attn_mlir._ops.indexed import indexed_neighborhood
+from attn_mlir._ops.indexed_plan import MemberPlan
 from attn_mlir._ops.nearest4 import INTEGER_TYPES, check_grid, nearest4
 
 __all__ = [

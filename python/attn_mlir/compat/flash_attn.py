@@ -117,8 +117,8 @@ def flash_attn_with_kvcache(
         return_softmax_lse: returns `(out, lse [B,H,Lq])`.
     """
     _require_axes(4, q=q, k_cache=k_cache, v_cache=v_cache)
-    _require_both("k", k, "v", v)
-    _require_both("rotary_cos", rotary_cos, "rotary_sin", rotary_sin)
+    checks.require_together("k", k, "v", v)
+    checks.require_together("rotary_cos", rotary_cos, "rotary_sin", rotary_sin)
     checks.require_integer("num_splits", num_splits)
     options = _options(softmax_scale, causal, window_size, softcap, alibi_slopes)
     options["return_lse"] = return_softmax_lse
@@ -194,9 +194,3 @@ def _require_axes(count: int, **tensors: Tensor) -> None:
         checks.require_tensor(name, tensor)
         if tensor.ndim != count:
             raise ValueError(f"{name} must have {count} dimensions, got shape {list(tensor.shape)}")
-
-
-def _require_both(name: str, value: object, other_name: str, other: object) -> None:
-    if (value is None) != (other is None):
-        given = other_name if value is None else name
-        raise ValueError(f"{name} and {other_name} must be given together, got only {given}")

@@ -107,8 +107,7 @@ def _on_four_axes(tensor: Tensor, batch: list[int], heads: int) -> Tensor:
 
 def _mask_on_four_axes(mask: Tensor, scores: tuple[int, ...]) -> Tensor:
     """Axes that are broadcast stay so where they can, which keeps a gradient small."""
-    pairs = zip(reversed(mask.shape), reversed(scores), strict=False)
-    if mask.ndim > len(scores) or any(size != 1 and size != full for size, full in pairs):
+    if not checks.broadcasts_to(mask, scores):
         raise ValueError(
             f"attn_mask must broadcast to the scores {list(scores)}, got shape {list(mask.shape)}"
         )
