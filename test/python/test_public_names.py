@@ -1,0 +1,64 @@
+"""The public names and their parameters, which a release may add to but never break.
+
+public_names.txt lists them. `python test/python/test_public_names.py` prints it anew.
+"""
+
+import importlib
+import inspect
+import pkgutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+import attn_mlir
+
+RESULT_TYPES = {
+    "MemberPlan": [],
+    "TilePlan": [],
+    "Variant": ["__call__", "plan"],
+    "SkipLists": ["remove", "reset", "sparsity"],
+}
+"""Functions make these, so that only their names and these methods are public."""
+
+
+def public_modules(package: Any) -> Iterator[Any]:
+    yield package
+    for module in pkgutil.iter_modules(getattr(package, "__path__", []), f"{package.__name__}."):
+        if "._" not in module.name:
+            yield from public_modules(importlib.import_module(module.name))
+
+
+def parameters(function: Callable[..., Any]) -> str:
+    given = inspect.signature(function).parameters.values()
+    return str(inspect.Signature([each.replace(annotation=each.empty) for each in given]))
+
+
+def methods(kind: type) -> list[str]:
+    own = {name for base in kind.__mro__ if "attn_mlir" in base.__module__ for name in vars(base)}
+    return sorted(name for name in own if not name.startswith("_") or name == "__init__")
+
+
+def describe() -> Iterator[str]:
+    for module in public_modules(attn_mlir):
+        yield module.__name__
+        for name in sorted(getattr(module, "__all__", [])):
+            value = getattr(module, name)
+            if inspect.isclass(value):
+                yield f"  {name}"
+                for member in RESULT_TYPES.get(name, methods(value)):
+                    found = getattr(value, member)
+                    yield f"    {member}{parameters(found) if callable(found) else ''}"
+            elif not inspect.ismodule(value):
+                yield f"  {name}{parameters(value)}"
+
+
+def test_the_list_is_up_to_date() -> None:
+    pytest.importorskip("transformers")
+    listed = Path(__file__).with_name("public_names.txt").read_text("utf-8")
+    assert list(describe()) == listed.splitlines()
+
+
+if __name__ == "__main__":
+    print(*describe(), sep="\n")
