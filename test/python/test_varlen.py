@@ -129,9 +129,14 @@ def test_nan_in_one_sequence_reaches_no_other(device):
 
 
 @pytest.mark.memcheck
-def test_offsets_are_clamped(device):
-    arguments = packed(device, [100, 60, 0], [0, 130, 40])
-    grads = result_grads(arguments["q"], arguments["v"])
+@pytest.mark.parametrize(
+    ("dim", "through", "options"),
+    [(128, ["out", "lse"], {}), (64, ["out"], {"causal": True, "align": "bottom_right"})],
+    ids=["plain", "bottom_right"],
+)
+def test_offsets_are_clamped(device, dim, through, options):
+    arguments = packed(device, [100, 60, 0], [0, 130, 40], dim=dim) | options
+    grads = result_grads(arguments["q"], arguments["v"], through)
     expected = results_of(arguments, grads)
     arguments["q_offsets"] = int32(device, [-(2**31), 100, 2**30, 2**31 - 1])
     arguments["k_offsets"] = int32(device, [-9, -1, 130, 171])

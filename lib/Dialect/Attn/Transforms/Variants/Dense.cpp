@@ -26,14 +26,21 @@ static void addDropout(OnlineBuilder &online, const Noise &noise, Expr share) {
 template <typename Op>
 static std::function<Expr(Expr)> getShifts(Emitter &e, Op op) {
   if constexpr (kIsPacked<Op>)
-    if (op.getAlign() == Alignment::BottomRight)
-      return [&e, offsets = op.getOffsets()](Expr b) {
-        auto lengthIn = [&](Value starts) {
-          return e.read(starts, b + 1) - e.read(starts, b);
+    if (op.getAlign() == Alignment::BottomRight) {
+      // Counted here, so that the regions capture numbers and not q and k.
+      std::array tokens{e.dim(op.getQuery(), kToken).toI32(),
+                        e.dim(op.getKey(), kToken).toI32()};
+      return [&e, tokens, offsets = op.getOffsets()](Expr b) {
+        auto lengthOf = [&](TokenKind kind) {
+          Expr first = e.read(offsets[kind], b);
+          auto [start, end] =
+              clampOffsets(first, e.read(offsets[kind], b + 1), tokens[kind]);
+          return end - start;
         };
-        Expr queries = lengthIn(offsets[kQueries]);
-        return lengthIn(offsets[kKeys]) - queries;
+        Expr queries = lengthOf(kQueries);
+        return lengthOf(kKeys) - queries;
       };
+    }
   return [shift = getShift(e, op)](Expr) { return shift; };
 }
 
