@@ -134,3 +134,21 @@ gpu.module @kernels {
     gpu.return
   }
 }
+
+// -----
+
+// A product is fused into its sum. The input has no math op, so the pass must
+// load that dialect.
+
+// CHECK-LABEL: func.func private @fused.thread(
+// CHECK-SAME: %[[A:arg[0-9]+]]: f32, %[[B:arg[0-9]+]]: f32, %[[C:arg[0-9]+]]: f32,
+// CHECK: %[[SUM:.*]] = math.fma %[[A]], %[[B]], %[[C]]
+// CHECK: memref.store %[[SUM]]
+gpu.module @kernels {
+  gpu.func @fused(%a: f32, %b: f32, %c: f32, %to: memref<f32>) kernel {
+    %product = arith.mulf %a, %b : f32
+    %sum = arith.addf %product, %c : f32
+    memref.store %sum, %to[] : memref<f32>
+    gpu.return
+  }
+}

@@ -140,7 +140,7 @@ def ConvertNVVMToEmulatorPass : Pass<"convert-nvvm-to-emulator", "ModuleOp"> {
   }];
   let dependentDialects = [
     "arith::ArithDialect", "func::FuncDialect", "LLVM::LLVMDialect",
-    "memref::MemRefDialect", "scf::SCFDialect"];
+    "math::MathDialect", "memref::MemRefDialect", "scf::SCFDialect"];
 }
 
 def ConvertHostToLLVMPass : Pass<"convert-host-to-llvm", "ModuleOp"> {
@@ -153,7 +153,7 @@ def ConvertHostToLLVMPass : Pass<"convert-host-to-llvm", "ModuleOp"> {
     Option<"target", "target", "std::string", "\"cpu\"", "The target">,
     Option<"symbol", "symbol", "std::string", "\"attn_module\"",
            "The symbol to export">];
-  let dependentDialects = ["LLVM::LLVMDialect"];
+  let dependentDialects = ["func::FuncDialect", "LLVM::LLVMDialect"];
 }
 
 #endif // ATTN_CONVERSION_PASSES_TD
