@@ -25,6 +25,14 @@ static void require(Operation *op, Expr condition, const Twine &rule) {
                        (op->getName().getStringRef() + ": " + rule).str());
 }
 
+/// An absent f32 passes.
+static void requirePositive(Emitter &e, Operation *op, StringRef name,
+                            Value number) {
+  if (number)
+    require(op, e(number) > 0 && e(number) < INFINITY,
+            name + " must be positive and finite");
+}
+
 static Expr holds(Emitter &e, const ShapeRule &rule) {
   Expr size = e.dim(rule.axis.value, rule.axis.index);
   Expr other =
@@ -123,8 +131,7 @@ static void checkDecode(Emitter &e, DecodeOp op) {
     require(op, e(splits) >= 1 && e(splits) <= kMaxSplits,
             "splits must be from 1 to " + Twine(kMaxSplits));
   if (Value scale = op.getNvfp4(); scale && scale.getType().isF32())
-    require(op, e(scale) > 0 && e(scale) < INFINITY,
-            "nvfp4 must be positive and finite");
+    requirePositive(e, op, "nvfp4", scale);
   if (!op.getPages())
     return;
   Expr page = e.dim(op.getKey(), kToken);
@@ -159,15 +166,13 @@ static void checkScalars(Emitter &e, Operation *any) {
       .Case<NeighborhoodOp, NeighborhoodBackwardOp>(
           [&](auto op) { checkWindow(e, op); })
       .Case<DenseOp, DenseBackwardOp, VarlenOp, VarlenBackwardOp>([&](auto op) {
+        requirePositive(e, op, "softcap", op.getSoftcap());
         if (Value share = op.getDropout())
           require(op, e(share) >= 0 && e(share) <= 1,
                   "dropout must be from 0 to 1");
       })
-      .Case<GumbelBackwardOp, OnlineBackwardOp>([&](auto op) {
-        if (Value tau = op.getTau())
-          require(op, e(tau) > 0 && e(tau) < INFINITY,
-                  "tau must be positive and finite");
-      })
+      .Case<GumbelBackwardOp, OnlineBackwardOp>(
+          [&](auto op) { requirePositive(e, op, "tau", op.getTau()); })
       .Case([&](GatherBackwardOp op) {
         checkTaps(e, op, op.getSamples().front(),
                   op.getTaps().front().getTerminator()->getNumOperands() / 2);

@@ -66,8 +66,8 @@ def Attn_DenseOp : Attn_ForwardOp<"dense"> {
     `p - left <= j <= p + right`, and `mask_ij` true.
 
     `bias` and `mask` are `[B,H,Lq,Lk]`, where any size may be 1. `bias` is f32
-    or of q's type. `slopes` and `sink` are `[H]` or `[B,H]`. The outputs are out
-    and, optionally, lse.
+    or of q's type. `slopes` and `sink` are `[H]` or `[B,H]`. `softcap` must be
+    positive and finite. The outputs are out and, optionally, lse.
 
     `dropout` is the probability, from 0 to 1, that a term of `out_i` is left out.
     The others are scaled by `1 / (1 - dropout)`, and lse does not change. It
