@@ -2,8 +2,6 @@
 
 #include "Verifiers.h"
 
-#include "mlir/IR/TypeUtilities.h"
-
 namespace mlir::attn {
 
 /// The inputs whose gradients are asked for, which may be absent.
@@ -75,10 +73,8 @@ static LogicalResult verifyDense(Op op) {
   if constexpr (kIsPacked<Op>) {
     if (failed(verifyOffsets(op, op.getOffsets())))
       return failure();
-  } else if (op.getBias()) {
-    Type bias = getElementTypeOrSelf(op.getBias());
-    if (!bias.isF32() && bias != getElementTypeOrSelf(op.getQuery()))
-      return op.emitOpError("bias must be f32 or of q's type, but is ") << bias;
+  } else if (failed(verifyF32Or(op, {"bias", op.getBias()}, op.getQuery()))) {
+    return failure();
   }
   return op.getShapeRules().verify(op);
 }

@@ -28,9 +28,9 @@ static ShapeRules gumbelRules(Op op) {
 
 template <typename Op>
 static LogicalResult verifyGumbel(Op op) {
-  if (op.getNoise() && !op.getSeed())
-    return op.emitOpError("noise needs seed");
-  return failure(failed(getArrays(op).verify()) ||
+  bool noisy = op.getNoise() != nullptr, seeded = op.getSeed() != nullptr;
+  return failure(failed(verifyNeeds(op, "noise", noisy, "seed", seeded)) ||
+                 failed(getArrays(op).verify()) ||
                  failed(op.getShapeRules().verify(op)));
 }
 
@@ -41,8 +41,9 @@ LogicalResult GumbelOp::verify() { return verifyGumbel(*this); }
 ShapeRules GumbelBackwardOp::getShapeRules() { return gumbelRules(*this); }
 
 LogicalResult GumbelBackwardOp::verify() {
-  if (getSlopesGrad() && !getSlopes())
-    return emitOpError("slopes_grad needs slopes");
+  if (failed(verifyNeeds(*this, "slopes_grad", getSlopesGrad(), "slopes",
+                         getSlopes() != nullptr)))
+    return failure();
   return verifyGumbel(*this);
 }
 

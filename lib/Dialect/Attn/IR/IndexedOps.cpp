@@ -4,7 +4,6 @@
 
 #include "attn/Dialect/Attn/IR/Members.h"
 #include "mlir/IR/Builders.h"
-#include "mlir/IR/TypeUtilities.h"
 
 namespace mlir::attn {
 
@@ -156,12 +155,9 @@ static LogicalResult verifyTypes(Op op) {
   if (failed(getArrays(op).verify()) ||
       failed(verifyTogether(op, key.name, hasKey, value.name, hasValue)))
     return failure();
-  Type element = getElementTypeOrSelf(op.getQuery());
-  for (const auto &[name, array] : {{"bias", op.getBias()}, key, value})
-    if (Type own = array ? getElementTypeOrSelf(array) : element;
-        own != element && !own.isF32())
-      return op.emitOpError(name)
-             << " must be f32 or of q's type, but is " << own;
+  for (const NamedArray &array : {{"bias", op.getBias()}, key, value})
+    if (failed(verifyF32Or(op, array, op.getQuery())))
+      return failure();
   return op.getPlan().empty() ? success() : verifyPlan(op, op.getPlan());
 }
 

@@ -20,8 +20,8 @@ static Result getMerged(MergeOp op) {
 }
 
 static Result getMerged(MergeBackwardOp op) {
-  return {{"the gradient of out", op.getOutGrad()},
-          {"the gradient of lse", op.getLseGrad()}};
+  return {{gradientName("out"), op.getOutGrad()},
+          {gradientName("lse"), op.getLseGrad()}};
 }
 
 template <typename Op>
@@ -152,7 +152,7 @@ ShapeRules MergeBackwardOp::getShapeRules() {
 
 LogicalResult MergeBackwardOp::verify() {
   return failure(failed(verifyCount(*this, "grads", getGrads(),
-                                    {"the gradient of out"}, "that of lse")) ||
+                                    {gradientName("out")}, "that of lse")) ||
                  failed(verifyParts(*this)) ||
                  failed(verifyGradients(*this, getInputs(*this))) ||
                  failed(getShapeRules().verify(*this)));

@@ -44,6 +44,16 @@ LogicalResult verifyArray(Operation *op, const NamedArray &array, int64_t rank,
          << ", but is " << array.value.getType();
 }
 
+LogicalResult verifyF32Or(Operation *op, const NamedArray &array, Value query) {
+  if (!array.value)
+    return success();
+  Type own = getElementTypeOrSelf(array.value);
+  if (own.isF32() || own == getElementTypeOrSelf(query))
+    return success();
+  return op->emitOpError(array.name)
+         << " must be f32 or of q's type, but is " << own;
+}
+
 LogicalResult verifyTile(Operation *op, std::optional<ArrayAttr> tile) {
   auto supported = [](Attribute attr) {
     int64_t size = cast<IntegerAttr>(attr).getInt();

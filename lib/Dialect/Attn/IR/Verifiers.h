@@ -38,6 +38,9 @@ LogicalResult verifyOutputs(DestinationStyleOpInterface op,
 LogicalResult verifyArray(Operation *op, const NamedArray &array, int64_t rank,
                           Type element);
 
+/// `array` holds f32 or what `query` holds. An absent one passes.
+LogicalResult verifyF32Or(Operation *op, const NamedArray &array, Value query);
+
 LogicalResult verifyTile(Operation *op, std::optional<ArrayAttr> tile);
 
 /// Fails if `what` is `given` and `needed` is not `present`.

@@ -5,6 +5,7 @@
 #include "attn/Dialect/Attn/Transforms/Elementwise.h"
 #include "attn/Dialect/Attn/Transforms/OnlineSemantics.h"
 #include "attn/Dialect/Attn/Transforms/Passes.h"
+#include "attn/Dialect/Attn/Transforms/Sample.h"
 #include "attn/Support/Expr.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -174,8 +175,7 @@ static void checkScalars(Emitter &e, Operation *any) {
       .Case<GumbelBackwardOp, OnlineBackwardOp>(
           [&](auto op) { requirePositive(e, op, "tau", op.getTau()); })
       .Case([&](GatherBackwardOp op) {
-        checkTaps(e, op, op.getSamples().front(),
-                  op.getTaps().front().getTerminator()->getNumOperands() / 2);
+        checkTaps(e, op, op.getSamples().front(), Gather(op).getNumTaps());
       })
       .Case([&](DeformableOp op) {
         checkPoints(e, op, op.getPoints(), op.getWeights());
