@@ -1,4 +1,5 @@
 attn_library(AttnDialect PUBLIC_NAME Dialect
+  Attn/IR/Attention.cpp
   Attn/IR/AttnDialect.cpp
   Attn/IR/DecodeOps.cpp
   Attn/IR/DeformableOps.cpp

@@ -1,6 +1,6 @@
 //===- DecodeOps.cpp - New tokens against a cache -------------------------===//
 
-#include "Verifiers.h"
+#include "Attention.h"
 
 namespace mlir::attn {
 

@@ -1,6 +1,6 @@
 //===- DenseOps.cpp - Dense attention -------------------------------------===//
 
-#include "Verifiers.h"
+#include "Attention.h"
 
 namespace mlir::attn {
 

@@ -1,6 +1,6 @@
 //===- GumbelOps.cpp - Hard attention -------------------------------------===//
 
-#include "Verifiers.h"
+#include "Attention.h"
 
 namespace mlir::attn {
 

@@ -1,6 +1,6 @@
 //===- IndexedOps.cpp - Attention over listed keys ------------------------===//
 
-#include "Verifiers.h"
+#include "Attention.h"
 
 #include "attn/Dialect/Attn/IR/Members.h"
 #include "mlir/IR/Builders.h"

@@ -1,6 +1,6 @@
 //===- NeighborhoodOps.cpp - Windows on a grid ----------------------------===//
 
-#include "Verifiers.h"
+#include "Attention.h"
 
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"

@@ -1,6 +1,6 @@
 //===- OnlineOps.cpp - The generic form -----------------------------------===//
 
-#include "Verifiers.h"
+#include "Attention.h"
 
 #include "attn/Support/Walk.h"
 #include "mlir/IR/Builders.h"

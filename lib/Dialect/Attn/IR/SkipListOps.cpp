@@ -1,6 +1,6 @@
 //===- SkipListOps.cpp - Skip-list attention ------------------------------===//
 
-#include "Verifiers.h"
+#include "Attention.h"
 
 namespace mlir::attn {
 
