@@ -44,23 +44,25 @@ struct Bufferizable
   }
 };
 
-template <typename... Ops>
+template <typename Op>
 void attachTo(MLIRContext &context) {
-  (Ops::template attachInterface<Bufferizable<Ops>>(context), ...);
+  if constexpr (!std::is_same_v<Op, YieldOp>)
+    Op::template attachInterface<Bufferizable<Op>>(context);
+}
+
+template <typename... Ops>
+void attachToAll(MLIRContext &context) {
+  (attachTo<Ops>(context), ...);
 }
 
 } // namespace
 
 void registerBufferizableOpInterfaceExternalModels(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, AttnDialect *) {
-    attachTo<DecodeOp, DeformableOp, DeformableBackwardOp, DeformablePointsOp,
-             DeformablePointsBackwardOp, DenseOp, DenseBackwardOp, GatherOp,
-             GatherBackwardOp, GumbelOp, GumbelBackwardOp, GumbelNoiseOp,
-             IndexedNeighborhoodOp, IndexedNeighborhoodBackwardOp, MergeOp,
-             MergeBackwardOp, NeighborhoodOp, NeighborhoodBackwardOp,
-             Nearest4Op, OnlineOp, OnlineBackwardOp, PlanMembersOp, PlanTilesOp,
-             ReverseMembersOp, SkipListOp, SkipListBackwardOp, VarlenOp,
-             VarlenBackwardOp>(*context);
+    attachToAll<
+#define GET_OP_LIST
+#include "attn/Dialect/Attn/IR/AttnOps.cpp.inc"
+        >(*context);
   });
 }
 
