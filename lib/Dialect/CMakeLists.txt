@@ -46,6 +46,7 @@ attn_library(AttnTransforms
   Attn/Transforms/OnlineSemantics.cpp
   Attn/Transforms/Outline.cpp
   Attn/Transforms/Plain/Backward.cpp
+  Attn/Transforms/Plain/Bins.cpp
   Attn/Transforms/Plain/Forward.cpp
   Attn/Transforms/Plain/Gather.cpp
   Attn/Transforms/Plain/Indexed.cpp

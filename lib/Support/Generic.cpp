@@ -50,7 +50,7 @@ Expr loopIndex(Emitter &e, unsigned loop) {
   return e(linalg::IndexOp::create(e, loop));
 }
 
-Storage storageOf(Value array) {
+static Storage storageOf(Value array) {
   return isa<TensorType>(array.getType()) ? Storage::Tensor : Storage::Buffer;
 }
 

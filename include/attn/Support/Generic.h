@@ -29,8 +29,6 @@ Expr loopIndex(Emitter &e, unsigned loop);
 /// Whether arrays are tensors or buffers.
 enum class Storage : uint8_t { Tensor, Buffer };
 
-Storage storageOf(Value array);
-
 /// A new array that holds nothing yet.
 Value allocate(Emitter &e, Storage storage, ArrayRef<Expr> sizes, Type element);
 

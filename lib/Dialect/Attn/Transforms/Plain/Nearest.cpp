@@ -7,9 +7,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Bins.h"
 #include "Plain.h"
-
-#include "attn/Support/Bins.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"

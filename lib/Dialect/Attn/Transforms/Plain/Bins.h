@@ -1,7 +1,7 @@
 //===- Bins.h - A counting sort on buffers ----------------------*- C++ -*-===//
 
-#ifndef ATTN_SUPPORT_BINS_H
-#define ATTN_SUPPORT_BINS_H
+#ifndef ATTN_DIALECT_ATTN_TRANSFORMS_PLAIN_BINS_H
+#define ATTN_DIALECT_ATTN_TRANSFORMS_PLAIN_BINS_H
 
 #include "attn/Support/Expr.h"
 
@@ -38,4 +38,4 @@ private:
 
 } // namespace mlir::attn
 
-#endif // ATTN_SUPPORT_BINS_H
+#endif // ATTN_DIALECT_ATTN_TRANSFORMS_PLAIN_BINS_H

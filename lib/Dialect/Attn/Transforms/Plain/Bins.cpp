@@ -1,6 +1,6 @@
 //===- Bins.cpp - A counting sort on buffers ------------------------------===//
 
-#include "attn/Support/Bins.h"
+#include "Bins.h"
 
 #include "attn/Support/Generic.h"
 
