@@ -9,14 +9,19 @@
 
 namespace mlir::attn {
 
+Expr getGroupSize(Emitter &e, Value query, Value key) {
+  Expr keyHeads = max(e.dim(key, kHead), 1);
+  return e.dim(query, kHead) / keyHeads;
+}
+
 Origin getOrigin(Emitter &e, OnlineOpInterface op) {
   if (auto tile = dyn_cast<OnlineOp>(*op); tile && !tile.getOrigin().empty()) {
     Exprs given = e.all(tile.getOrigin());
     return {given[0], given[1], given[2], max(given[3], 1)};
   }
   Expr zero = e.index(0);
-  Expr keyHeads = max(e.dim(op.getKey(), kHead), 1);
-  return {zero, zero, zero, max(e.dim(op.getQuery(), kHead) / keyHeads, 1)};
+  return {zero, zero, zero,
+          max(getGroupSize(e, op.getQuery(), op.getKey()), 1)};
 }
 
 void fillRegion(Emitter &e, Region &region, TypeRange arguments,

@@ -14,6 +14,9 @@
 
 namespace mlir::attn {
 
+/// An index: the query heads for each key head. It is 0 if q has no head.
+Expr getGroupSize(Emitter &e, Value query, Value key);
+
 /// Where an op lies in the op that it is a tile of. All are indices.
 struct Origin {
   Expr batch, head, query;

@@ -17,8 +17,7 @@ Visitors::Visitors(Emitter &e, OnlineBackwardOp op, int64_t blockQueries,
                   ? op.getTileShape().keys
                   : blockKeys * llvm::divideCeilSigned(kFewestKeys, blockKeys)),
       numQueries(e.dim(op.getQuery(), kToken).toI32()) {
-  Expr keyHeads = e.dim(op.getKey(), kHead);
-  Expr groupSize = e.dim(op.getQuery(), kHead) / max(keyHeads, 1);
+  Expr groupSize = getGroupSize(e, op.getQuery(), op.getKey());
   group = groupSize.toI32();
   byGroup = Divisor(groupSize);
   bool isGrid = !op.getGrid().empty();
