@@ -86,6 +86,12 @@ void attnRtTensorMap(void *map, void *data, int64_t rank, const int64_t *sizes,
   });
 }
 
+static void checkGrid(std::string_view kernel, int64_t blocks) {
+  if (blocks < 0 || blocks > INT32_MAX)
+    fail(AttnErrorValue, "a grid has at most ", INT32_MAX, " blocks, but ",
+         kernel, " needs ", blocks);
+}
+
 void attnRtLaunch(int64_t kernel, int64_t blocks, void **parameters) {
   current->failure.attempt([&] {
     if (current->log)
@@ -94,8 +100,10 @@ void attnRtLaunch(int64_t kernel, int64_t blocks, void **parameters) {
     if (!kernels || static_cast<size_t>(kernel) >= kernels->size())
       fail(AttnErrorModule, "the module is damaged: it launches kernel ",
            kernel, ", which its record lacks");
-    (*kernels)[kernel].launch(blocks, parameters, current->call.stream,
-                              current->hasLaunched);
+    const cuda::LoadedKernel &loaded = (*kernels)[kernel];
+    checkGrid(loaded.kernel->name, blocks);
+    loaded.launch(blocks, parameters, current->call.stream,
+                  current->hasLaunched);
     current->hasLaunched |= blocks > 0;
   });
 }
@@ -107,6 +115,7 @@ void attnRtEmulate(const char *kernel, int64_t blocks, int64_t threads,
     if (!current->emulatedGpu)
       fail(AttnErrorModule, "the module is damaged: it emulates ", kernel,
            ", but its record does not say so");
+    checkGrid(kernel, blocks);
     current->emulatedGpu->launch({kernel, body, static_cast<int32_t>(threads),
                                   static_cast<uint32_t>(sharedBytes)},
                                  blocks, slots);

@@ -100,8 +100,7 @@ static std::vector<Gpu> queryGpus() {
   return found;
 }
 
-/// Never destroyed, like the runtime's other globals: a thread may still be in
-/// a call while the process exits.
+/// Never destroyed: a thread may still be in a call while the process exits.
 static const std::vector<Gpu> &gpus() {
   static const auto &all = *new std::vector<Gpu>(queryGpus());
   return all;

@@ -158,9 +158,6 @@ void LoadedKernel::launch(int64_t blocks, void **parameters, Stream stream,
                           bool follows) const {
   if (blocks == 0)
     return;
-  if (blocks < 0 || blocks > INT32_MAX)
-    fail(AttnErrorValue, "a grid has at most ", INT32_MAX, " blocks, but ",
-         kernel->name, " needs ", blocks);
   LaunchAttribute early{kProgrammaticSerialization, {1}};
   LaunchConfig config{{static_cast<unsigned>(blocks), 1, 1},
                       {kernel->threads, 1, 1},

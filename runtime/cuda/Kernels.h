@@ -20,6 +20,7 @@ struct LoadedKernel {
 
   /// They do so only if it `follows` a kernel of the same call. Beside any
   /// other, they might crowd onto the few multiprocessors that are free.
+  /// `blocks` is from 0 to INT32_MAX.
   void launch(int64_t blocks, void **parameters, Stream stream,
               bool follows) const;
 };

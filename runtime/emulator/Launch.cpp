@@ -32,9 +32,6 @@ Device::Device(const AttnCall &call, size_t workspaceBytes)
 
 void Device::launch(const Kernel &kernel, int64_t blocks,
                     const int64_t *slots) const {
-  if (blocks < 0 || blocks > INT32_MAX)
-    fail(AttnErrorValue, "a grid has at most ", INT32_MAX, " blocks, but ",
-         kernel.name, " needs ", blocks);
   if (kernel.threads < 1 || kernel.threads > kMaxThreads)
     fault("a block has 1 to ", kMaxThreads, " threads, but ", kernel.name,
           " needs ", kernel.threads);

@@ -34,6 +34,7 @@ public:
   Device(const AttnCall &call, size_t workspaceBytes);
 
   /// Returns when all blocks have ended, or throws the fault of one.
+  /// `blocks` is from 0 to INT32_MAX.
   void launch(const Kernel &kernel, int64_t blocks, const int64_t *slots) const;
 
 private:
