@@ -3,6 +3,7 @@
 #include "Rewriter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -34,11 +35,25 @@ static LogicalResult fuse(Rewriter &r, Operation *sum) {
   return success();
 }
 
+template <typename Op>
+static LogicalResult roundPair(Rewriter &r, Op op) {
+  if (op.getRnd() != NVVM::FPRoundingMode::RN ||
+      op.getSat() != NVVM::SaturationMode::NONE || op.getRelu())
+    return r.refuse("to the nearest, with no clamping");
+  Value bits = r.call("RoundPair",
+                      {r.element(op.getType().getElementType().isBF16()),
+                       op.getSrcHi(), op.getSrcLo()},
+                      r.getI32Type());
+  return r.replaceBy(r.bitcast(bits, op.getType()));
+}
+
 Rewritten rewriteArithmetic(Rewriter &r, Operation *op) {
   return TypeSwitch<Operation *, Rewritten>(op)
       .Case([&](math::Log2Op op) { return rewrite(r, op); })
       .Case<arith::AddFOp, arith::SubFOp>(
           [&](Operation *op) { return fuse(r, op); })
+      .Case<NVVM::ConvertF32x2ToBF16x2Op, NVVM::ConvertF32x2ToF16x2Op>(
+          [&](auto op) { return roundPair(r, op); })
       .Default(std::nullopt);
 }
 

@@ -1,4 +1,4 @@
-//===- Products.cpp - wgmma, and rounding its operands --------------------===//
+//===- Products.cpp - wgmma -----------------------------------------------===//
 //
 // A wgmma writes its registers later than it returns, which SSA cannot say. So
 // its accumulator lives on the thread's stack, and its results are poison that
@@ -17,24 +17,8 @@
 
 namespace mlir::attn {
 
-static Value elementOf(Rewriter &r, bool isBF16) {
-  return r.constant(isBF16 ? emulator::Element::BF16 : emulator::Element::F16);
-}
-
 static Value majorOf(Rewriter &r, bool isTransposed) {
   return r.constant(isTransposed ? emulator::Major::MN : emulator::Major::K);
-}
-
-template <typename Op>
-static LogicalResult roundPair(Rewriter &r, Op op) {
-  if (op.getRnd() != NVVM::FPRoundingMode::RN ||
-      op.getSat() != NVVM::SaturationMode::NONE || op.getRelu())
-    return r.refuse("to the nearest, with no clamping");
-  Value bits = r.call("RoundPair",
-                      {elementOf(r, op.getType().getElementType().isBF16()),
-                       op.getSrcHi(), op.getSrcLo()},
-                      r.getI32Type());
-  return r.replaceBy(r.bitcast(bits, op.getType()));
 }
 
 /// The memory of the wgmma in flight whose results are `values`, if any.
@@ -60,8 +44,8 @@ static LogicalResult rewrite(Rewriter &r, ptx::WgmmaOp op) {
   bool aIsShared = op.getA().size() == 1;
   r.call(
       "Wgmma",
-      {elementOf(r, op.getElement().isBF16()), r.constant(2 * count),
-       accumulator, r.constant(!op.getAccumulator().empty()),
+      {r.element(op.getElement().isBF16()), r.constant(2 * count), accumulator,
+       r.constant(!op.getAccumulator().empty()),
        aIsShared ? LLVM::ZeroOp::create(r, r.pointerType()) : r.pass(op.getA()),
        aIsShared ? op.getA().front() : r.i64(0), op.getB(),
        majorOf(r, op.getTransposeA()), majorOf(r, op.getTransposeB())});
@@ -99,8 +83,6 @@ static LogicalResult rewrite(Rewriter &r, ptx::WgmmaWaitOp op) {
 
 Rewritten rewriteProduct(Rewriter &r, Operation *op) {
   return TypeSwitch<Operation *, Rewritten>(op)
-      .Case<NVVM::ConvertF32x2ToBF16x2Op, NVVM::ConvertF32x2ToF16x2Op>(
-          [&](auto op) { return roundPair(r, op); })
       .Case<NVVM::WgmmaGroupSyncAlignedOp, ptx::WgmmaFenceOp, ptx::WgmmaOp,
             ptx::WgmmaWaitOp>([&](auto op) { return rewrite(r, op); })
       .Default(std::nullopt);

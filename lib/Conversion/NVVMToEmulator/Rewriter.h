@@ -48,6 +48,9 @@ public:
   Value constant(T value) {
     return i32(static_cast<int64_t>(value));
   }
+  Value element(bool isBF16) {
+    return constant(isBF16 ? emulator::Element::BF16 : emulator::Element::F16);
+  }
   Value gridSize() { return kernel.getArgument(1); }
   /// The 32 bits of a pointer to shared memory, or to TMEM.
   Value sharedAddress(Value pointer);
