@@ -39,7 +39,9 @@ public:
   Type getType() const { return value.getType(); }
   bool exists() const { return value != nullptr; }
 
-  /// Converts between any two of the integer, index and float types.
+  /// Converts between integer, index and float types. A float rounds toward
+  /// zero to an integer, and must become one first to become an index:
+  /// otherwise the op that is built does not verify.
   Expr to(Type type) const;
   Expr toIndex() const;
   Expr toI32() const;
@@ -100,8 +102,9 @@ Expr fma(Expr a, Term b, Term c);
 Expr abs(Expr x);
 Expr exp(Expr x);
 Expr log(Expr x);
-Expr sqrt(Expr x);
 Expr tanh(Expr x);
+/// On a GPU, an f32 takes the hardware's approximation.
+Expr sqrt(Expr x);
 /// The hardware's approximation, good to two units in the last place.
 Expr fastExp2(Expr x);
 /// Likewise, but near 1 its error is an absolute 2^-22.
