@@ -54,6 +54,24 @@ static const ExchangeTable *findExchangeTable(PyObject *type) {
   return usable ? table : nullptr;
 }
 
+/// PyTorch adds a view's offset to the null address of storage that has been
+/// freed. This takes it off again, so that the runtime refuses the tensor.
+static void clearAddressIfFreed(PyObject *object, DLTensor &tensor) {
+  // No offset is this large and nearly every address is, which saves the call.
+  constexpr uint64_t kLargestOffset = uint64_t{1} << 40;
+  auto address = reinterpret_cast<uintptr_t>(tensor.data);
+  if (address == 0 || address > kLargestOffset)
+    return;
+
+  static PyObject *method = PyUnicode_InternFromString("storage_offset");
+  Object offset(PyObject_CallMethodObjArgs(object, method, nullptr));
+  uint64_t elements = offset ? PyLong_AsUnsignedLongLong(offset.get()) : 0;
+  if (PyErr_Occurred())
+    PyErr_Clear(); // Other libraries' tensors have no such method.
+  else if (address == elements * (tensor.dtype.bits / 8))
+    tensor.data = nullptr;
+}
+
 bool attn::python::isReadInPlace(PyObject *type) {
   return findExchangeTable(type) != nullptr;
 }
@@ -69,8 +87,12 @@ bool attn::python::readTensor(PyObject *object, DLTensor &tensor) {
     return true;
   }
   auto *type = reinterpret_cast<PyObject *>(Py_TYPE(object));
-  if (const ExchangeTable *table = findExchangeTable(type))
-    return table->exportBorrowed(object, &tensor) == 0;
+  if (const ExchangeTable *table = findExchangeTable(type)) {
+    if (table->exportBorrowed(object, &tensor) != 0)
+      return false;
+    clearAddressIfFreed(object, tensor);
+    return true;
+  }
   PyErr_Format(PyExc_TypeError, "a tensor must support DLPack 0 or 1, got a %R",
                type);
   return false;

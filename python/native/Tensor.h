@@ -9,7 +9,8 @@ namespace attn::python {
 
 /// Reads a DLPack capsule, without consuming it, or an object whose type has
 /// DLPack's C exchange table, as PyTorch's does. `tensor` borrows from
-/// `object`. Returns false if it has raised.
+/// `object`. In the second form, a view of freed storage has null data. Returns
+/// false if it has raised.
 bool readTensor(PyObject *object, DLTensor &tensor);
 
 /// Whether `readTensor` takes objects of `type` as they are, with no capsule.

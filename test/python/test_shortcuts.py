@@ -129,6 +129,22 @@ def test_a_gradient_may_be_wanted_later_for_an_option(taken):
     assert len(taken) == 1
 
 
+@pytest.mark.parametrize("earlier_calls", [0, 3])
+@pytest.mark.parametrize("offset", [0, 1])
+@each_device
+def test_a_view_of_freed_storage_is_refused(
+    device: str, offset: int, earlier_calls: int, taken: list[None]
+) -> None:
+    """FSDP frees parameters so. The address of a view is then its offset."""
+    q, k, v = (x[offset : offset + 1] for x in qkv(device, length=9).values())
+    for _ in range(earlier_calls):
+        attn_mlir.dense(q, k, v)
+    k.untyped_storage().resize_(0)
+    with pytest.raises(ValueError, match=r"its data is null|storage has been freed"):
+        attn_mlir.dense(q, k, v)
+    assert len(taken) == (earlier_calls > 0)
+
+
 def test_a_list_that_holds_itself_is_an_error():
     window = [1]
     window.append(window)
