@@ -27,7 +27,10 @@ MAP_TYPE, MAP_OPTIONS = 1, (0, 3, 2, 0)
 
 Buffers = dict[tuple[str, int], int]
 
-driver = ctypes.CDLL("libcuda.so.1")
+try:
+    driver = ctypes.CDLL("libcuda.so.1")
+except OSError as error:
+    sys.exit(f"This example needs an NVIDIA GPU and its CUDA driver, which did not load: {error}")
 
 
 def call(name: str, *arguments: object) -> None:

@@ -1,11 +1,13 @@
 """The examples, and those in the manual, do what they say."""
 
+import ctypes
 import os
 import re
 import runpy
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -66,6 +68,12 @@ def test_a_host_launches_the_ptx_by_itself(target):
     tools = {"PATH": os.pathsep.join([str(ROOT / "build" / "bin"), os.environ["PATH"]])}
     output = subprocess.check_output(command, env=os.environ | tools, text=True)
     assert float(output.removeprefix("relative error")) < 6e-4
+
+
+def test_a_host_says_that_it_lacks_the_driver(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(ctypes, "CDLL", Mock(side_effect=OSError("no such file")))
+    with pytest.raises(SystemExit, match=r"needs an NVIDIA GPU and its CUDA driver.*no such file"):
+        runpy.run_path(str(ROOT / "examples" / "own_runtime.py"), run_name="__main__")
 
 
 def test_the_defined_variants_run(capsys):
