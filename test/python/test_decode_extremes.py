@@ -54,6 +54,16 @@ def test_empty_axes(device):
     check_decode(paged | {name: paged[name][:0] for name in "kv"}, splits=2)
 
 
+@pytest.mark.parametrize("dim", [48, 80])
+def test_head_sizes_that_are_no_power_of_two(device: str, dim: int) -> None:
+    """The channels that follow each row in memory are NaN."""
+    arguments = cache(device, [130, 0, 67], 130, tokens=3, dim=dim)
+    for name in "qkv":
+        padded = torch.nn.functional.pad(arguments[name], (0, 128 - dim), value=math.nan)
+        arguments[name] = padded[..., :dim]
+    check_decode(arguments, splits=2)
+
+
 @pytest.mark.parametrize("key", [-32, 32])
 def test_equal_scores_far_from_zero(device, key):
     arguments = cache(device, [200], 200)

@@ -76,7 +76,7 @@ def test_empty_axes(device, batch, queries, keys):
     check_variant(arguments(device, queries, keys, batch=batch))
 
 
-@cases("dim value_dim", [], wide=[(8, 8), (72, 72), (192, 128)])
+@cases("dim value_dim", [(48, 48), (80, 80)], wide=[(8, 8), (72, 72), (192, 128)])
 def test_head_sizes(device, dim, value_dim):
     check_variant(arguments(device, 70, 130, dim, value_dim=value_dim, batch=1))
 

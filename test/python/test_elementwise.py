@@ -275,6 +275,16 @@ def test_an_integer_over_zero_does_not_trap():
     assert elementwise.floor_divide(x, -1).tolist() == [-5, -(2**31)]
 
 
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int32, torch.int64], ids=str)
+@each_kind_of_place
+def test_the_remainder_of_an_integer_over_zero_is_zero(device: str, dtype: torch.dtype) -> None:
+    ends = torch.iinfo(dtype)
+    x = torch.tensor([ends.min, ends.min + 1, 0, 5, ends.max, 7], dtype=dtype, device=device)
+    divisors = torch.tensor([0, 0, 0, 0, 0, 4], dtype=dtype, device=device)
+    assert elementwise.remainder(x, divisors).tolist() == [0, 0, 0, 0, 0, 3]
+    assert elementwise.remainder(x, 0).tolist() == [0] * 6
+
+
 X = torch.ones(4, 6)
 
 
