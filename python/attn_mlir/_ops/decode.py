@@ -10,7 +10,7 @@ from attn_mlir._ops import checks, ir
 from attn_mlir._ops.call import Casting, Inputs
 from attn_mlir._ops.registry import register
 from attn_mlir._ops.shortcuts import with_shortcut
-from attn_mlir._ops.tensors import autocast, empty_in_order_of
+from attn_mlir._ops.tensors import autocast, empty_in_order_of, widened
 from attn_mlir._target import scope
 
 MAX_NEW_TOKENS = 16
@@ -167,9 +167,9 @@ class _Decode(Casting):
     def autocast(self, dtype: torch.dtype) -> None:
         self.q, self.k, self.v = (autocast(tensor, dtype) for tensor in (self.q, self.k, self.v))
         if self.sink is not None:
-            self.sink = autocast(self.sink, torch.float32)
+            self.sink = widened(self.sink)
         if self.nvfp4_tensor is not None:
-            self.nvfp4_tensor = autocast(self.nvfp4_tensor, torch.float32)
+            self.nvfp4_tensor = widened(self.nvfp4_tensor)
 
     def _is_quantised(self) -> bool:
         return self.nvfp4_number is not None or self.nvfp4_tensor is not None

@@ -10,12 +10,10 @@ from torch import Tensor
 from attn_mlir._ops import checks, ir
 from attn_mlir._ops.attention import Attention, AttentionFunction
 from attn_mlir._ops.call import Inputs
-from attn_mlir._ops.indexed_plan import PLAN_TYPES, REVERSE_TYPES, check_members
-from attn_mlir._ops.indexed_plan import MemberPlan as MemberPlan
-from attn_mlir._ops.indexed_plan import plan_members as plan_members
+from attn_mlir._ops.indexed_plan import PLAN_TYPES, REVERSE_TYPES, MemberPlan, check_members
 from attn_mlir._ops.registry import register
 from attn_mlir._ops.shortcuts import with_shortcut
-from attn_mlir._ops.tensors import autocast
+from attn_mlir._ops.tensors import widened
 from attn_mlir._target import scope
 
 _OPTIONS = ("bias", "mask", "blank_k", "blank_v")
@@ -56,7 +54,7 @@ def indexed_neighborhood(
     elif isinstance(members, Tensor):
         checks.require_tensor("k", k)
         # The op refuses a k of another rank.
-        plan = plan_members(members, k.shape[2] if k.ndim == 4 else 0)
+        plan = MemberPlan(members, k.shape[2] if k.ndim == 4 else 0)
     else:
         raise checks.wrong_type("members", "a torch.Tensor or a MemberPlan", members)
 
@@ -125,9 +123,7 @@ class _Indexed(Attention):
             checks.check_shape(
                 "mask", self.mask, "[B, 1 or H, Lq, M]", (batch, own, queries, slots)
             )
-        if (self.blank_k is None) != (self.blank_v is None):
-            given = "blank_k" if self.blank_v is None else "blank_v"
-            raise ValueError(f"blank_k and blank_v must be given together, got only {given}")
+        checks.require_together("blank_k", self.blank_k, "blank_v", self.blank_v)
         blanks = ("blank_k", self.blank_k, "D", self.k), ("blank_v", self.blank_v, "Dv", self.v)
         for name, blank, size, like in blanks:
             if blank is not None:
@@ -146,8 +142,8 @@ class _Indexed(Attention):
     def autocast(self, dtype: torch.dtype) -> None:
         Attention.autocast(self, dtype)
         for name in self.ON_REQUEST:
-            if (tensor := getattr(self, name)) is not None and tensor.dtype != dtype:
-                setattr(self, name, autocast(tensor, torch.float32))
+            if (tensor := getattr(self, name)) is not None:
+                setattr(self, name, widened(tensor, unless=dtype))
 
     def backward_function(self, deterministic: bool) -> ir.Function:
         function = self._function()

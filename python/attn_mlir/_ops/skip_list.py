@@ -12,7 +12,7 @@ from attn_mlir._ops.attention import Attention, AttentionFunction
 from attn_mlir._ops.call import Inputs
 from attn_mlir._ops.registry import register
 from attn_mlir._ops.shortcuts import with_shortcut
-from attn_mlir._ops.tensors import autocast
+from attn_mlir._ops.tensors import widened
 from attn_mlir._target import scope
 
 _TILE_UNIT = 128
@@ -149,7 +149,7 @@ class _SkipList(Attention):
     def autocast(self, dtype: torch.dtype) -> None:
         Attention.autocast(self, dtype)
         if self.threshold_tensor is not None:
-            self.threshold_tensor = autocast(self.threshold_tensor, torch.float32)
+            self.threshold_tensor = widened(self.threshold_tensor)
 
     def save(self, results: list[Tensor]) -> list[Tensor]:
         # These shape the written list alone, so the caller may overwrite them before backward.
