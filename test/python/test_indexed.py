@@ -27,8 +27,8 @@ def test_the_two_structures_take_different_paths(device, count):
     """Or the tests below would miss one. A group with a negative count takes the plain gather."""
     for make_members in clustered, scattered:
         members = listed(device, BF16, make_members, count, queries=32)["members"]
-        gathers = attn_mlir.plan_members(members, 90).counts < 0
-        assert gathers.tolist() == [[make_members is scattered] * 2]
+        _, _, counts, _ = attn_mlir.plan_members(members, 90)._lists
+        assert (counts < 0).tolist() == [[make_members is scattered] * 2]
 
 
 @on_one_gpu_target

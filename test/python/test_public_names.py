@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+import torch
 
 import attn_mlir
 
@@ -58,6 +59,13 @@ def test_the_list_is_up_to_date() -> None:
     pytest.importorskip("transformers")
     listed = Path(__file__).with_name("public_names.txt").read_text("utf-8")
     assert list(describe()) == listed.splitlines()
+
+
+def test_a_plan_shows_nothing() -> None:
+    x = torch.empty(1, 1, 8, 8, device="meta")
+    causal = attn_mlir.define(mask=lambda b, h, i, j: j <= i)
+    for plan in attn_mlir.plan_members(x[0].int(), 8), causal.plan(x, x):
+        assert [name for name in dir(plan) if not name.startswith("_")] == []
 
 
 if __name__ == "__main__":

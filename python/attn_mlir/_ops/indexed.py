@@ -63,10 +63,8 @@ def indexed_neighborhood(
     if torch.is_grad_enabled():
         for tensor in q, k, v, *options:
             is_training = is_training or (isinstance(tensor, Tensor) and tensor.requires_grad)
-    lists = (plan.members, plan.num_keys, plan.counts, plan.runs)
-    return _attend(
-        q, k, v, scale, return_lse, lists, options, plan.reverse() if is_training else ()
-    )
+    reverse = plan._reverse_half() if is_training else ()
+    return _attend(q, k, v, scale, return_lse, plan._lists, options, reverse)
 
 
 @with_shortcut

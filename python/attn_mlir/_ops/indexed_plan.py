@@ -28,23 +28,25 @@ REVERSE_TYPES = {
 
 
 class MemberPlan:
-    """The result of `plan_members`. It has its own copy of the members."""
+    """The result of `plan_members`, which is opaque. It has its own copy of the members."""
 
     def __init__(self, members: Tensor, num_keys: int) -> None:
         checks.require_tensor("members", members)
         checks.require_integer("num_keys", num_keys)
-        self.num_keys = num_keys
-        self.members, self.counts, self.runs = _plan_op(scope.target, members, num_keys)
+        copy, counts, runs = _plan_op(scope.target, members, num_keys)
+        # In the order of the op's arguments.
+        self._lists = (copy, num_keys, counts, runs)
         self._reverse: list[Tensor] | None = None
         self._is_in_graph = _is_capturing(members)
 
-    def reverse(self) -> list[Tensor]:
+    def _reverse_half(self) -> list[Tensor]:
         """The half that backward needs. The first call builds it."""
         if self._reverse is not None:
             return self._reverse
-        reverse = _reverse_op(scope.target, self.members, self.num_keys)
+        members, num_keys, _, _ = self._lists
+        reverse = _reverse_op(scope.target, members, num_keys)
         # A captured result holds nothing until a replay, and the plan may be used before one.
-        if self._is_in_graph or not _is_capturing(self.members):
+        if self._is_in_graph or not _is_capturing(members):
             self._reverse = reverse
         return reverse
 

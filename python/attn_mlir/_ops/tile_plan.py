@@ -14,7 +14,7 @@ from attn_mlir._target import scope
 
 
 class TilePlan:
-    """The result of `Variant.plan`."""
+    """The result of `Variant.plan`, which is opaque: the tiles that a mask leaves."""
 
     def __init__(self, q: Tensor, k: Tensor, tensors: Sequence[Tensor], mask: str) -> None:
         [self._table] = _op(scope.target, q, k, list(tensors), mask)

@@ -34,7 +34,7 @@ def define(score: Function = None, mask: Function = None, output: Function = Non
 
 
 class Variant:
-    """The result of `define`."""
+    """The result of `define`: call it to attend, and `plan` to find its visible tiles once."""
 
     def __init__(
         self, score: Function = None, mask: Function = None, output: Function = None
