@@ -81,6 +81,17 @@ def test_head_sizes(device, dim, value_dim):
     check_variant(arguments(device, 70, 130, dim, value_dim=value_dim, batch=1))
 
 
+def test_an_extra_tensor_of_the_largest_rank_and_size(device: str) -> None:
+    """The bias is 0 only if the size, and an index from the end, are read as they are."""
+    most = 2**31 - 1
+    variant = attn_mlir.define(
+        score=lambda s, b, h, i, j, t: s + j * (t[(0,) * 7][-1 - j] - (t.shape[7] == most).float())
+    )
+    q, k, v = qkv(device, BF16, 9, 20)
+    ones = torch.ones((), device=device).expand(*[1] * 7, most)
+    assert_close(variant(q, k, v, ones), reference.dense(q, k, v).out)
+
+
 @pytest.mark.wide
 @pytest.mark.too_large_to_emulate
 @pytest.mark.parametrize(("batch", "heads"), [(65_536, 1), (1, 65_536)])

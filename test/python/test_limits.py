@@ -1,6 +1,7 @@
 """Each size in docs/limits.md is accepted, and the next one refused."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import pytest
@@ -57,6 +58,16 @@ def scattered(points=1, cells=1):
     return attn_mlir.deformable_points(*arguments, 1.0, (1, cells))
 
 
+def with_extra(*shape: int) -> list[Callable[[], object]]:
+    scored = attn_mlir.define(score=lambda s, b, h, i, j, t: s + t.shape[0])
+    masked = attn_mlir.define(mask=lambda b, h, i, j, t: j < t.shape[0])
+    return [
+        lambda: scored(ONE, ONE, ONE, meta(*shape)),
+        lambda: masked(ONE, ONE, ONE, meta(*shape)),
+        lambda: masked.plan(ONE, ONE, meta(*shape)),
+    ]
+
+
 def checkered(rank):
     """No two neighbouring axes can be joined."""
     return attn_mlir.elementwise.add(meta(*[2] * rank), meta(*(1 + n % 2 for n in range(rank))))
@@ -89,6 +100,8 @@ CALLS = {
         lambda: attn_mlir.nearest4(meta(1, 4, 2), (n, 1)),
         lambda: scattered(cells=n),
     ],
+    "Dimensions of an extra tensor": lambda n: with_extra(*[1] * n),
+    "A size of an extra tensor": lambda n: with_extra(n) + with_extra(1, n),
     "Dimensions of a part": lambda n: [
         lambda: attn_mlir.merge([meta(*[1] * n)], [meta(*[1] * (n - 1))])
     ],

@@ -14,6 +14,7 @@ from torch import Tensor
 MAIN_TYPES = (torch.bfloat16, torch.float16, torch.float32)
 MAX_HEAD_SIZE = 256
 MAX_LENGTH = 2**29
+MAX_RANK = 8
 
 _MIN_FLOAT = torch.finfo(torch.float32).tiny
 _MAX_FLOAT = torch.finfo(torch.float32).max

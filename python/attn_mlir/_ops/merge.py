@@ -14,8 +14,6 @@ from attn_mlir._ops.shortcuts import with_shortcut
 from attn_mlir._ops.tensors import autocast, widened
 from attn_mlir._target import scope
 
-_MAX_RANK = 8
-
 
 @with_shortcut
 def merge(outs: Sequence[Tensor], lses: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
@@ -49,9 +47,9 @@ class _Merge(Differentiable):
         first = self.outs[0]
         shape, device = first.shape, first.device
         checks.check_tensor("outs[0]", first, checks.MAIN_TYPES, device)
-        if not 1 <= len(shape) <= _MAX_RANK or shape[-1] == 0:
+        if not 1 <= len(shape) <= checks.MAX_RANK or shape[-1] == 0:
             raise ValueError(
-                f"outs[0] must have 1 to {_MAX_RANK} dimensions, the last not empty, "
+                f"outs[0] must have 1 to {checks.MAX_RANK} dimensions, the last not empty, "
                 f"got shape {list(shape)}"
             )
         rows = shape[:-1]

@@ -18,6 +18,8 @@ ARGUMENTS = {"score": "sbhij", "mask": "bhij", "output": "bhido"}
 
 TILE = 128
 
+_MAX_EXTRA_SIZE = 2**31 - 1  # a region has the sizes as int32
+
 
 def extra(number: int, dtype: torch.dtype, rank: int) -> ir.Value:
     return ir.Value(f"%tensor{number}", ir.tensor_type(dtype, rank))
@@ -42,11 +44,18 @@ def add_region(function: ir.Function, name: str, text: str, type: str, *more: st
 
 def check_extras(tensors: Sequence[Tensor], q: Tensor, k: Tensor) -> None:
     for number, tensor in enumerate(tensors):
-        checks.check_tensor(f"extra tensor {number}", tensor, (tensor.dtype,), q.device)
-        if tensor.numel() == 0 and q.numel() != 0 and k.numel() != 0:
+        name, shape = f"extra tensor {number}", list(tensor.shape)
+        checks.check_tensor(name, tensor, (tensor.dtype,), q.device)
+        if len(shape) > checks.MAX_RANK:
             raise ValueError(
-                f"extra tensor {number} must have elements, got shape {list(tensor.shape)}"
+                f"{name} must have at most {checks.MAX_RANK} dimensions, got shape {shape}"
             )
+        if any(size > _MAX_EXTRA_SIZE for size in shape):
+            raise ValueError(
+                f"{name} must have sizes of at most {_MAX_EXTRA_SIZE}, got shape {shape}"
+            )
+        if tensor.numel() == 0 and q.numel() != 0 and k.numel() != 0:
+            raise ValueError(f"{name} must have elements, got shape {shape}")
 
 
 def table_shape(q: Tensor, k: Tensor) -> tuple[int, int, int, int]:
