@@ -8,6 +8,9 @@ import pytest
 import torch
 
 import attn_mlir
+from calls import Recorder
+
+CAUSAL = attn_mlir.define(mask=lambda b, h, i, j: j <= i)
 
 
 def meta(*shape, dtype=torch.float32):
@@ -20,16 +23,22 @@ def on_qkv(op, *shape, **options):
 
 
 def every_attention_op(batch=1, heads=1, tokens=1, size=1):
-    plain = attn_mlir.dense, attn_mlir.gumbel, attn_mlir.define()
+    plain = attn_mlir.dense, attn_mlir.gumbel, attn_mlir.define(), CAUSAL
     x, on_a_line = meta(batch, heads, tokens, size), meta(batch, tokens, heads, size)
     members, weights = meta(batch, tokens, 1, dtype=torch.int32), meta(batch, 1, heads, 1, 1)
     return [
         *(lambda op=op: op(x, x, x) for op in plain),
+        lambda: CAUSAL(x[..., :1], x[..., :1], x),
         lambda: attn_mlir.skip_list(x, x[:, :, :1], x[:, :, :1]),
         lambda: attn_mlir.neighborhood(on_a_line, on_a_line, on_a_line, 1),
         lambda: attn_mlir.indexed_neighborhood(x, x, x, members),
         lambda: attn_mlir.deformable(on_a_line, [(1, tokens)], meta(*weights.shape, 2), weights),
     ]
+
+
+def packed(sequences: int) -> object:
+    x, offsets = meta(1, 1, 8), meta(sequences + 1, dtype=torch.int32)
+    return attn_mlir.varlen(x, x, x, offsets, offsets, 1, 1)
 
 
 def paged(keys):
@@ -76,10 +85,15 @@ def checkered(rank):
 ONE = meta(1, 1, 1, 8)
 
 CALLS = {
-    "Batch": lambda n: every_attention_op(batch=n),
+    "Batch": lambda n: [
+        *every_attention_op(batch=n),
+        lambda: attn_mlir.nearest4(meta(n, 4, 2), (1, 1)),
+        lambda: attn_mlir.plan_members(meta(n, 1, 1, dtype=torch.int32), 1),
+    ],
     "Heads": lambda n: every_attention_op(heads=n),
     "Tokens": lambda n: every_attention_op(tokens=n),
     "Head size": lambda n: every_attention_op(size=n),
+    "Sequences": lambda n: [lambda: packed(n)],
     "Its head size": lambda n: [lambda: on_qkv(attn_mlir.decode, 1, 1, 1, n)],
     "New tokens": lambda n: [lambda: on_qkv(attn_mlir.decode, 1, 1, n, 8)],
     "Splits": lambda n: [lambda: attn_mlir.decode(ONE, ONE, ONE, splits=n)],
@@ -133,5 +147,6 @@ def test_the_limit_is_accepted_and_the_next_size_refused(what):
     for call in CALLS[what](LIMITS[what]):
         call()
     for call in CALLS[what](LIMITS[what] + 1):
-        with pytest.raises(ValueError, match=r"must .*, got"):
+        with Recorder() as recorder, pytest.raises(ValueError, match=r"must .*, got"):
             call()
+        assert recorder.calls == [], "an op ran before the refusal"

@@ -1,5 +1,8 @@
 """What `plan_members` saves, and that no call reads a list that is out of date."""
 
+from collections.abc import Callable
+from typing import Any
+
 import pytest
 import torch
 from torch.utils.checkpoint import checkpoint
@@ -43,6 +46,33 @@ def test_inference_builds_no_reverse_index_though_the_blanks_are_parameters(devi
         INDEXED.op(**arguments)
         layers(**planned(arguments))
     assert built(recorder) == (2, 0)
+
+
+@pytest.mark.parametrize("prepare", [dict, planned])
+@pytest.mark.parametrize(
+    ("spoil", "error", "message"),
+    [
+        (lambda q: None, TypeError, "q must be a torch.Tensor"),
+        (lambda q: q.double(), TypeError, "q must have dtype"),
+        (lambda q: q[0], ValueError, "q must have the 4 dimensions"),
+        (lambda q: q[:, :, :5], ValueError, r"members must have shape \[B, Lq, M\]"),
+        (lambda q: q[:, :1].expand(-1, 2**29 + 1, -1, -1), ValueError, "heads of at most"),
+    ],
+    ids=["none", "dtype", "rank", "length", "heads"],
+)
+def test_nothing_is_built_for_a_bad_q(
+    device: str,
+    prepare: Callable[..., dict[str, Any]],
+    spoil: Callable[[torch.Tensor], object],
+    error: type[Exception],
+    message: str,
+) -> None:
+    raw = listed(device)
+    require_gradients(raw)
+    arguments = prepare(raw) | {"q": spoil(raw["q"])}
+    with Recorder() as recorder, pytest.raises(error, match=message):
+        INDEXED.op(**arguments)
+    assert built(recorder) == (0, 0)
 
 
 def test_constants_build_no_reverse_index(device):

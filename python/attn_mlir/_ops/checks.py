@@ -2,7 +2,8 @@
 
 The `require_*` functions test Python types. They run before the dispatcher, whose own errors are
 obscure, and torch.compile traces them. The `check_*` functions test tensors and values inside the
-op, where a changed number does not break a graph.
+op, where a changed number does not break a graph. A function that runs one op to prepare for
+another also checks the sizes first, so that nothing is launched for a call past the limits.
 """
 
 import numbers
@@ -203,7 +204,13 @@ def check_attention(
             raise TypeError(f"{name} must have q's dtype {dtype}, got {tensor.dtype}")
         if tensor.device != device:
             raise ValueError(f"{name} must be on q's device {device}, got {tensor.device}")
+    return check_attention_sizes(q, k, v, max_size, is_paged)
 
+
+def check_attention_sizes(
+    q: Tensor, k: Tensor, v: Tensor, max_size: int = MAX_HEAD_SIZE, is_paged: bool = False
+) -> tuple[int, ...]:
+    """The part of `check_attention` that autocast does not change, and so can precede the op."""
     batch, heads, queries, head_size = check_tokens("q", "[B, H, Lq, D]", q, max_size=max_size)
     k_batch, kv_heads, keys, k_size = check_tokens("k", "[B, Hkv, Lk, D]", k, max_size=max_size)
     v_batch, v_heads, values, _ = check_tokens("v", "[B, Hkv, Lk, Dv]", v, max_size=max_size)
@@ -230,12 +237,11 @@ def check_tokens(
     if not 1 <= shape[3] <= max_size:
         raise ValueError(f"{name} must have a head size from 1 to {max_size}, got {shape[3]}")
     check_length(name, shape[length_axis])
-    for what, size in ("a batch size", shape[0]), ("a number of heads", shape[3 - length_axis]):
-        if size > MAX_LENGTH:
-            raise ValueError(f"{name} must have {what} of at most {MAX_LENGTH}, got {size}")
+    check_length(name, shape[0], "a batch size")
+    check_length(name, shape[3 - length_axis], "a number of heads")
     return shape
 
 
-def check_length(name: str, length: int) -> None:
+def check_length(name: str, length: int, what: str = "a length") -> None:
     if length > MAX_LENGTH:
-        raise ValueError(f"{name} must have a length of at most {MAX_LENGTH}, got {length}")
+        raise ValueError(f"{name} must have {what} of at most {MAX_LENGTH}, got {length}")

@@ -77,8 +77,19 @@ def sample_points(
         tau = 0.0
     checks.require_real("tau", tau)
 
-    table = table_of_keys(key_pos, grid) if nearest is None else _as_int32(nearest)
+    if nearest is None:
+        checks.check_tokens("values", "[B, N, H, C]", values, length_axis=1)
+        _check_offsets_size(offsets)
+        table = table_of_keys(key_pos, grid)
+    else:
+        table = _as_int32(nearest)
     return _op(scope.target, *tensors, table, grid, repeatable, tau, tau_tensor)[0]
+
+
+def _check_offsets_size(offsets: Tensor) -> None:
+    if offsets.ndim != 5 or offsets.shape[4] != 2:
+        raise ValueError(f"offsets must have shape [B, Nq, H, P, 2], got {list(offsets.shape)}")
+    gather.check_sample_count("offsets", offsets)
 
 
 def _as_int32(nearest: Tensor) -> Tensor:
@@ -109,8 +120,7 @@ class _DeformablePoints(Differentiable):
         gather.check_values("values", values)
         if values.shape[1] == 0:
             raise ValueError(f"values must have at least one key, got shape {list(values.shape)}")
-        if len(shape) != 5 or shape[4] != 2:
-            raise ValueError(f"offsets must have shape [B, Nq, H, P, 2], got {list(shape)}")
+        _check_offsets_size(self.offsets)
         gather.check_samples("offsets", self.offsets, values)
         checks.check_shape("logits", self.logits, "[B, Nq, H, P]", shape[:4])
         gather.check_samples("logits", self.logits, values)

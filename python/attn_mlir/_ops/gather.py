@@ -17,12 +17,17 @@ def check_values(name: str, values: Tensor) -> None:
 def check_samples(name: str, samples: Tensor, values: Tensor) -> None:
     """`samples` is known to start with the axes [B, Q, H, S]."""
     checks.check_tensor(name, samples, (torch.float32, values.dtype), values.device)
-    batch, queries, heads, count = samples.shape[:4]
+    batch, _, heads = samples.shape[:3]
     if batch != values.shape[0] or heads != values.shape[2]:
         raise ValueError(
             f"{name} must have the values' batch size and heads "
             f"{[values.shape[0], values.shape[2]]}, got {[batch, heads]}"
         )
+    check_sample_count(name, samples)
+
+
+def check_sample_count(name: str, samples: Tensor) -> None:
+    _, queries, _, count = samples.shape[:4]
     checks.check_length(name, queries)
     if queries * count > _MAX_SAMPLES:
         raise ValueError(

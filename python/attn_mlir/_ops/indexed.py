@@ -10,10 +10,16 @@ from torch import Tensor
 from attn_mlir._ops import checks, ir
 from attn_mlir._ops.attention import Attention, AttentionFunction
 from attn_mlir._ops.call import Inputs
-from attn_mlir._ops.indexed_plan import PLAN_TYPES, REVERSE_TYPES, MemberPlan, check_members
+from attn_mlir._ops.indexed_plan import (
+    PLAN_TYPES,
+    REVERSE_TYPES,
+    MemberPlan,
+    check_members,
+    check_reversible,
+)
 from attn_mlir._ops.registry import register
 from attn_mlir._ops.shortcuts import with_shortcut
-from attn_mlir._ops.tensors import widened
+from attn_mlir._ops.tensors import is_castable, widened
 from attn_mlir._target import scope
 
 _OPTIONS = ("bias", "mask", "blank_k", "blank_v")
@@ -49,22 +55,51 @@ def indexed_neighborhood(
     Returns:
         `out` `[B,H,Lq,Dv]`, in q's order of dimensions, or `(out, lse)`.
     """
-    if isinstance(members, MemberPlan):
-        plan = members
-    elif isinstance(members, Tensor):
-        checks.require_tensor("k", k)
-        # The op refuses a k of another rank.
-        plan = MemberPlan(members, k.shape[2] if k.ndim == 4 else 0)
-    else:
-        raise checks.wrong_type("members", "a torch.Tensor or a MemberPlan", members)
-
     options = (bias, mask, blank_k, blank_v)
     is_training = False
     if torch.is_grad_enabled():
         for tensor in q, k, v, *options:
             is_training = is_training or (isinstance(tensor, Tensor) and tensor.requires_grad)
-    reverse = plan._reverse_half() if is_training else ()
-    return _attend(q, k, v, scale, return_lse, plan._lists, options, reverse)
+
+    if not isinstance(members, MemberPlan):
+        _require_types(q, k, v, scale, return_lse, options)
+        _check_before_planning(q, k, v, members, is_training)
+        members = MemberPlan(members, k.shape[2])
+    elif is_training and members._reverse is None:
+        _require_types(q, k, v, scale, return_lse, options)
+        _check_before_planning(q, k, v, members._lists[0], is_training)
+    reverse = members._reverse_half() if is_training else ()
+    return _attend(q, k, v, scale, return_lse, members._lists, options, reverse)
+
+
+def _require_types(
+    q: object, k: object, v: object, scale: object, return_lse: object, options: Sequence[object]
+) -> None:
+    checks.require_attention(q, k, v, scale, False, return_lse)
+    for name, option in zip(_OPTIONS, options, strict=True):
+        if option is not None:
+            checks.require_tensor(name, option)
+
+
+def _check_before_planning(
+    q: Tensor, k: Tensor, v: Tensor, members: Tensor, is_training: bool
+) -> None:
+    if not isinstance(members, Tensor):
+        raise checks.wrong_type("members", "a torch.Tensor or a MemberPlan", members)
+    # Under autocast, only the op knows which of the other types will do.
+    if not is_castable(q):
+        checks.check_tensor("q", q, checks.MAIN_TYPES, q.device)
+    checks.check_attention_sizes(q, k, v)
+    slots = _check_members_of(q, members)
+    if is_training:
+        check_reversible(q.shape[2], slots)
+
+
+def _check_members_of(q: Tensor, members: Tensor) -> int:
+    """Returns M."""
+    slots = check_members(members, q.device)[2]
+    checks.check_shape("members", members, "[B, Lq, M]", (q.shape[0], q.shape[2], slots))
+    return slots
 
 
 @with_shortcut
@@ -78,10 +113,7 @@ def _attend(
     options: Sequence[Tensor | None],
     reverse: Sequence[Tensor],
 ) -> Any:
-    checks.require_attention(q, k, v, scale, False, return_lse)
-    for name, option in zip(_OPTIONS, options, strict=True):
-        if option is not None:
-            checks.require_tensor(name, option)
+    _require_types(q, k, v, scale, return_lse, options)
     results = _op(scope.target, q, k, v, scale, False, return_lse, *lists, *options, *reverse)
     return tuple(results) if return_lse else results[0]
 
@@ -106,8 +138,7 @@ class _Indexed(Attention):
     def allocate(self) -> list[Tensor]:
         batch, heads, queries, keys = checks.check_attention(self.q, self.k, self.v, self.scale)
         device, floats = self.q.device, (torch.float32, self.q.dtype)
-        slots = check_members(self.members, device)[2]
-        checks.check_shape("members", self.members, "[B, Lq, M]", (batch, queries, slots))
+        slots = _check_members_of(self.q, self.members)
         if self.num_keys != keys:
             raise ValueError(
                 f"the plan of members must have num_keys = Lk = {keys}, got {self.num_keys}"

@@ -76,8 +76,16 @@ def check_members(members: Tensor, device: torch.device) -> torch.Size:
         raise ValueError(
             f"members must have shape [B, Lq, M] with M from 1 to {MAX_MEMBERS}, got {list(shape)}"
         )
+    checks.check_length("members", shape[0], "a batch size")
     checks.check_length("members", shape[1])
     return shape
+
+
+def check_reversible(queries: int, slots: int) -> None:
+    if queries * slots >= 2**31:
+        raise ValueError(
+            f"members must have Lq * M below 2**31 for gradients, got {queries} * {slots}"
+        )
 
 
 def _ceil_div(size: int, divisor: int) -> int:
@@ -134,10 +142,7 @@ class _Reverse(_OfMembers):
 
     def allocate(self) -> list[Tensor]:
         batch, queries, slots = self.check()
-        if queries * slots >= 2**31:
-            raise ValueError(
-                f"members must have Lq * M below 2**31 for gradients, got {queries} * {slots}"
-            )
+        check_reversible(queries, slots)
         blocks = _ceil_div(self.num_keys, _BLOCK_KEYS)
         return [
             self.members.new_empty((batch, blocks, _BLOCK_BOUNDS), dtype=torch.int32),

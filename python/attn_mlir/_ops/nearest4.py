@@ -71,6 +71,7 @@ class _Nearest4(Call):
             raise ValueError(
                 f"{name} must have shape [B, N, 2] with N at least 4, got {list(shape)}"
             )
+        checks.check_length(name, shape[0], "a batch size")
         checks.check_length(name, shape[1])
         return [self.points.new_empty((shape[0], check_grid(self.grid), 4), dtype=torch.int32)]
 

@@ -22,10 +22,13 @@ def signless(tensor: Tensor) -> Tensor:
     return tensor.view(torch.int8) if tensor.dtype == torch.uint8 else tensor
 
 
+def is_castable(tensor: Tensor) -> bool:
+    """What autocast casts elsewhere: every floating-point type but float64."""
+    return tensor.is_floating_point() and tensor.dtype != torch.float64
+
+
 def autocast(tensor: Tensor, dtype: torch.dtype) -> Tensor:
-    """Casts what autocast does elsewhere: every floating-point type but float64."""
-    eligible = tensor.is_floating_point() and tensor.dtype != torch.float64
-    return tensor.to(dtype) if eligible else tensor
+    return tensor.to(dtype) if is_castable(tensor) else tensor
 
 
 def widened(tensor: Tensor, unless: torch.dtype | None = None) -> Tensor:

@@ -15,6 +15,8 @@ from attn_mlir._ops.shortcuts import with_shortcut
 from attn_mlir._target import scope
 from attn_mlir._tensors import check_strided
 
+_MAX_SEQUENCES = 2**29 - 1
+
 
 @with_shortcut
 def varlen(
@@ -128,7 +130,12 @@ class _Varlen(Dense):
         if len(shape) != 1 or shape[0] == 0:
             raise ValueError(f"q_offsets must have shape [B + 1], got {list(shape)}")
         checks.check_shape("k_offsets", self.k_offsets, "q_offsets.shape", shape)
-        return shape[0] - 1
+        sequences = shape[0] - 1
+        if sequences > _MAX_SEQUENCES:
+            raise ValueError(
+                f"q_offsets must name at most {_MAX_SEQUENCES} sequences, got {sequences}"
+            )
+        return sequences
 
 
 _op = register(_Varlen)

@@ -73,6 +73,7 @@ class Variant:
         if plan is not None and not isinstance(plan, TilePlan):
             raise checks.wrong_type("plan", "the result of this variant's plan()", plan)
         if plan is None and mask is not None:
+            checks.check_attention_sizes(q, k, v)
             plan = TilePlan(q, k, tensors, mask)
         table = None if plan is None else plan._table_for(q, k, tensors, mask)
         results = online(q, k, v, scale, return_lse, tensors, score, mask, output, table)
