@@ -55,11 +55,14 @@ def indexed_neighborhood(
     Returns:
         `out` `[B,H,Lq,Dv]`, in q's order of dimensions, or `(out, lse)`.
     """
+    # The shortcut is in `_attend`, so every call pays for what comes before it.
     options = (bias, mask, blank_k, blank_v)
     is_training = False
     if torch.is_grad_enabled():
-        for tensor in q, k, v, *options:
-            is_training = is_training or (isinstance(tensor, Tensor) and tensor.requires_grad)
+        for tensor in q, k, v, bias, blank_k, blank_v:
+            if getattr(tensor, "requires_grad", False):
+                is_training = True
+                break
 
     if not isinstance(members, MemberPlan):
         _require_types(q, k, v, scale, return_lse, options)
