@@ -12,10 +12,10 @@ func.func @elementwise(%from: memref<100x10xf32>, %to: memref<100x10xf32>) {
   return
 }
 
-// 5 x 20 steps are numbered as one range.
+// 5 x 20 steps are numbered as one range. Each writes a row, so a block is one warp.
 // CHECK-LABEL: func.func @nest(
 // CPU: call @attn_nest_loop(%c0, %c100, %arg0) {attn.parallel}
-// GPU: gpu.launch_func @kernels::@attn_nest_forall blocks in (%c1, %c1, %c1) threads in (%c128, %c1, %c1)
+// GPU: gpu.launch_func @kernels::@attn_nest_forall blocks in (%c4, %c1, %c1) threads in (%c32, %c1, %c1)
 func.func @nest(%to: memref<5x64x7xf32>) {
   %zero = arith.constant 0.0 : f32
   scf.forall (%i, %j) = (0, 4) to (5, 64) step (1, 3) {

@@ -37,6 +37,8 @@ module attributes {gpu.container_module} {
     // CHECK-LABEL: gpu.func @alone
     // CHECK-NEXT:    gpu.return
     gpu.func @alone() kernel { gpu.return }
+
+    gpu.func @before() kernel { gpu.return }
   }
 
   // CHECK-LABEL: func.func @three
@@ -50,6 +52,15 @@ module attributes {gpu.container_module} {
           args(%x : memref<?xf32>, %n : index)
     }
     gpu.launch_func @kernels::@last blocks in (%n, %n, %n) threads in (%n, %n, %n)
+    return
+  }
+
+  // CHECK-LABEL: func.func @small_blocks
+  // CHECK-NOT:     attn.overlaps
+  func.func @small_blocks(%n: index) {
+    %warp = arith.constant 32 : index
+    gpu.launch_func @kernels::@before blocks in (%n, %n, %n) threads in (%n, %n, %n)
+    gpu.launch_func @kernels::@alone blocks in (%n, %n, %n) threads in (%warp, %n, %n)
     return
   }
 

@@ -106,7 +106,8 @@ def OverlapLaunchesPass : Pass<"overlap-launches", "ModuleOp"> {
     For `sm_90a` and later. Each kernel of an entry but the first waits for the one
     before it, just ahead of its first effect, and its launch is marked, so that the
     runtime may start it early. That hides the time of the launch. The kernels
-    are still right when they are launched in the plain way.
+    are still right when they are launched in the plain way. A kernel whose blocks are
+    of one warp does not start early, since they would crowd onto few multiprocessors.
   }];
   let dependentDialects = ["NVVM::NVVMDialect"];
 }

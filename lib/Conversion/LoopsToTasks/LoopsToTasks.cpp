@@ -25,11 +25,11 @@ namespace mlir::attn {
 #define GEN_PASS_DEF_CONVERTLOOPSTOTASKSPASS
 #include "attn/Conversion/Passes.h.inc"
 
-/// A step of a linalg op is one element. A step of an scf.forall with scratch
-/// memory is a long loop, and there may be few, so small blocks spread them
-/// over more multiprocessors.
+/// A step of a linalg op is one element. A step of an scf.forall may be
+/// long, and there may be few, so small blocks spread them over more
+/// multiprocessors.
 static constexpr int64_t kElementThreads = 256, kLoopThreads = 128,
-                         kTileThreads = 32;
+                         kLongThreads = 32;
 
 /// More blocks of one element a thread would take longer to start than to run.
 static constexpr int64_t kElementBlocks = 8192;
@@ -114,6 +114,17 @@ private:
 
 } // namespace
 
+/// Whether a step has scratch memory, or writes a row of its own.
+static bool hasLongSteps(Operation *loop) {
+  auto isInLoop = [&](Operation *op) {
+    return op->getParentOfType<LoopLikeOpInterface>() != loop;
+  };
+  return containsOp(loop->getRegion(0), [&](Operation *op) {
+    return isa<memref::AllocaOp>(op) ||
+           (isa<memref::StoreOp>(op) && isInLoop(op));
+  });
+}
+
 static LogicalResult outline(Operation *op, const Target &target) {
   if (isMap(op)) {
     outlineMap(cast<linalg::LinalgOp>(op), target);
@@ -131,9 +142,9 @@ static LogicalResult outline(Operation *op, const Target &target) {
   Nest nest(e, *loop);
   ArrayRef<Expr> sizes = nest.getSizes();
   if (target.isGpu()) {
-    int64_t threads = elementwise ? kElementThreads
-                      : collect<memref::AllocaOp>(*loop).empty() ? kLoopThreads
-                                                                 : kTileThreads;
+    int64_t threads = elementwise           ? kElementThreads
+                      : hasLongSteps(*loop) ? kLongThreads
+                                            : kLoopThreads;
     launchSteps(e, purpose, sizes, threads,
                 elementwise ? std::optional(kElementBlocks) : std::nullopt,
                 [&](ArrayRef<Expr> counters) { nest.emitStep(counters); });

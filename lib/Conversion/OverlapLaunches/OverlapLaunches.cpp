@@ -1,5 +1,7 @@
 //===- OverlapLaunches.cpp - Kernels that start under the one before ------===//
 
+#include "lib/Conversion/GPUCommon/Warp.h"
+
 #include "attn/Conversion/Passes.h"
 #include "attn/Support/Entries.h"
 #include "attn/Support/Walk.h"
@@ -8,6 +10,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 namespace mlir::attn {
 
@@ -33,9 +36,15 @@ static void waitBeforeEffects(Block &block) {
   }
 }
 
+/// Blocks are that small so that a few long ones spread out. Started early,
+/// they would all crowd onto the first multiprocessor that has room.
+static bool hasBlocksOfOneWarp(gpu::LaunchFuncOp launch) {
+  return getConstantIntValue(launch.getBlockSizeX()) == kWarpThreads;
+}
+
 static void overlap(gpu::LaunchFuncOp launch, Block &body, bool isFirst,
                     bool isLast) {
-  if (!isFirst) {
+  if (!isFirst && !hasBlocksOfOneWarp(launch)) {
     waitBeforeEffects(body);
     launch->setAttr(kOverlapsAttr, UnitAttr::get(launch.getContext()));
   }

@@ -166,12 +166,10 @@ func.func @noise(%seed: i64, %g: tensor<1x2x5x7xf32>) -> tensor<1x2x5x7xf32> {
 // The read list becomes a table, and the votes become the written list.
 // CHECK-LABEL: @skip_list(
 // CHECK:      %[[THRESHOLD:.*]] = arith.constant -1.000000e+01
-// CHECK:      %[[MARKS:.*]]:2 = linalg.generic
+// CHECK:      %[[ROWS:.*]]:2 = scf.forall {{.*}} -> (tensor<1x2x1x3xi32>, tensor<1x2x1x2xi8>)
 // CHECK:        tensor.extract %arg2
-// CHECK:      %[[TABLE:.*]] = scf.forall {{.*}} -> (tensor<1x2x1x3xi32>)
-// CHECK:        tensor.extract %[[MARKS]]#0
-// CHECK:      %[[ONLINE:.*]]:2 = attn.online {{.*}} table(%[[TABLE]] : {{.*}}) tile([128, 256])
-// CHECK-SAME:     outs(%arg0, %[[MARKS]]#1 : {{.*}}) vote {
+// CHECK:      %[[ONLINE:.*]]:2 = attn.online {{.*}} table(%[[ROWS]]#0 : {{.*}}) tile([128, 256])
+// CHECK-SAME:     outs(%arg0, %[[ROWS]]#1 : {{.*}}) vote {
 // CHECK:        arith.cmpf {{ole|ugt}}, %{{.*}}, %[[THRESHOLD]]
 // CHECK:      %[[WRITTEN:.*]] = scf.forall {{.*}} shared_outs(%{{.*}} = %arg3)
 // CHECK:        tensor.extract %[[ONLINE]]#1
