@@ -68,7 +68,7 @@ bool BlackwellKernel::supports(Operation *op) const {
 }
 
 std::pair<int, int> BlackwellKernel::getRegisters() const {
-  return warpgroups == 1 ? std::pair(32, 224) : std::pair(40, 232);
+  return warpgroups == 1 ? std::pair(40, 216) : std::pair(40, 232);
 }
 
 std::pair<int64_t, int64_t> BlackwellKernel::getArrivals(RingOp ring) const {

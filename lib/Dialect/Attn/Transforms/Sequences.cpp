@@ -8,25 +8,22 @@ Expr countSequences(Emitter &e, OnlineOpInterface op) {
   return e.dim(op.getOffsets().front(), 0) - 1;
 }
 
-std::pair<Expr, Expr> clampOffsets(Expr first, Expr next, Expr tokens) {
-  Expr start = clamp(first, 0, tokens);
-  return {start, clamp(next, start, tokens)};
-}
-
-/// `number` is from -1 to B.
-static Sequence getSequence(OnlineOpInterface op, Expr number) {
+/// Where a sequence starts, for a number from -1 to B + 1.
+static Expr startOf(OnlineOpInterface op, TokenKind kind, Expr number) {
   Emitter &e = number.getEmitter();
   Expr count = countSequences(e, op).toI32();
+  Expr tokens = countTokens(e, op, kind).toI32();
+  Expr offset = e.read(op.getOffsets()[kind], clamp(number, 0, count));
+  return select(number < 0, 0,
+                select(number > count, tokens, clamp(offset, 0, tokens)));
+}
+
+static Sequence getSequence(OnlineOpInterface op, Expr number) {
   Sequence sequence{number};
   for (TokenKind kind : {kQueries, kKeys}) {
-    Expr tokens = countTokens(e, op, kind).toI32();
-    auto offsetOf = [&](Expr n) {
-      Expr offset = e.read(op.getOffsets()[kind], clamp(n, 0, count));
-      return select(n < 0, 0, select(n > count, tokens, offset));
-    };
-    Expr first = offsetOf(number);
-    std::tie(sequence.starts[kind], sequence.ends[kind]) =
-        clampOffsets(first, offsetOf(number + 1), tokens);
+    sequence.starts[kind] = startOf(op, kind, number);
+    sequence.ends[kind] =
+        max(startOf(op, kind, number + 1), sequence.starts[kind]);
   }
   return sequence;
 }

@@ -37,10 +37,6 @@ inline Expr countTokens(Emitter &e, OnlineOpInterface op, TokenKind kind) {
   return e.dim(kind == kKeys ? op.getKey() : op.getQuery(), kToken);
 }
 
-/// The start and the end of a sequence between two offsets, within the `tokens`
-/// that there are. It is empty if they fall.
-std::pair<Expr, Expr> clampOffsets(Expr first, Expr next, Expr tokens);
-
 /// An index: B.
 Expr countSequences(Emitter &e, OnlineOpInterface op);
 

@@ -32,13 +32,14 @@ static std::function<Expr(Expr)> getShifts(Emitter &e, Op op) {
                         e.dim(op.getKey(), kToken).toI32()};
       return [&e, tokens, offsets = op.getOffsets()](Expr b) {
         auto lengthOf = [&](TokenKind kind) {
-          Expr first = e.read(offsets[kind], b);
-          auto [start, end] =
-              clampOffsets(first, e.read(offsets[kind], b + 1), tokens[kind]);
-          return end - start;
+          auto offsetOf = [&](Expr n) {
+            return clamp(e.read(offsets[kind], n), 0, tokens[kind]);
+          };
+          Expr start = offsetOf(b);
+          return max(offsetOf(b + 1) - start, 0);
         };
-        Expr queries = lengthOf(kQueries);
-        return lengthOf(kKeys) - queries;
+        Expr keys = lengthOf(kKeys);
+        return keys - lengthOf(kQueries);
       };
     }
   return [shift = getShift(e, op)](Expr) { return shift; };
