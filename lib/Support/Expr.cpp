@@ -186,6 +186,11 @@ Expr fastExp2(Expr x) {
   return build<math::Exp2Op>(x.getEmitter(), Value(x),
                              arith::FastMathFlags::afn);
 }
+Expr fastReciprocal(Expr x) {
+  Emitter &e = x.getEmitter();
+  return build<arith::DivFOp>(e, Value(e.f32(1)), Value(x),
+                              arith::FastMathFlags::afn);
+}
 Expr fastLog2(Expr x) {
   return build<math::Log2Op>(x.getEmitter(), Value(x),
                              arith::FastMathFlags::afn);

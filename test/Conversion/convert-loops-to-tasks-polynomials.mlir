@@ -1,8 +1,8 @@
 // RUN: attn-opt %s --attn-bufferize --convert-loops-to-tasks=target=sm_90a | FileCheck %s
 
-// Only an f16 is known to be small enough for the short sine.
+// Only an f16 is known to be small enough for the short sine and remainder.
 // CHECK-LABEL: gpu.func @attn_narrow_map(
-// CHECK-NOT:   math.{{sin|cos|erf}}
+// CHECK-NOT:   {{math.sin|math.cos|math.erf|arith.remf}}
 // CHECK-LABEL: gpu.func @attn_wide_map(
 // CHECK:       math.sin
 func.func @narrow(%x: tensor<100xf16>) -> tensor<100xf32> {
@@ -12,7 +12,9 @@ func.func @narrow(%x: tensor<100xf16>) -> tensor<100xf32> {
     %sine = math.sin %angle : f32
     %cosine = math.cos %angle : f32
     %sum = arith.addf %sine, %cosine : f32
-    %result = math.erf %sum : f32
+    %rest = arith.remf %angle, %angle : f32
+    %all = arith.addf %sum, %rest : f32
+    %result = math.erf %all : f32
     linalg.yield %result : f32
   }
   return %y : tensor<100xf32>

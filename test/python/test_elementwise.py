@@ -64,6 +64,16 @@ def test_every_float16(device, name):
     assert_matches(getattr(elementwise, name)(x.to(device)), exact.half(), exactly=False)
 
 
+@each_place(wide=["sm_89_emulated"], without=["sm_89_cuda"])
+def test_the_remainder_of_float16s_is_exact(device):
+    """Each value is divided by eight others, with quotients up to 2^40."""
+    x = EVERY_FLOAT16.repeat(8)
+    y = x[torch.randperm(len(x), generator=torch.Generator().manual_seed(0))]
+    rest = torch.fmod(x.double(), y.double())
+    exact = rest.where((rest == 0) | ((rest < 0) == (y < 0)), rest + y)
+    assert_matches(elementwise.remainder(x.to(device), y.to(device)), exact.half(), exactly=True)
+
+
 def assert_within_three_ulps(found, exact):
     unit = 2.0 ** (torch.frexp(exact).exponent.double() - 24).clamp(min=-149)
     assert ((found.cpu().double() - exact).abs() / unit).max() <= 3

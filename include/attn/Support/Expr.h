@@ -109,6 +109,8 @@ Expr sqrt(Expr x);
 Expr fastExp2(Expr x);
 /// Likewise, but near 1 its error is an absolute 2^-22.
 Expr fastLog2(Expr x);
+/// Likewise, to one unit. It is for a GPU.
+Expr fastReciprocal(Expr x);
 
 SmallVector<Value> toValues(ArrayRef<Expr> exprs);
 

@@ -14,11 +14,6 @@ namespace mlir::attn {
 using arith::FastMathFlags;
 using llvm::numbers::log2e;
 
-Expr fastReciprocal(Expr x) {
-  Emitter &e = x.getEmitter();
-  return e(arith::DivFOp::create(e, e.f32(1), x, FastMathFlags::afn));
-}
-
 /// Below the limit, the exponential form would lose more than two terms of the
 /// series do.
 static Expr fastTanh(Expr x) {
@@ -51,10 +46,11 @@ static void approximate(Operation *op, Region &region) {
   Emitter e(op);
   if (auto quotient = dyn_cast<arith::DivFOp>(op)) {
     Expr divisor = e(quotient.getRhs());
-    replace(op,
-            e(quotient.getLhs()) * (matchPattern(Value(divisor), m_Constant())
-                                        ? 1 / divisor
-                                        : fastReciprocal(divisor)));
+    Expr inverse = matchPattern(Value(divisor), m_Constant())
+                       ? 1 / divisor
+                       : fastReciprocal(divisor);
+    replace(op, arith::MulFOp::create(e, quotient.getLhs(), inverse,
+                                      FastMathFlags::reassoc));
   } else if (auto power = dyn_cast<math::ExpOp>(op)) {
     replace(op, fastExp2(e(power.getOperand()) * log2e));
   } else if (auto tangent = dyn_cast<math::TanhOp>(op)) {
@@ -65,6 +61,28 @@ static void approximate(Operation *op, Region &region) {
 void allowApproximations(OnlineOpInterface op) {
   for (Region *region : {&op.getScore(), &op.getWeight(), &op.getOutput()})
     region->walk([&](Operation *inner) { approximate(inner, *region); });
+}
+
+/// Whether all elements of the map have the same `x`.
+static bool isUniform(Value x, tile::MapOp map) {
+  if (!map.getRegion().isAncestor(x.getParentRegion()))
+    return true;
+  Operation *source = x.getDefiningOp();
+  return source && source->getNumRegions() == 0 && isPure(source) &&
+         llvm::all_of(source->getOperands(),
+                      [&](Value y) { return isUniform(y, map); });
+}
+
+void joinFactors(Operation *root) {
+  for (arith::MulFOp outer : collect<arith::MulFOp>(root)) {
+    auto map = outer->getParentOfType<tile::MapOp>();
+    auto inner = outer.getLhs().getDefiningOp<arith::MulFOp>();
+    if (!map || !inner || outer.getFastmath() != FastMathFlags::reassoc ||
+        !isUniform(inner.getRhs(), map) || !isUniform(outer.getRhs(), map))
+      continue;
+    Emitter e(outer);
+    replace(outer, e(inner.getLhs()) * (e(inner.getRhs()) * outer.getRhs()));
+  }
 }
 
 void refineTanh(Operation *root) {

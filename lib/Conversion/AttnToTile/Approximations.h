@@ -14,12 +14,13 @@
 
 namespace mlir::attn {
 
-/// The hardware's approximation, good to one unit in the last place.
-Expr fastReciprocal(Expr x);
-
 /// Rewrites the op's regions. A tanh is only marked, so that it keeps its short
 /// derivative.
 void allowApproximations(OnlineOpInterface op);
+
+/// Where a tile program scales each element and then divides it, as a soft cap
+/// does, it multiplies once.
+void joinFactors(Operation *root);
 
 /// Writes out each marked tanh of the tile programs so far. The hardware's own
 /// promises 11 bits, which is enough beside bf16 weights but not beside f16.

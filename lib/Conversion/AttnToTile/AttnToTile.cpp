@@ -71,7 +71,8 @@ struct ConvertAttnToTile : impl::ConvertAttnToTilePassBase<ConvertAttnToTile> {
       return signalPassFailure();
     refineTanh(getOperation());
     if (failed(convertAll(BFloat16Type::get(&getContext()))))
-      signalPassFailure();
+      return signalPassFailure();
+    joinFactors(getOperation());
   }
 };
 

@@ -26,12 +26,14 @@ static void outlineForGpu(Emitter &e, linalg::LinalgOp op) {
   Exprs sizes = getLoopSizes(e, op);
   Expr length = sizes.back();
   sizes.back() = ceilDiv(length, lanes * count);
-  Expr distance = sizes.back() * lanes;
 
   auto emitThread = [&](ArrayRef<Expr> counters) {
     std::vector<std::tuple<Runs, SmallVector<Exprs>, Expr>> started;
     Exprs at(counters);
-    at.back() = at.back() * lanes;
+    // A block's threads take one stretch of memory between them.
+    Expr first = at.back() / kRunThreads * kRunThreads;
+    Expr distance = min(sizes.back() - first, kRunThreads) * lanes;
+    at.back() = (first * (count - 1) + at.back()) * lanes;
     for (int64_t n : llvm::seq(count)) {
       // A run that would lie past the end repeats the one before.
       if (n > 0)
