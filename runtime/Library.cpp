@@ -64,7 +64,7 @@ static void checkElf(const char *path, uint64_t size) {
 /// own spelling of it, with one more leading slash.
 static std::string loaderName(const char *path, ino_t inode) {
   static std::mutex mutex;
-  static std::map<std::string, std::vector<ino_t>> filesAtPath;
+  static auto &filesAtPath = *new std::map<std::string, std::vector<ino_t>>;
 
   std::string name = std::filesystem::absolute(path);
   std::lock_guard lock(mutex);

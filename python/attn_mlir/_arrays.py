@@ -47,9 +47,10 @@ class Arrays(abc.ABC):
         _native.launch(entry, inputs, outputs, self.workspace, self.stream(), self.threads())
 
     def workspace(self, size: int) -> object:
-        """Exported scratch memory, which is freed while the launch is still queued.
+        """Scratch memory: an exported array, or an owner and its address.
 
-        PyTorch and CuPy allow that, because they reuse memory only on the stream that allocated it.
+        It is freed while the launch is still queued. PyTorch and CuPy allow that, because they
+        reuse memory only on the stream that allocated it.
         """
         return self.export(self.empty((size,), "uint8"))
 

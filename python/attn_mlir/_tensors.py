@@ -35,8 +35,10 @@ class Tensors(Arrays):
     def threads(self) -> int:
         return torch.get_num_threads()
 
-    def workspace(self, size: int) -> object:
-        return torch.empty(size, dtype=torch.uint8, device=self._device)
+    def workspace(self, size: int) -> tuple[object, int]:
+        # A tensor would take half as long again.
+        storage = torch.UntypedStorage(size, device=self._device)
+        return storage, storage.data_ptr()
 
 
 class _TensorsInCapsules(Tensors):
@@ -50,9 +52,6 @@ class _TensorsInCapsules(Tensors):
                 "whose storage has been freed"
             )
         return torch.to_dlpack(array.resolve_neg())  # type: ignore[attr-defined]
-
-    def workspace(self, size: int) -> object:
-        return self._wrap(super().workspace(size))
 
     def launch(
         self, entry: "_native.Handle", inputs: tuple[object, ...], outputs: list[Any]

@@ -85,6 +85,19 @@ void Call::pointAtValues() {
   call.numOutputs = outputs.size();
 }
 
+/// Null, after raising, unless `memory` is a tensor, or an owner and an
+/// address.
+static void *findStart(PyObject *memory) {
+  if (PyTuple_Check(memory)) {
+    PyObject *address = PyTuple_GetItem(memory, 1);
+    return address ? PyLong_AsVoidPtr(address) : nullptr;
+  }
+  DLTensor tensor;
+  return readTensor(memory, tensor)
+             ? static_cast<char *>(tensor.data) + tensor.byte_offset
+             : nullptr;
+}
+
 bool Call::allocateWorkspace(const AttnEntry *entry, PyObject *allocate) {
   size_t bytes = 0;
   if (raised(attnEntryWorkspaceBytes(entry, &call, &bytes)))
@@ -96,10 +109,9 @@ bool Call::allocateWorkspace(const AttnEntry *entry, PyObject *allocate) {
   size_t room = bytes + AttnWorkspaceAlignment - 1;
   workspace.reset(
       PyObject_CallFunction(allocate, "n", static_cast<Py_ssize_t>(room)));
-  DLTensor tensor;
-  if (!workspace || !readTensor(workspace.get(), tensor))
+  void *start = workspace ? findStart(workspace.get()) : nullptr;
+  if (!start)
     return false;
-  void *start = static_cast<char *>(tensor.data) + tensor.byte_offset;
   call.workspace = std::align(AttnWorkspaceAlignment, bytes, start, room);
   call.workspaceBytes = bytes;
   return true;

@@ -28,7 +28,7 @@ public:
   bool setLike(const Call &model, PyObject *addresses);
 
   /// Gets the workspace that `entry` needs, if any, from `allocate(bytes)`,
-  /// which returns a tensor.
+  /// which returns a tensor, or a tuple of the memory's owner and its address.
   bool allocateWorkspace(const AttnEntry *entry, PyObject *allocate);
 
   void setExecutor(void *stream, int32_t numThreads) {

@@ -7,7 +7,7 @@ needs only new results, and that launch at other addresses.
 
 import functools
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple, ParamSpec, TypeVar, cast
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import torch
 from torch import Tensor
@@ -65,7 +65,7 @@ def with_shortcut(function: Callable[_P, _R]) -> Callable[_P, _R]:
         key = (function, settings, layouts, *keywords)
         known = _shortcuts.get(key)
         if isinstance(known, _Shortcut):
-            return cast("_R", known.take(addresses))
+            return known.take(addresses)  # type: ignore[return-value]
         if known is None:
             if len(_shortcuts) >= _MAX_SHORTCUTS:
                 _shortcuts.clear()
