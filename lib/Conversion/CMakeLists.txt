@@ -68,6 +68,7 @@ attn_library(AttnConversion
   TileToNVVM/Hopper/Writes.cpp
   TileToNVVM/Kernel.cpp
   TileToNVVM/Maps.cpp
+  TileToNVVM/Squares.cpp
   TileToNVVM/Stores.cpp
   TileToNVVM/Sums.cpp
   TileToNVVM/Supported.cpp

@@ -10,7 +10,8 @@
 //
 // For each 64 queries of its warpgroup, a thread holds d/2 registers of output
 // and k/2 of scores, and on Hopper k/4 of the previous step's weights. It has
-// 255 on sm_89, and on Hopper 240 with two warpgroups or 160 with three.
+// 255 on sm_89, and on Hopper 240 with two warpgroups, 160 with three or 112
+// with four.
 //
 // Stages are powers of two: a division in the loop costs more than a third
 // stage gains.
@@ -20,6 +21,12 @@
 #include "attn/Target/Target.h"
 
 namespace mlir::attn {
+
+/// A held channel costs a thread a quarter of a register.
+static constexpr Schedule holding(Schedule schedule, int64_t channels) {
+  schedule.heldChannels = channels;
+  return schedule;
+}
 
 // clang-format off
 static constexpr Schedule kHopperPlain[] = {
@@ -142,7 +149,7 @@ static constexpr Schedule kAmpereKeys[] = {
 static constexpr Schedule kAmpereKeysPlain[] = {
   { 64, 2, 128, 128, 1, 1},                             // 97 KiB, 192 registers
   kAmpereKeys[1],
-  kAmpereKeys[2],
+  holding(kAmpereKeys[2], 192),
 };
 // Blackwell's backward takes the way of Ampere. The cost of a spill is not
 // measured there, so regions get the room to have none.
@@ -169,17 +176,21 @@ static constexpr Schedule kAmpereQueries[] = {
   {128, 1,  64,  64, 1, 2}, // 96 KiB, 128 registers
   {256, 1,  64,  32, 1, 1}, // 96 KiB, 160 registers
 };
+static constexpr Schedule kAmpereQueriesPlain[] = {
+  kAmpereQueries[0],
+  holding(kAmpereQueries[1], 192),
+};
 
 // A split is bound by memory, and keeps 128 KiB on its way to a multiprocessor.
 // Above 128 channels, two warpgroups divide the columns. Past 256, a kernel
-// takes 256 of the values, unless they are in the keys.
+// takes 256 of the values, unless they are in the keys. Up to there, bf16 weights
+// are held twice, for their high and their low half.
 static constexpr Schedule kHopperSplit[] = {
   { 64, 1,  64,  64, 1, 4}, //  72 KiB,  96 registers
   {128, 1,  64,  64, 1, 2}, //  80 KiB, 128 registers
   {256, 2,  64,  64, 1, 2}, // 177 KiB,  96 registers
   {576, 2,  64,  32, 1, 2}, // 185 KiB,  76 registers
 };
-// The weights are there twice, for their high and their low half.
 static constexpr Schedule kBlackwellSplit[] = {
   { 64, 1, 128,  64, 1, 4}, //  80 KiB, 192 cells
   {128, 1, 128,  64, 1, 2}, //  96 KiB, 256 cells
@@ -190,7 +201,7 @@ static constexpr Schedule kAmpereSplit[] = {
   {256, 1,  64,  64, 1, 1}, // 96 KiB, 192 registers
   {576, 1,  64,  16, 1, 1}, // 98 KiB, 140 registers
 };
-static constexpr Schedule kHopperWide = {576, 2, 64, 64, 1, 2}; // 225 KiB, 152 registers
+static constexpr Schedule kHopperWide = holding({576, 2, 64, 64, 1, 2}, 256); // 225 KiB, 216 registers
 
 // A small window leaves a block few steps, so several blocks must share a
 // multiprocessor to hide each other's first loads. Reads take more registers.
@@ -211,7 +222,7 @@ static constexpr Target kTargets[] = {
   {"sm_89", Generation::Ampere, "sm_80", "+ptx70", 99 * 1024, 1, 16,
    {{{kAmperePlain, kAmperePlain, kAmpereScore, kAmpereScore, kAmperePlain, kAmpereReads},
      {kAmpereKeysPlain, kAmpereKeys, kAmpereKeys, kAmpereKeys, kAmpereKeys, kAmpereKeys},
-     {kAmpereQueries, kAmpereQueries, kAmpereQueries, kAmpereQueries, kAmpereQueries, kAmpereQueries},
+     {kAmpereQueriesPlain, kAmpereQueries, kAmpereQueries, kAmpereQueries, kAmpereQueries, kAmpereQueries},
      {kAmpereSplit, kAmpereSplit, kAmpereSplit, kAmpereSplit, kAmpereSplit, kAmpereSplit}}}},
   // The lowering keeps 8 bytes, for a barrier of its own.
   {"sm_90a", Generation::Hopper, "sm_90a", "+ptx86", 227 * 1024 - 8, 1, 16,
@@ -249,10 +260,17 @@ Schedule adaptToSearch(Schedule schedule) {
   schedule.takeTurns = false;
   // With narrow heads it reads so little that the longest items of all heads
   // may go first. Otherwise k takes the room of v.
-  if (schedule.generation == Generation::Hopper && schedule.headSize <= 64)
-    schedule.cacheBytes = int64_t{1} << 30;
-  else
+  if (schedule.generation != Generation::Hopper || schedule.headSize > 64) {
     schedule.keyStages *= 2;
+    return schedule;
+  }
+  schedule.cacheBytes = int64_t{1} << 30;
+  // It holds no output, which leaves registers for a fourth warpgroup.
+  if (schedule.warpgroups == 3) {
+    schedule.warpgroups = 4;
+    schedule.queries = 256;
+    schedule.keys = 96;
+  }
   return schedule;
 }
 

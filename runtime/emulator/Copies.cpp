@@ -17,6 +17,10 @@ static void requireAligned(uintptr_t address, uintptr_t bytes) {
           " bytes of global memory is off by ", excess);
 }
 
+uintptr_t emulator::attnEmuZeros(Thread *, Place) {
+  return GlobalMemory::getZeros().begin;
+}
+
 void emulator::attnEmuGlobal(Thread *self, Place place, uintptr_t address,
                              int32_t bytes, Access access, Window *window) {
   execute(self, place, [&] {

@@ -6,6 +6,7 @@
 #include "runtime/emulator/Fault.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 using namespace attn;
@@ -47,6 +48,13 @@ GlobalMemory::GlobalMemory(const AttnCall &call, size_t workspaceBytes) {
   std::memset(call.workspace, kPoison, workspaceBytes);
   auto begin = reinterpret_cast<uintptr_t>(call.workspace);
   regions.push_back({begin, begin + workspaceBytes, true, "the workspace"});
+}
+
+const GlobalMemory::Region &GlobalMemory::getZeros() {
+  alignas(16) static constexpr std::array<char, 1024> kZeros{};
+  static const auto begin = reinterpret_cast<uintptr_t>(kZeros.data());
+  static const Region region{begin, begin + kZeros.size(), false, "the zeros"};
+  return region;
 }
 
 void GlobalMemory::add(const DLTensor &tensor, bool writable,

@@ -15,20 +15,6 @@ inline constexpr int kPoison = 0xFF;
 
 class GlobalMemory {
 public:
-  /// Poisons the outputs, and the `workspaceBytes` that the call needs.
-  GlobalMemory(const AttnCall &call, size_t workspaceBytes);
-
-  /// Faults unless the bytes lie in one tensor or in the workspace, or if they
-  /// are an input's and are written. Returns where a like access may start.
-  Window check(uintptr_t address, size_t bytes, Access access) const {
-    for (const Region &region : regions)
-      if (region.holds(address, bytes) &&
-          (region.writable || access == Access::Read))
-        return {region.begin, region.end - region.begin - bytes + 1};
-    refuse(address, bytes, access);
-  }
-
-private:
   /// From a tensor's first byte to its last, with any gaps between its rows.
   struct Region {
     uintptr_t begin, end;
@@ -38,8 +24,32 @@ private:
     bool holds(uintptr_t address, size_t bytes) const {
       return address >= begin && address < end && bytes <= end - address;
     }
+    bool allows(uintptr_t address, size_t bytes, Access access) const {
+      return holds(address, bytes) && (writable || access == Access::Read);
+    }
+    Window getWindow(size_t bytes) const {
+      return {begin, end - begin - bytes + 1};
+    }
   };
 
+  /// What every kernel may read.
+  static const Region &getZeros();
+
+  /// Poisons the outputs, and the `workspaceBytes` that the call needs.
+  GlobalMemory(const AttnCall &call, size_t workspaceBytes);
+
+  /// Faults unless the bytes lie in one tensor or in the workspace, or if they
+  /// are an input's and are written. Returns where a like access may start.
+  Window check(uintptr_t address, size_t bytes, Access access) const {
+    for (const Region &region : regions)
+      if (region.allows(address, bytes, access))
+        return region.getWindow(bytes);
+    if (getZeros().allows(address, bytes, access))
+      return getZeros().getWindow(bytes);
+    refuse(address, bytes, access);
+  }
+
+private:
   void add(const DLTensor &tensor, bool writable, std::string name);
   [[noreturn]] void refuse(uintptr_t address, size_t bytes,
                            Access access) const;

@@ -73,6 +73,8 @@ ATTN_EXPORT int32_t attnEmuBlockIndex(Thread *self, Place place);
 /// like it may start.
 ATTN_EXPORT void attnEmuGlobal(Thread *self, Place place, uintptr_t address,
                                int32_t bytes, Access access, Window *window);
+/// The address of `ptx.zeros`.
+ATTN_EXPORT uintptr_t attnEmuZeros(Thread *self, Place place);
 /// Faults, for a write whose index is outside its axis.
 ATTN_EXPORT void attnEmuRefuseIndex(Thread *self, Place place, int32_t axis,
                                     int64_t index, int64_t size);

@@ -53,10 +53,18 @@ gpu.module @kernels {
   }
 
   // CHECK-LABEL: llvm.func @policy(
-  // CHECK: llvm.inline_asm {{.*}}"createpolicy.fractional.L2::evict_first.b64 $0, 1.0;", "=l"
-  gpu.func @policy(%kept: memref<i64>) kernel {
-    %policy = ptx.evict_first
+  // CHECK: llvm.inline_asm {{.*}}createpolicy{{.*}}evict_first{{.*}}evict_normal{{.*}} selp.b64 $0, first, usual, $1; }", "=l,b"
+  gpu.func @policy(%kept: memref<i64>, %isSmall: i1) kernel {
+    %policy = ptx.evict_first %isSmall
     memref.store %policy, %kept[] : memref<i64>
+    gpu.return
+  }
+
+  // CHECK-LABEL: llvm.func @zeros(
+  // CHECK: llvm.mlir.addressof @attn_zeros : !llvm.ptr<1>
+  gpu.func @zeros(%kept: memref<i64>) kernel {
+    %address = ptx.zeros
+    memref.store %address, %kept[] : memref<i64>
     gpu.return
   }
 

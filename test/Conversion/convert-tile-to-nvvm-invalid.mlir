@@ -13,8 +13,8 @@ gpu.module @kernels {
 // -----
 
 gpu.module @kernels {
-  // expected-error @below {{needs 1 to 3 warpgroups, not 4}}
-  gpu.func @too_many_threads() kernel attributes {tile.warpgroups = 4, tile.shared_bytes = 0} {
+  // expected-error @below {{needs 1 to 4 warpgroups, not 5}}
+  gpu.func @too_many_threads() kernel attributes {tile.warpgroups = 5, tile.shared_bytes = 0} {
     gpu.return
   }
 }

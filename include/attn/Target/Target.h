@@ -44,6 +44,9 @@ struct Schedule {
   /// Where all warps are alike: the blocks that a multiprocessor's registers
   /// must hold.
   int64_t residentBlocks = 1;
+  /// How many channels of the block's own queries or keys stay in registers, so
+  /// that its steps read less of shared memory.
+  int64_t heldChannels = 0;
   /// See `tile.streams` in the tile dialect.
   bool streams = false;
   /// Every target can take the way of Ampere.
@@ -108,6 +111,9 @@ struct Target {
   int64_t getAtomicWidth() const {
     return generation >= Generation::Hopper ? 4 : 1;
   }
+  /// Whether a kernel may spill a few registers where that is faster. It has
+  /// been measured only on Hopper, which also runs the code of Ampere.
+  bool maySpill() const { return generation != Generation::Blackwell; }
   /// The table's row, or `getAlikeSchedule` where this target has none.
   Schedule getSchedule(Walk walk, int64_t headSize, Demand demand) const;
 };

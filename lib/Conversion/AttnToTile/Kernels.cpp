@@ -124,8 +124,10 @@ public:
                  scale} {}
 
   void launch() {
-    if (op.getArgmax())
-      findStatistics();
+    std::optional<Spans> spans =
+        op.getArgmax() ? findStatistics() : std::nullopt;
+    if (spans)
+      visitors.list([&](auto... at) { return spans->meets(at...); });
     else
       visitors.list();
     Value dqSums = fused ? allocateSums() : Value();
@@ -146,7 +148,7 @@ public:
   }
 
 private:
-  void findStatistics() {
+  std::optional<Spans> findStatistics() {
     std::optional<Spans> spans;
     if (Spans::serve(op, visitors.getQueries()))
       spans.emplace(e, op, visitors.getQueries());
@@ -154,9 +156,7 @@ private:
                     [&](const QueryItem &item) {
                       emitStatistics(e, operands, item, rule, spans);
                     });
-    visitors.list([&](const QueryBlock &block, Expr first, int64_t count) {
-      return spans ? spans->meets(block, first, count) : e.i1(true);
-    });
+    return spans;
   }
 
   Value allocateSums() {
@@ -213,6 +213,8 @@ private:
   void collect(Value dqSums, const Tokens &dq) {
     const Blocks &blocks = visitors.getQueries();
     WorkOrder order(e, op, byKeys, Walk::QuerySweep, blocks);
+    // The last heads' sums are still in the cache.
+    order.reverse();
     launchBlocks(e, byKeys, "collect", order, [&](const QueryBlock &queries) {
       Value sums = tile::CollectOp::create(
           e, shape.queryGradient, dqSums,

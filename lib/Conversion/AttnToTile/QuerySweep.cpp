@@ -49,7 +49,9 @@ public:
     Value sums =
         forEachKeyBlock(zeros, [&](const KeyBlock &keys, const Exprs &state) {
           PairTile pairs(operands, walk, keys, /*transposed=*/false);
-          Value k = loadKeys(operands.k, keys), products = multiply(q, k);
+          Value k = loadKeys(operands.k, keys);
+          Value products =
+              dotRows(e, rowsOf(schedule.keys), q, k, schedule.heldChannels);
           Value dots = multiply(dout, loadKeys(operands.v, keys));
           products = pairs.hide(products);
           PairTile::Gradients gradients =

@@ -84,6 +84,7 @@ static LogicalResult applyOverrides(OnlineOpInterface op, Schedule &schedule,
   read("late_waits", schedule.lateWaits);
   read("fused", schedule.fused);
   read("values_first", schedule.valuesFirst);
+  read("held_channels", schedule.heldChannels);
   read("streams", schedule.streams);
   read("resident_blocks", schedule.residentBlocks);
   read("cache_bytes", schedule.cacheBytes);
@@ -170,8 +171,8 @@ static Schedule lookUpSchedule(OnlineOpInterface op, const Target &target,
   bool isDilated = llvm::any_of(op.getDilation().value_or(ArrayRef<int64_t>()),
                                 [](int64_t step) { return step > 1; });
   // Boxes and sequences cost a wide sweep by keys its last registers.
-  if (target.generation == Generation::Blackwell && walk == Walk::KeySweep &&
-      headSize > 64 && demand == Demand::Mask &&
+  if (!target.maySpill() && walk == Walk::KeySweep && headSize > 64 &&
+      demand == Demand::Mask &&
       !(op.getGrid().empty() && op.getOffsets().empty()))
     demand = Demand::Score;
   Schedule schedule = isDilated ? getAlikeSchedule(walk, headSize, demand)

@@ -106,7 +106,8 @@ private:
   }
 
   Value scoresOf(Value q, Value k, const KeyBlock &keys) {
-    Value scores = dotRows(e, rowsOf(schedule.keys), q, k);
+    Value scores =
+        dotRows(e, rowsOf(schedule.keys), q, k, schedule.heldChannels);
     if (!folded)
       scores = map(e, scores, byPair(keys), [&](Element x) {
         return walk.score(x[0] * scale.scale,

@@ -11,8 +11,7 @@ bool Spans::serve(OnlineBackwardOp op, const Blocks &blocks) {
   // Sums in fixed point need both sweeps to meet the same pairs.
   if (op.getDeterministic() && !op.getWrt().empty())
     return false;
-  return op.getArgmax() && !op.getVisit().empty() && !op.getTable() &&
-         blocks.isRegular();
+  return !op.getVisit().empty() && !op.getTable() && blocks.isRegular();
 }
 
 Spans::Spans(Emitter &e, OnlineBackwardOp op, const Blocks &blocks)

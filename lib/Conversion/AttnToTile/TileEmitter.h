@@ -103,10 +103,13 @@ inline int64_t channelsOf(Value tokens, int64_t step = kChannelStep) {
   return llvm::divideCeilSigned(getHeadSize(tokens), step) * step;
 }
 
-/// The dot product of each row of `a` with each of `b`.
-inline Value dotRows(Emitter &e, tile::RegsType result, Value a, Value b) {
+/// The dot product of each row of `a` with each of `b`. See `tile.matmul` for
+/// `held`.
+inline Value dotRows(Emitter &e, tile::RegsType result, Value a, Value b,
+                     int64_t held = 0) {
   return tile::MatmulOp::create(e, result, a, b, /*accumulator=*/Value(),
-                                /*transpose_a=*/false, /*transpose_b=*/true);
+                                /*transpose_a=*/false, /*transpose_b=*/true,
+                                held);
 }
 
 inline Expr multiplyAdd(Emitter &e, Value a, Value b, Value sums) {

@@ -54,6 +54,8 @@ Expr WorkOrder::share(Expr most) {
 }
 
 QueryBlock WorkOrder::at(Expr item) const {
+  if (last.exists())
+    item = last - item;
   Expr share;
   if (shares.value.exists())
     std::tie(item, share) = shares.divide(item);

@@ -26,6 +26,9 @@ public:
   /// GPU. Returns how many.
   Expr share(Expr most);
 
+  /// Has the last item go first.
+  void reverse() { last = (count - 1).toI32(); }
+
   /// An index.
   Expr getCount() const { return count; }
   /// Whether the items differ in cost.
@@ -43,8 +46,9 @@ public:
 private:
   bool byKeys, brief, uneven;
   Blocks blocks;
-  /// `lastHead` exists only if heads go in sections.
-  Expr count, lastHead;
+  /// `lastHead` exists only if heads go in sections, and `last` only if
+  /// the order is reversed.
+  Expr count, lastHead, last;
   Divisor tiles, heads, group, shares;
   /// The first section takes the heads that are left over, so that the last is
   /// full.

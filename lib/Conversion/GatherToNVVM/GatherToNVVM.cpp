@@ -93,9 +93,8 @@ static Team teamForRounds(const Gather &gather, const Team &whole) {
   return ops > kLongRegion ? whole.halved() : whole;
 }
 
-static void convert(GatherOp op, const Target &target) {
-  Emitter e(op);
-  Team whole(e, op.getValues(), target.getAtomicWidth());
+static void convert(Emitter &e, GatherOp op, const Team &whole,
+                    const Target &) {
   Gather gather(op);
   Team team = teamForRounds(gather, whole);
   Value values = Addressable::forReadingChunks(e, op.getValues());
@@ -118,9 +117,8 @@ static void convert(GatherOp op, const Target &target) {
   out.writeBack(e);
 }
 
-static void convert(GatherBackwardOp op, const Target &target) {
-  Emitter e(op);
-  Team whole(e, op.getValues(), target.getAtomicWidth());
+static void convert(Emitter &e, GatherBackwardOp op, const Team &whole,
+                    const Target &target) {
   Gather gather(op);
   Team team = teamForRounds(gather, whole);
   Value values = Addressable::forReadingChunks(e, op.getValues());
@@ -129,10 +127,8 @@ static void convert(GatherBackwardOp op, const Target &target) {
   if (op.getDeterministic())
     fixedPoint.emplace(e, values);
 
-  // A long region spills a little. On Blackwell, that has no measured cost to
-  // go by.
-  int64_t registers =
-      target.generation == Generation::Blackwell ? 2 * kRegisters : kRegisters;
+  // A long region spills a little.
+  int64_t registers = target.maySpill() ? kRegisters : 2 * kRegisters;
   team.launch("samples", dout, [&](RowPlace query) {
     team.allowRowsInFlight(registers);
     Exprs gradient = team.load(dout, query);
@@ -178,7 +174,8 @@ static LogicalResult convertAll(Operation *root, const Target &target) {
         failed(verifyDifferentiable(op.getTaps().front(),
                                     Gather(op).getElements())))
       return failure();
-    convert(op, target);
+    Emitter e(op);
+    convert(e, op, Team(e, op.getValues(), target.getAtomicWidth()), target);
     op.erase();
   }
   return success();

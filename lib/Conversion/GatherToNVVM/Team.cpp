@@ -107,15 +107,20 @@ Expr Team::largest(ArrayRef<Expr> row) const {
 }
 
 Expr Team::addressOf(Value array, RowPlace place, Expr channel) const {
-  // Only the row differs between taps. Kept apart and without a sign, it costs
-  // two multiplications.
   Type i64 = e.getI64Type();
+  int64_t bytes = getElementTypeOrSelf(array).getIntOrFloatBitWidth() / 8;
   Expr stride =
-      e(memref::ExtractStridedMetadataOp::create(e, array).getStrides()[kRow]);
+      e(memref::ExtractStridedMetadataOp::create(e, array).getStrides()[kRow]) *
+      bytes;
   Expr first =
       globalAddress(e, array, {place.batch, e.i32(0), place.head, channel});
-  int64_t bytes = getElementTypeOrSelf(array).getIntOrFloatBitWidth() / 8;
-  return first.to(i64) + place.row.unsignedTo(i64) * (stride * bytes).to(i64);
+  // Only the row differs between taps, and costs a multiply-add for each half
+  // of the stride. Unpinned, LLVM joins them into five instructions.
+  Expr address = first.to(i64) + place.row.unsignedTo(i64) *
+                                     pin(stride.toI32()).unsignedTo(i64);
+  Expr high = (address >> 32).toI32() + place.row * (stride >> 32).toI32();
+  Exprs halves = e.all(pin(e, toValues({address.toI32(), high})));
+  return halves[0].unsignedTo(i64) || halves[1].unsignedTo(i64) << 32;
 }
 
 Exprs Team::loadChunk(Value array, RowPlace place, int64_t chunk) const {

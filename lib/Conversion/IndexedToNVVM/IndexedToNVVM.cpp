@@ -58,17 +58,14 @@ constexpr Paces kNarrow = {{512, 8}, {384, 8}, {512, 8}},
 class GpuCrew : public Crew {
 public:
   template <typename Op>
-  GpuCrew(Emitter &e, Op op, const Target &target)
-      : e(e), zeros(allocateZeros(e, e.index(kMaxHeadSize), e.getF32Type())) {
+  GpuCrew(Emitter &e, Op op, const Target &target) : e(e) {
     int64_t widest =
         std::max(getHeadSize(op.getQuery()), getHeadSize(op.getValue()));
     bool isF32 = getElementTypeOrSelf(op.getQuery()).isF32();
     // With two lanes or more, a warp has no more teams than a group has rows.
     teamSize = std::max<int64_t>(
         2, llvm::PowerOf2Ceil(llvm::divideCeil(widest, TeamWorker::kChunk)));
-    // The cost of a spill is not measured on Blackwell, so nothing spills
-    // there.
-    bool mustFit = target.generation == Generation::Blackwell,
+    bool mustFit = !target.maySpill(),
          isForward = isa<IndexedNeighborhoodOp>(op);
     hasQuads = !isF32 && widest <= (mustFit && !isForward ? kMaxQuadHeadSize / 2
                                                           : kMaxQuadHeadSize);
@@ -149,32 +146,32 @@ private:
            [&](const Warp &warp) { runTeams(warp, body); });
   }
 
-  /// A block has consecutive rows of one head, which mostly meet the same
+  /// A block has consecutive rows, which mostly meet the same
   /// others, and so find them in the L1 cache.
   void launch(StringRef purpose, Value like, int64_t warpRows, int64_t resident,
               function_ref<void(const Warp &)> body) {
     Exprs sizes = e.dims(like);
-    Expr tileCount = ceilDiv(sizes[kToken], kWarps * warpRows);
-    Expr blocks = sizes[kBatch] * sizes[kHead] * tileCount;
-    cf::AssertOp::create(e, blocks <= INT32_MAX,
+    Expr perHead = ceilDiv(sizes[kToken], warpRows);
+    Expr warps = sizes[kBatch] * sizes[kHead] * perHead;
+    cf::AssertOp::create(e, warps <= INT32_MAX - kWarps,
                          "attn.indexed_neighborhood takes fewer than 2^31 "
                          "tiles of rows in one call");
-    Divisor heads(sizes[kHead]), tiles(tileCount);
-    Expr rows = sizes[kToken].toI32();
-    outlineKernel(e, purpose, blocks, kThreads, [&] {
+    Divisor heads(sizes[kHead]), tiles(perHead);
+    Expr count = warps.toI32();
+    outlineKernel(e, purpose, ceilDiv(warps, kWarps), kThreads, [&] {
       keepResident(e, kThreads, resident);
       Expr thread = e(gpu::ThreadIdOp::create(e, gpu::Dimension::x)).toI32();
-      auto [rest, part] =
-          tiles.divide(e(gpu::BlockIdOp::create(e, gpu::Dimension::x)).toI32());
-      auto [batch, head] = heads.divide(rest);
-      Expr number = part * kWarps + uniform(thread / kWarpThreads);
-      Warp warp{{batch, head, thread % kWarpThreads, zeros}, number * warpRows};
-      e.when(warp.first < rows, [&] { body(warp); });
+      Expr block = e(gpu::BlockIdOp::create(e, gpu::Dimension::x)).toI32();
+      Expr number = block * kWarps + uniform(thread / kWarpThreads);
+      e.when(number < count, [&] {
+        auto [rest, tile] = tiles.divide(number);
+        auto [batch, head] = heads.divide(rest);
+        body({{batch, head, thread % kWarpThreads}, tile * warpRows});
+      });
     });
   }
 
   Emitter &e;
-  Value zeros;
   int64_t teamSize;
   Pace queries, keys;
   bool hasQuads;

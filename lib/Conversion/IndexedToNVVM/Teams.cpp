@@ -5,6 +5,7 @@
 #include "lib/Conversion/GPUCommon/Memory.h"
 #include "lib/Conversion/GPUCommon/Warp.h"
 
+#include "attn/Dialect/Ptx/IR/Ptx.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -180,7 +181,7 @@ Exprs TeamWorker::loadChunks(Value tokens, Expr rowHead, Expr row) {
       // Under a predicate, ptxas would wait for one load before it starts the
       // next.
       Expr address = select(isFull ? exists : exists && left > 0, start,
-                            addressOf(nowhere, e.i32(0)));
+                            e(ptx::ZerosOp::create(e, e.getI64Type())));
       Exprs loaded = unpackWords(
           loadWords(address + first * bytes, kChunkBytes / 4), element);
       // The padding may hold anything.

@@ -13,17 +13,16 @@ class TeamWorker : public Worker {
 public:
   static constexpr int64_t kChunk = 8;
 
-  /// Where a thread is. `zeros` is a buffer of as many as the longest row has.
+  /// Where a thread is.
   struct Place {
     Expr batch, head, lane;
-    Value zeros;
   };
 
   /// A team has `size` lanes.
   TeamWorker(const Place &place, Exprs rows, int64_t size,
              int64_t width = kRunLength)
       : Worker(place.batch, place.head, std::move(rows), width),
-        member(place.lane % size), size(size), nowhere(place.zeros) {}
+        member(place.lane % size), size(size) {}
 
   Exprs zeros(Value like) override;
   Exprs load(Value tokens) override;
@@ -62,8 +61,6 @@ private:
   /// range.
   void forEachElement(Value array, ArrayRef<Expr> at, int64_t count,
                       function_ref<void(int64_t, Value, Expr)> visit);
-
-  Value nowhere;
 };
 
 } // namespace mlir::attn

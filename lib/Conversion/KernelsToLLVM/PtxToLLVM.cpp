@@ -130,8 +130,33 @@ static LogicalResult lowerRedAdd(ptx::RedAddOp op, PatternRewriter &rewriter) {
 static LogicalResult lowerEvictFirst(ptx::EvictFirstOp op,
                                      PatternRewriter &rewriter) {
   return replaceByAssembly(
-      rewriter, op, "createpolicy.fractional.L2::evict_first.b64 $0, 1.0;", {},
-      {});
+      rewriter, op,
+      "{ .reg .b64 first, usual; createpolicy.fractional.L2::evict_first.b64 "
+      "first, 1.0; "
+      "createpolicy.fractional.L2::evict_normal.b64 usual, 1.0; selp.b64 $0, "
+      "first, usual, $1; }",
+      {}, op.getCondition());
+}
+
+static LogicalResult lowerZeros(ptx::ZerosOp op, PatternRewriter &rewriter) {
+  constexpr StringLiteral kName = "attn_zeros";
+  constexpr unsigned kBytes = 1024, kGlobalSpace = 1;
+  Operation *module = SymbolTable::getNearestSymbolTable(op);
+  auto zeros =
+      cast_or_null<LLVM::GlobalOp>(SymbolTable::lookupSymbolIn(module, kName));
+  if (!zeros) {
+    OpBuilder::InsertionGuard guard(rewriter);
+    rewriter.setInsertionPointToStart(&module->getRegion(0).front());
+    zeros = LLVM::GlobalOp::create(
+        rewriter, op.getLoc(),
+        LLVM::LLVMArrayType::get(rewriter.getI8Type(), kBytes),
+        /*isConstant=*/true, LLVM::Linkage::Internal, kName,
+        rewriter.getStringAttr(std::string(kBytes, 0)), /*alignment=*/16,
+        kGlobalSpace);
+  }
+  Value pointer = LLVM::AddressOfOp::create(rewriter, op.getLoc(), zeros);
+  rewriter.replaceOpWithNewOp<LLVM::PtrToIntOp>(op, op.getType(), pointer);
+  return success();
 }
 
 void populatePtxToLLVMPatterns(RewritePatternSet &patterns) {
@@ -143,7 +168,8 @@ void populatePtxToLLVMPatterns(RewritePatternSet &patterns) {
       .add(lowerBulkCopy)
       .add(lowerBulkAdd)
       .add(lowerRedAdd)
-      .add(lowerEvictFirst);
+      .add(lowerEvictFirst)
+      .add(lowerZeros);
 }
 
 } // namespace mlir::attn

@@ -62,6 +62,10 @@ static LogicalResult rewrite(Rewriter &r, ptx::RedAddOp op) {
                                  r.constant(op.getValues().size())});
 }
 
+static LogicalResult rewrite(Rewriter &r, ptx::ZerosOp) {
+  return r.replaceBy(r.call("Zeros", {}, r.getI64Type()));
+}
+
 /// The emulator has no cache.
 static LogicalResult rewrite(Rewriter &r, ptx::EvictFirstOp) {
   return r.replaceBy(Value(r.materialize(0, r.getI64Type())));
@@ -89,8 +93,8 @@ Rewritten rewriteCopy(Rewriter &r, Operation *op) {
             NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp,
             NVVM::CpAsyncBulkWaitGroupOp, NVVM::CpAsyncCommitGroupOp,
             NVVM::CpAsyncOp, NVVM::CpAsyncWaitGroupOp, NVVM::FenceProxyOp,
-            ptx::BulkAddOp, ptx::BulkCopyOp, ptx::EvictFirstOp, ptx::RedAddOp>(
-          [&](auto op) { return rewrite(r, op); })
+            ptx::BulkAddOp, ptx::BulkCopyOp, ptx::EvictFirstOp, ptx::RedAddOp,
+            ptx::ZerosOp>([&](auto op) { return rewrite(r, op); })
       .Default(std::nullopt);
 }
 

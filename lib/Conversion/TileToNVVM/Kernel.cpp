@@ -9,9 +9,7 @@
 namespace mlir::attn::tile {
 
 Kernel::Kernel(gpu::GPUFuncOp function)
-    : function(function),
-      warpgroups(
-          function->getAttrOfType<IntegerAttr>(kWarpgroupsAttr).getInt()),
+    : function(function), warpgroups(getWarpgroups(function)),
       sharedBytes(
           function->getAttrOfType<IntegerAttr>(kSharedBytesAttr).getInt()) {}
 

@@ -86,8 +86,8 @@ static LogicalResult convertKernel(gpu::GPUFuncOp function,
     return function.emitError("must be allocated first");
   std::unique_ptr<Kernel> kernel = createKernel(function, target);
   kernel->atomicWidth = target.getAtomicWidth();
-  if (kernel->warpgroups < 1 || kernel->warpgroups > 3)
-    return function.emitError("needs 1 to 3 warpgroups, not ")
+  if (kernel->warpgroups < 1 || kernel->warpgroups > 4)
+    return function.emitError("needs 1 to 4 warpgroups, not ")
            << kernel->warpgroups;
   if (failed(verifySupported(*kernel)))
     return failure();

@@ -19,8 +19,12 @@ public:
   }
 
   void emit(Operation &op) {
-    bool onOffsets = llvm::any_of(op.getOperands(),
-                                  [&](Value x) { return offsets.contains(x); });
+    auto usesAny = [&](const auto &set) {
+      return llvm::any_of(op.getOperands(),
+                          [&](Value x) { return set.contains(x); });
+    };
+    bool onOffsets = usesAny(offsets), onColumn = usesAny(ofColumn),
+         isOwn = usesAny(ownBases);
     auto compare = dyn_cast<arith::CmpIOp>(op);
     if (std::optional<Offset> divided = divide(op)) {
       bind(op.getResult(0), *divided);
@@ -34,7 +38,8 @@ public:
                op.getResult(0).getType().isF32()) {
       Offset x = operand(op, 0);
       values.map(op.getResult(0), Value(x.base.toF32() + x.constant));
-    } else if (onOffsets && compare && isSigned(compare.getPredicate())) {
+    } else if (onOffsets && !isOwn && compare &&
+               isSigned(compare.getPredicate())) {
       Offset a = operand(op, 0), b = operand(op, 1);
       values.map(op.getResult(0),
                  arith::CmpIOp::create(e, compare.getPredicate(),
@@ -43,10 +48,17 @@ public:
                      .getResult());
     } else {
       e.clone(op, values);
+      isOwn = onColumn;
     }
+    if (onColumn)
+      ofColumn.insert_range(op.getResults());
+    if (isOwn)
+      ownBases.insert_range(op.getResults());
   }
 
   IRMapping values;
+  /// What depends on the column.
+  DenseSet<Value> ofColumn;
 
 private:
   Offset operand(Operation &op, unsigned n) {
@@ -81,6 +93,9 @@ private:
 
   Emitter &e;
   DenseMap<Value, Offset> offsets;
+  /// What depends on the column other than by its constant. Elements do not
+  /// share a difference of those.
+  DenseSet<Value> ownBases;
 };
 
 } // namespace
@@ -90,6 +105,7 @@ SmallVector<Value> unrollElement(Emitter &e, Block &body, Offset row,
   Unroller unroller(e);
   unroller.bind(body.getArgument(0), row);
   unroller.bind(body.getArgument(1), column);
+  unroller.ofColumn.insert(body.getArgument(1));
   unroller.values.map(body.getArguments().drop_front(2), elements);
   for (Operation &op : body.without_terminator())
     unroller.emit(op);

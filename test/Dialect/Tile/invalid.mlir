@@ -151,6 +151,12 @@ func.func @b_in_registers(%a: !shared, %b: !halves) {
 
 !shared = !tile.shared<128x64xbf16>
 !halves = !tile.regs<128x64xbf16, rows>
+func.func @held_and_transposed(%a: !shared) {
+  // expected-error @below {{cannot hold columns of an a that is transposed}}
+  %0 = tile.matmul %a transposed held 16, %a : !shared, !shared -> !tile.regs<64x64xf32, rows>
+  return
+}
+
 func.func @transposed_registers(%a: !halves, %b: !shared) {
   // expected-error @below {{takes a from registers only if it is not transposed, and both it and the result are split by rows}}
   %0 = tile.matmul %a transposed, %b : !halves, !shared -> !tile.regs<64x64xf32, rows>

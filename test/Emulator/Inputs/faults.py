@@ -100,7 +100,7 @@ FAULTS = {
     "no-block-barrier": Fault(r"nvvm\.barrier0"),
     "no-share-barrier": Fault(r"nvvm\.barrier id.*", after=BACKWARD),
     "no-share-fence": Fault(r"nvvm\.fence\.proxy.*", after=BACKWARD, before=r"nvvm\.barrier id"),
-    "no-sums-fence": Fault(r"nvvm\.fence\.proxy.*", after=r"nvvm\.barrier id = %c4"),
+    "no-sums-fence": Fault(r"nvvm\.fence\.proxy.*", after=r"nvvm\.barrier id = %c5"),
     "no-sums-wait": Fault(
         r"nvvm\.cp\.async\.bulk\.wait_group.*", after=BACKWARD, before=r"ptx\.bulk_add"
     ),

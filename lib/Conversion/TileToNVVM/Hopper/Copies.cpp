@@ -29,12 +29,24 @@ static Exprs withRow(ArrayRef<Expr> corner, Expr row) {
   return moved;
 }
 
+/// Lines that leave L2 first spare what it holds. Past this many elements that
+/// no longer makes up for memory serving them about 3% slower.
+static constexpr int64_t kLongestStream = int64_t{1} << 26;
+
+static Value streamingPolicy(Emitter &e, Value source) {
+  Expr elements = e.index(1);
+  for (Expr size : e.dims(source))
+    elements = elements * size;
+  return ptx::EvictFirstOp::create(e, e.getI64Type(),
+                                   elements <= kLongestStream);
+}
+
 void copyIn(HopperKernel &kernel, FillOp op, Expr address, Expr barrier) {
   Emitter &e = address.getEmitter();
   SharedType type = op.getTileType();
   Value policy;
   if (kernel.function->hasAttr(kStreamsAttr))
-    policy = ptx::EvictFirstOp::create(e, e.getI64Type());
+    policy = streamingPolicy(e, op.getSource());
   auto copy = [&](ArrayRef<int64_t> sides, Expr to, ArrayRef<Expr> corner) {
     Value map = kernel.getTensorMap(op.getSource(), sides);
     forEachPanel(type, to, corner, [&](Value panel, ValueRange at) {

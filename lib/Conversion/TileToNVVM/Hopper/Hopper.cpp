@@ -84,8 +84,9 @@ bool HopperKernel::supports(Operation *op) const {
 // blocks, those of one thread each add up to at most 512.
 std::pair<int, int> HopperKernel::getRegisters() const {
   constexpr std::pair<int, int> kRegisters[] = {
-      {24, 232}, {24, 240}, {32, 160}};
-  constexpr std::pair<int, int> kWithRuns[] = {{40, 216}, {40, 232}, {56, 152}};
+      {24, 232}, {24, 240}, {32, 160}, {32, 112}};
+  constexpr std::pair<int, int> kWithRuns[] = {
+      {40, 216}, {40, 232}, {56, 152}, {64, 104}};
   return (hasRuns ? kWithRuns : kRegisters)[warpgroups - 1];
 }
 

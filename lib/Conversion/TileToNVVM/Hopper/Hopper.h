@@ -13,9 +13,9 @@ namespace mlir::attn::tile {
 
 inline constexpr int64_t kBarrierBytes = 8;
 
-/// Of the named barriers, 0 is the whole block's, and each of up to three
+/// Of the named barriers, 0 is the whole block's, and each of up to four
 /// warpgroups waits for its turn at one of the next.
-inline constexpr int64_t kFirstTurnBarrier = 1, kShareBarrier = 4;
+inline constexpr int64_t kFirstTurnBarrier = 1, kShareBarrier = 5;
 
 class HopperKernel : public Kernel {
 public:

@@ -1,6 +1,6 @@
 //===- Products.cpp - Products as wgmma -----------------------------------===//
 
-#include "../Fragment.h"
+#include "../Squares.h"
 #include "Descriptors.h"
 #include "Hopper.h"
 #include "lib/Conversion/GPUCommon/Warp.h"
@@ -31,29 +31,32 @@ struct LowerStart : HopperPattern<StartOp> {
     Descriptors b(bType, addressOf(e, op, op.getB(), operands.getB()),
                   !op.getTransposeB(), result.firstColumnOfGroup(e));
     std::optional<Descriptors> a;
-    SmallVector<Value> registers = operands.getAccumulator();
-    if (auto shared = dyn_cast<SharedType>(op.getA().getType())) {
+    if (auto shared = dyn_cast<SharedType>(op.getA().getType()))
       a.emplace(shared, addressOf(e, op, op.getA(), operands.getA()),
                 op.getTransposeA(), result.firstRowOfGroup(e));
-    } else {
-      llvm::append_range(registers, operands.getA());
-    }
+    LeftOperand left(e, kernel, op.getA(), operands.getA(), result,
+                     op.getHeld());
 
+    // Held registers are not tied to the fence, which would copy them.
+    SmallVector<Value> registers = operands.getAccumulator();
+    if (!a)
+      registers.append(left.registers);
     ValueRange fenced = ptx::WgmmaFenceOp::create(
                             e, ValueRange(registers).getTypes(), registers)
                             .getResults();
     ValueRange accumulator =
         fenced.take_front(operands.getAccumulator().size());
-    ValueRange aRegisters = fenced.drop_front(accumulator.size());
+    if (!a)
+      left.registers = fenced.drop_front(accumulator.size());
     SmallVector<Type> types(result.size(), e.getF32Type());
     int64_t inner = op.getTransposeB() ? bType.getColumns() : bType.getRows();
     for (int64_t step : llvm::seq(inner / kInnerStep)) {
-      SmallVector<Value> left =
-          a ? SmallVector<Value>{a->at(step)}
-            : SmallVector<Value>(aRegisters.slice(4 * step, 4));
+      SmallVector<Value> square(left.find(0, step * kInnerStep));
+      if (square.empty())
+        square = {a->at(step)};
       // The instruction's own B has its rows along N, so ours is its transpose.
       accumulator =
-          ptx::WgmmaOp::create(e, types, left, b.at(step), accumulator,
+          ptx::WgmmaOp::create(e, types, square, b.at(step), accumulator,
                                bType.getElement(), !op.getTransposeB(),
                                op.getTransposeA())
               .getResults();

@@ -18,6 +18,8 @@ namespace mlir::attn {
 #define GEN_PASS_DEF_SPLITKEYSPASS
 #include "attn/Dialect/Attn/Transforms/Passes.h.inc"
 
+// These are Hopper's, and serve every target, so that all split a call alike.
+
 /// The rows of a block, and the unit in which keys are divided.
 static constexpr int64_t kBlockRows = 64, kKeyUnit = 64;
 

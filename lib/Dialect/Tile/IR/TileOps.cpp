@@ -160,6 +160,8 @@ static LogicalResult verifyProduct(Op op, RegsType result) {
     return op.emitOpError("needs an accumulator of the result's type");
   if (!isa<SharedType>(op.getB().getType()))
     return op.emitOpError("needs b in shared memory");
+  if (op.getHeld() > 0 && op.getTransposeA())
+    return op.emitOpError("cannot hold columns of an a that is transposed");
   if (auto regs = dyn_cast<RegsType>(op.getA().getType());
       regs && (op.getTransposeA() || regs.getSplit() != Split::Rows ||
                result.getSplit() != Split::Rows))

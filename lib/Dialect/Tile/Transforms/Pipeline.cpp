@@ -84,8 +84,7 @@ static void releaseAfterShare(ReleaseOp release) {
 /// so where a block has both, a slot each is enough.
 static LogicalResult exchangeThroughRings(gpu::GPUFuncOp kernel) {
   DenseSet<Block *> joined;
-  int64_t warpgroups =
-      kernel->getAttrOfType<IntegerAttr>(kWarpgroupsAttr).getInt();
+  int64_t warpgroups = getWarpgroups(kernel);
   for (ReduceOp reduce : collect<ReduceOp>(kernel)) {
     if (!reduce.crossesWarpgroups())
       continue;

@@ -206,8 +206,7 @@ static LogicalResult verifyShape(MatmulOp product, int64_t warpgroups) {
 }
 
 static LogicalResult useTmem(gpu::GPUFuncOp kernel) {
-  int64_t warpgroups =
-      kernel->getAttrOfType<IntegerAttr>(kWarpgroupsAttr).getInt();
+  int64_t warpgroups = getWarpgroups(kernel);
   for (MatmulOp product : collect<MatmulOp>(kernel))
     if (failed(verifyShape(product, warpgroups)))
       return failure();

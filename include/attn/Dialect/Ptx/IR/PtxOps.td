@@ -119,7 +119,17 @@ def Ptx_RedAddOp : Ptx_Op<"red_add"> {
 
 def Ptx_EvictFirstOp : Ptx_Op<"evict_first", [Pure]> {
   let summary = "`createpolicy`: a hint for loads whose lines should leave L2 first";
+  let description = [{
+    Unless `condition` holds, it is the usual policy.
+  }];
+  let arguments = (ins I1:$condition);
   let results = (outs I64:$policy);
+  let assemblyFormat = "$condition attr-dict";
+}
+
+def Ptx_ZerosOp : Ptx_Op<"zeros", [Pure]> {
+  let summary = "The address of 1 KiB of zeros in global memory, aligned to 16 bytes";
+  let results = (outs I64:$address);
   let assemblyFormat = "attr-dict";
 }
 

@@ -42,6 +42,11 @@ inline bool isTileProgram(gpu::GPUFuncOp kernel) {
   return kernel->hasAttrOfType<IntegerAttr>(kWarpgroupsAttr);
 }
 
+/// Of a tile program.
+inline int64_t getWarpgroups(gpu::GPUFuncOp kernel) {
+  return kernel->getAttrOfType<IntegerAttr>(kWarpgroupsAttr).getInt();
+}
+
 /// Whether a value of `type` is held by the warpgroups that compute.
 inline bool isTile(Type type) {
   return isa<RegsType, SharedType, PendingType>(type);

@@ -36,9 +36,11 @@ class Tile_ProductOp<string mnemonic, list<Trait> traits = []> :
     Tile_Op<mnemonic, traits> {
   let arguments = (ins Tile_Operand:$a, Tile_Operand:$b,
                        Optional<Tile_Regs>:$accumulator,
-                       UnitAttr:$transpose_a, UnitAttr:$transpose_b);
+                       UnitAttr:$transpose_a, UnitAttr:$transpose_b,
+                       DefaultValuedOptionalAttr<
+                           ConfinedAttr<I64Attr, [IntNonNegative]>, "0">:$held);
   let assemblyFormat = [{
-    $a (`transposed` $transpose_a^)? `,` $b (`transposed` $transpose_b^)?
+    $a (`transposed` $transpose_a^)? (`held` $held^)? `,` $b (`transposed` $transpose_b^)?
     (`,` $accumulator^)? attr-dict `:` qualified(type($a)) `,` qualified(type($b))
     (`,` qualified(type($accumulator))^)? `->` qualified(type($result))
   }];
@@ -193,6 +195,9 @@ def Tile_MatmulOp : Tile_ProductOp<"matmul", [Pure]> {
     `b` is in shared memory. `a` may be in registers if it is not transposed, and
     both it and the result are split by rows. Of a `b` that is not transposed, it may
     take only the leading columns.
+
+    Of a shared `a` that is not transposed, up to `held` leading columns are read only
+    once, where the tile arrives, and stay in registers. That is for a product in a loop.
   }];
   let results = (outs Tile_Regs:$result);
 }

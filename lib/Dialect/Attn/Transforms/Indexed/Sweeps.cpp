@@ -33,8 +33,7 @@ public:
       : queries(crew.makeFetchable(op.getQuery())),
         keys(crew.makeFetchable(op.getKey())),
         values(crew.makeFetchable(op.getValue())), scale(getScale(e, op)),
-        group(
-            (e.dim(op.getQuery(), kHead) / max(e.dim(keys, kHead), 1)).toI32()),
+        group(getGroupSize(e, op.getQuery(), keys).toI32()),
         numKeys(e.dim(keys, kToken).toI32()),
         numSlots(e.dim(op.getMembers(), kListSlot).toI32()), bias(op.getBias()),
         mask(op.getMask()) {}

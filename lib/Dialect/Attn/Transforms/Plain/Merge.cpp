@@ -19,13 +19,12 @@ namespace {
 /// A streaming softmax over the parts' lses, for a few channels of one row.
 class Merger {
 public:
-  Merger(Emitter &e, MergeOp op, ArrayRef<Expr> row, Expr firstChannel,
-         int64_t width)
-      : e(e), op(op), row(row), firstChannel(firstChannel), width(width) {}
+  Merger(Emitter &e, MergeOp op, ArrayRef<Expr> row, ArrayRef<Expr> channels)
+      : e(e), op(op), row(row), channels(channels) {}
 
   /// The lse, and then each channel. A step takes up to `most` parts.
   Exprs merge(int64_t most) {
-    Exprs state(kFirstChannel + width, e.f32(0));
+    Exprs state(kFirstChannel + channels.size(), e.f32(0));
     state[kLargest] = e.f32(-INFINITY);
     Expr count = e.dim(op.getParts().front(), 0), done = e.index(0);
     // Each loop takes what the one before left, in steps a quarter as long.
@@ -67,12 +66,11 @@ private:
     for (int64_t n : llvm::seq(parts)) {
       Expr weight = weightOf(lses[n] - shift);
       state[kSum] = state[kSum] + weight;
-      for (int64_t channel : llvm::seq(width)) {
-        Expr x =
-            e.read(op.getParts().front(),
-                   {first + n, row[0], row[1], row[2], firstChannel + channel});
+      for (auto [place, channel] : llvm::enumerate(channels)) {
+        Expr x = e.read(op.getParts().front(),
+                        {first + n, row[0], row[1], row[2], channel});
         // An empty part may hold anything, and 0 * NaN is NaN.
-        Expr &total = state[kFirstChannel + channel];
+        Expr &total = state[kFirstChannel + place];
         total = fma(weight, select(lses[n] == -INFINITY, 0, x), total);
       }
     }
@@ -81,9 +79,7 @@ private:
 
   Emitter &e;
   MergeOp op;
-  ArrayRef<Expr> row;
-  Expr firstChannel;
-  int64_t width;
+  ArrayRef<Expr> row, channels;
 };
 
 } // namespace
@@ -97,7 +93,14 @@ static void mergeAll(Emitter &e, MergeOp op, int64_t width, int64_t most) {
   sizes.back() = sizes.back() / width;
   e.parallel(ArrayRef(sizes).drop_front(), [&](ArrayRef<Expr> at) {
     ArrayRef<Expr> row = at.drop_back();
-    Exprs values = Merger(e, op, row, at.back() * width, width).merge(most);
+    // An output region takes consecutive channels. Otherwise neighbouring
+    // threads do, so that each access is to consecutive addresses.
+    auto channelOf = [&](int64_t n, int64_t count) {
+      return output.empty() ? at[3] + sizes.back() * n : at[3] * count + n;
+    };
+    Exprs channels = llvm::map_to_vector(
+        llvm::seq(width), [&](int64_t n) { return channelOf(n, width); });
+    Exprs values = Merger(e, op, row, channels).merge(most);
     if (op.getLse())
       e.when(at.back() == 0, [&] { e.write(values[0], op.getLse(), row); });
     values.erase(values.begin());
@@ -109,7 +112,7 @@ static void mergeAll(Emitter &e, MergeOp op, int64_t width, int64_t most) {
     const Expr *next = values.begin();
     for (auto [count, array] : llvm::zip(stores, op.getOutputs()))
       for (int64_t n : llvm::seq(count))
-        e.write(*next++, array, {at[0], at[1], at[2], at[3] * count + n});
+        e.write(*next++, array, {at[0], at[1], at[2], channelOf(n, count)});
   });
 }
 

@@ -15,7 +15,7 @@ namespace mlir::attn {
 static Value largestSquares(Emitter &e, Value tokens) {
   Value squares = dotAlongRows(e, tokens, tokens);
   return reduceLastAxis(
-      e, squares, /*ways=*/256, [](Expr a, Expr b) { return max(a, b); },
+      e, squares, /*ways=*/512, [](Expr a, Expr b) { return max(a, b); },
       [&](ArrayRef<Expr> at) {
         // The addition makes up for squares that underflow.
         Expr square = e.read(squares, at);
@@ -37,7 +37,7 @@ static Value findReach(Emitter &e, Op op, Expr noiseRange, Expr margin) {
   Expr toNearest = max(e.dim(q, kToken) - e.dim(k, kToken), 0).toF32();
   Value reach = allocate(e, Storage::Tensor, e.dims(ofQueries), e.getI32Type());
   return tabulate(e, reach, [&](ArrayRef<Expr> at) {
-    Expr keyHead = at[1] / (e.dim(q, kHead) / e.dim(k, kHead));
+    Expr keyHead = at[1] / getGroupSize(e, q, k);
     Expr product =
         sqrt(e.read(ofQueries, at)) * sqrt(e.read(ofKeys, {at[0], keyHead}));
     Expr slope = readPerHead(e, op.getSlopes(), at[0], at[1]);
