@@ -55,9 +55,10 @@ static constexpr Schedule kHopperTable[] = {
   {192, 2, 128,  64, 1, 2, true,  true,  true},  // 192 KiB, 144 registers
   {256, 2, 128,  64, 1, 2, false, true,  true},  // 192 KiB, 176 registers
 };
+// At 128 channels, a step waits so long for its reads that turns only add to that.
 static constexpr Schedule kHopperReads[] = {
   { 64, 2, 128, 128, 2, 4, true,  true,  true},  // 176 KiB, 128 registers
-  {128, 2, 128,  64, 2, 4, true,  true,  true},  // 224 KiB, 112 registers
+  {128, 2, 128,  64, 2, 4, true,  false, true},  // 224 KiB, 112 registers
   {256, 2, 128,  32, 1, 2, false, false, false}, // 128 KiB, 152 registers
 };
 
@@ -149,7 +150,7 @@ static constexpr Schedule kAmpereKeys[] = {
 static constexpr Schedule kAmpereKeysPlain[] = {
   { 64, 2, 128, 128, 1, 1},                             // 97 KiB, 192 registers
   kAmpereKeys[1],
-  holding(kAmpereKeys[2], 192),
+  holding(kAmpereKeys[2], 192),                         // 97 KiB, 208 registers
 };
 // Blackwell's backward takes the way of Ampere. The cost of a spill is not
 // measured there, so regions get the room to have none.
@@ -178,7 +179,7 @@ static constexpr Schedule kAmpereQueries[] = {
 };
 static constexpr Schedule kAmpereQueriesPlain[] = {
   kAmpereQueries[0],
-  holding(kAmpereQueries[1], 192),
+  holding(kAmpereQueries[1], 192), // 96 KiB, 208 registers
 };
 
 // A split is bound by memory, and keeps 128 KiB on its way to a multiprocessor.
@@ -201,7 +202,7 @@ static constexpr Schedule kAmpereSplit[] = {
   {256, 1,  64,  64, 1, 1}, // 96 KiB, 192 registers
   {576, 1,  64,  16, 1, 1}, // 98 KiB, 140 registers
 };
-static constexpr Schedule kHopperWide = holding({576, 2, 64, 64, 1, 2}, 256); // 225 KiB, 216 registers
+static constexpr Schedule kHopperWide = holding({576, 2, 64, 64, 1, 2, false, false, true}, 256); // 225 KiB, 216 registers
 
 // A small window leaves a block few steps, so several blocks must share a
 // multiprocessor to hide each other's first loads. Reads take more registers.
@@ -211,7 +212,7 @@ struct SmallSchedule {
 };
 static constexpr SmallSchedule kSmall[][3] = {
   {{{ 32, 1, 64, 112, 1, 1}, 4, 2}, {{64, 1, 64, 112, 1, 1}, 3, 2}, {{128, 1, 64, 112, 1, 1}, 2, 2}}, // Forward
-  {{{ 32, 1, 64,  64, 2, 1}, 3, 2}, {{64, 1, 64,  64, 2, 1}, 2, 2}, {{128, 1, 64,  64, 1, 1}, 2, 2}}, // KeySweep
+  {{{ 32, 1, 64,  64, 1, 1}, 3, 2}, {{64, 1, 64,  64, 2, 1}, 2, 2}, {{128, 1, 64,  64, 1, 1}, 2, 2}}, // KeySweep
   {{{ 32, 1, 64,  64, 1, 2}, 3, 2}, {{64, 1, 64,  64, 1, 2}, 2, 2}, {{128, 1, 64,  64, 1, 2}, 2, 2}}, // QuerySweep
 };
 

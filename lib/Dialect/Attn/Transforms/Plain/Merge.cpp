@@ -8,7 +8,7 @@
 namespace mlir::attn {
 
 /// Where that leaves enough threads, each takes this many channels.
-static constexpr int64_t kEnoughThreads = 1 << 15, kChannels = 4;
+static constexpr int64_t kEnoughThreads = 1 << 15, kChannels = 8;
 
 /// A thread takes this many parts at once, or has about this many loads in
 /// flight.
