@@ -126,7 +126,7 @@ def test_with_fixed_splits_a_row_has_the_same_bits_alone(device, store, splits):
 def test_a_large_batch_merges_its_splits_as_a_small_one_does(device, splits):
     """Threads take more channels of a large output. In float32, another order would show."""
     arguments = cache(device, [64 * splits] * 32, 64 * splits, dtype=FP32, dim=24)
-    arguments["q"] = normal(device, FP32, 32, 192, 1, 24)
+    arguments["q"] = normal(device, FP32, 32, 384, 1, 24)
     alone = {name: x[:1] for name, x in arguments.items()}
     together = attn_mlir.decode(**arguments, splits=splits, return_lse=True)
     for x, y in zip(check_decode(alone, splits=splits), together, strict=True):
