@@ -104,7 +104,8 @@ func.func @f32(%x: memref<1x1x8x8xf32>, %out: memref<1x1x8x8xf32>) {
 // CHECK:           math.absf
 // CHECK:         } ceiling {
 // CHECK-NEXT:    ^bb0(%{{.*}}: i32, %[[FIRST:.*]]: i32, %{{.*}}: f32):
-// CHECK:           %[[LAST:.*]] = arith.addi %[[FIRST]], %c{{95|127}}_i32
+// HOPPER:          %[[LAST:.*]] = arith.addi %[[FIRST]], %c95_i32
+// AMPERE:          %[[LAST:.*]] = arith.addi %[[FIRST]], %c127_i32
 // CHECK:           arith.uitofp %[[LAST]]
 // CHECK-NOT:   tile.load
 // CHECK:       arith.bitcast %{{.*}} : f16 to i16

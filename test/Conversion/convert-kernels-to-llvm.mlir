@@ -53,7 +53,10 @@ gpu.module @kernels {
   }
 
   // CHECK-LABEL: llvm.func @policy(
-  // CHECK: llvm.inline_asm {{.*}}createpolicy{{.*}}evict_first{{.*}}evict_normal{{.*}} selp.b64 $0, first, usual, $1; }", "=l,b"
+  // CHECK: llvm.inline_asm {{.*}}"{ .reg .b64 first, usual;
+  // CHECK-SAME: createpolicy.fractional.L2::evict_first.b64 first, 1.0;
+  // CHECK-SAME: createpolicy.fractional.L2::evict_normal.b64 usual, 1.0;
+  // CHECK-SAME: selp.b64 $0, first, usual, $1; }", "=l,b"
   gpu.func @policy(%kept: memref<i64>, %isSmall: i1) kernel {
     %policy = ptx.evict_first %isSmall
     memref.store %policy, %kept[] : memref<i64>
