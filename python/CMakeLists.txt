@@ -4,7 +4,8 @@
 set(sources ${CMAKE_CURRENT_SOURCE_DIR}/attn_mlir)
 set(package ${PROJECT_BINARY_DIR}/python/attn_mlir)
 
-add_library(attn_python MODULE native/Call.cpp native/Key.cpp native/Module.cpp native/Tensor.cpp)
+add_library(attn_python MODULE
+  native/Call.cpp native/Key.cpp native/Module.cpp native/Shortcut.cpp native/Tensor.cpp)
 target_compile_definitions(attn_python PRIVATE Py_LIMITED_API=0x030A0000)
 target_link_libraries(attn_python PRIVATE attn attn_runtime Python::Module)
 set_target_properties(attn_python PROPERTIES

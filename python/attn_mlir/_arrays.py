@@ -47,7 +47,7 @@ class Arrays(abc.ABC):
         _native.launch(entry, inputs, outputs, self.workspace, self.stream(), self.threads())
 
     def workspace(self, size: int) -> object:
-        """Scratch memory: an exported array, or an owner and its address.
+        """Scratch memory, as an exported array.
 
         It is freed while the launch is still queued. PyTorch and CuPy allow that, because they
         reuse memory only on the stream that allocated it.

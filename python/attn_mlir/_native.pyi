@@ -6,6 +6,8 @@ A tensor is a DLPack capsule or a PyTorch tensor, which is borrowed. An input of
 from collections.abc import Callable
 from typing import Any, NewType, TypeAlias
 
+from attn_mlir._arrays import Arrays
+
 Handle = NewType("Handle", object)
 DataType: TypeAlias = tuple[int, int]  # DLPack's type code and width in bits
 
@@ -29,8 +31,8 @@ def reads_in_place(tensor_type: type, /) -> bool:
 
 def key_of(
     arguments: tuple[object, ...], tensor_types: frozenset[type], tracks_gradients: bool, /
-) -> tuple[bytes, tuple[int, ...]] | None:
-    """A key, and the addresses of the tensors.
+) -> tuple[bytes, bytes] | None:
+    """A key, and the addresses of the tensors, as an array of pointers.
 
     The key is equal for arguments that differ only in the addresses and elements of their tensors,
     if the same ones share an address.
@@ -56,16 +58,20 @@ def launch(
 ) -> None:
     """Runs an entry, with a workspace from `allocate(bytes)` if it needs one."""
 
-def model_of(inputs: tuple[object, ...], outputs: list[Any], /) -> Handle:
-    """The numbers and layouts of a launch. It keeps no tensor alive."""
-
-def launch_like(
+def shortcut(
     entry: Handle,
-    model: Handle,
-    addresses: list[int],
-    allocate: Callable[[int], object],
-    stream: int,
-    threads: int,
+    inputs: tuple[object, ...],
+    outputs: list[Any],
+    places: list[tuple[int, int]],
+    allocators: tuple[Callable[[], Any], ...],
+    arrays: Arrays,
     /,
-) -> None:
-    """As `launch`, with the model's tensors at other addresses, the inputs' first."""
+) -> Callable[[bytes], tuple[Any, ...]]:
+    """A function that repeats a launch at the addresses from `key_of`, and returns new outputs.
+
+    It keeps no tensor alive.
+
+    Args:
+        places: for each tensor among the inputs, which address it follows, and by how many bytes.
+        allocators: each makes a tensor that holds one output, from its first element on.
+    """

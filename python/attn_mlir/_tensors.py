@@ -1,5 +1,6 @@
 """PyTorch as an array library."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,11 +9,37 @@ from torch import Tensor
 
 from attn_mlir import _native
 from attn_mlir._arrays import Arrays
+from attn_mlir._versions import if_it_passes
 
 # torch.cuda.current_stream gives the same handle, and takes several microseconds.
 _current_stream: Callable[[int], int] = getattr(
     torch._C, "_cuda_getCurrentRawStream", lambda gpu: torch.cuda.current_stream(gpu).cuda_stream
 )
+_current_gpu: Callable[[], int] = getattr(torch._C, "_cuda_getDevice", torch.cuda.current_device)
+_guards: Any = getattr(getattr(torch._C, "_dynamo", None), "guards", None)
+
+_Sizes = tuple[int, ...]
+
+
+def _empty_anywhere(gpu: int | None, shape: _Sizes, strides: _Sizes, dtype: torch.dtype) -> Tensor:
+    device = "cpu" if gpu is None else torch.device("cuda", gpu)
+    return torch.empty_strided(shape, strides, dtype=dtype, device=device)
+
+
+def _allocates(empty: Callable[..., Tensor]) -> bool:
+    made = empty(None, (2, 3), (1, 2), torch.int16)
+    is_right = (made.shape, made.stride(), made.dtype) == ((2, 3), (1, 2), torch.int16)
+    return is_right and hasattr(_guards, "_empty_strided_cuda")
+
+
+@if_it_passes(_allocates, otherwise=_empty_anywhere)
+def _empty(gpu: int | None, shape: _Sizes, strides: _Sizes, dtype: torch.dtype) -> Any:
+    """As a compiled graph allocates: in half the time, but on no GPU other than the current one."""
+    if gpu is None:
+        return _guards._empty_strided_cpu(shape, strides, dtype)
+    if gpu == _current_gpu():
+        return _guards._empty_strided_cuda(shape, strides, dtype)
+    return _empty_anywhere(gpu, shape, strides, dtype)
 
 
 class Tensors(Arrays):
@@ -35,10 +62,12 @@ class Tensors(Arrays):
     def threads(self) -> int:
         return torch.get_num_threads()
 
-    def workspace(self, size: int) -> tuple[object, int]:
-        # A tensor would take half as long again.
-        storage = torch.UntypedStorage(size, device=self._device)
-        return storage, storage.data_ptr()
+    def workspace(self, size: int) -> object:
+        return _empty(self.gpu, (size,), (1,), torch.uint8)
+
+    def allocator(self, like: Tensor) -> Callable[[], Tensor]:
+        """Makes new tensors with the type, shape and strides of `like`."""
+        return functools.partial(_empty, self.gpu, tuple(like.shape), like.stride(), like.dtype)
 
 
 class _TensorsInCapsules(Tensors):
@@ -52,6 +81,9 @@ class _TensorsInCapsules(Tensors):
                 "whose storage has been freed"
             )
         return torch.to_dlpack(array.resolve_neg())  # type: ignore[attr-defined]
+
+    def workspace(self, size: int) -> object:
+        return self._wrap(super().workspace(size))
 
     def launch(
         self, entry: "_native.Handle", inputs: tuple[object, ...], outputs: list[Any]

@@ -56,22 +56,11 @@ void Call::keepLayouts() {
   }
 }
 
-bool Call::setLike(const Call &model, PyObject *addresses) {
+void Call::setLike(const Call &model) {
   inputs = model.inputs;
   inputTensors = model.inputTensors;
   outputs = model.outputs;
-  Py_ssize_t index = 0;
-  for (std::vector<DLTensor> *tensors : {&inputTensors, &outputs}) {
-    for (DLTensor &tensor : *tensors) {
-      PyObject *address = PyList_GetItem(addresses, index++);
-      if (!address)
-        return false;
-      tensor.data = PyLong_AsVoidPtr(address);
-      tensor.byte_offset = 0;
-    }
-  }
   pointAtValues();
-  return !PyErr_Occurred();
 }
 
 void Call::pointAtValues() {
@@ -85,19 +74,6 @@ void Call::pointAtValues() {
   call.numOutputs = outputs.size();
 }
 
-/// Null, after raising, unless `memory` is a tensor, or an owner and an
-/// address.
-static void *findStart(PyObject *memory) {
-  if (PyTuple_Check(memory)) {
-    PyObject *address = PyTuple_GetItem(memory, 1);
-    return address ? PyLong_AsVoidPtr(address) : nullptr;
-  }
-  DLTensor tensor;
-  return readTensor(memory, tensor)
-             ? static_cast<char *>(tensor.data) + tensor.byte_offset
-             : nullptr;
-}
-
 bool Call::allocateWorkspace(const AttnEntry *entry, PyObject *allocate) {
   size_t bytes = 0;
   if (raised(attnEntryWorkspaceBytes(entry, &call, &bytes)))
@@ -109,10 +85,19 @@ bool Call::allocateWorkspace(const AttnEntry *entry, PyObject *allocate) {
   size_t room = bytes + AttnWorkspaceAlignment - 1;
   workspace.reset(
       PyObject_CallFunction(allocate, "n", static_cast<Py_ssize_t>(room)));
-  void *start = workspace ? findStart(workspace.get()) : nullptr;
-  if (!start)
+  DLTensor tensor;
+  if (!workspace || !readTensor(workspace.get(), tensor))
     return false;
+  void *start = static_cast<char *>(tensor.data) + tensor.byte_offset;
   call.workspace = std::align(AttnWorkspaceAlignment, bytes, start, room);
   call.workspaceBytes = bytes;
   return true;
+}
+
+bool Call::launch(const AttnEntry *entry, PyObject *allocate, PyObject *stream,
+                  PyObject *threads) {
+  call.numThreads = static_cast<int32_t>(PyLong_AsLong(threads));
+  call.stream = PyErr_Occurred() ? nullptr : PyLong_AsVoidPtr(stream);
+  return !PyErr_Occurred() && allocateWorkspace(entry, allocate) &&
+         !raised(withoutGil([&] { return attnEntryLaunch(entry, &call); }));
 }

@@ -23,24 +23,24 @@ public:
   /// objects. It then serves only as the `model` of others.
   void keepLayouts();
 
-  /// Becomes `model`, but with its tensors at a list of addresses, the inputs'
-  /// first. `model` must outlive this call.
-  bool setLike(const Call &model, PyObject *addresses);
+  /// Becomes a copy of `model`, which must outlive it.
+  void setLike(const Call &model);
 
-  /// Gets the workspace that `entry` needs, if any, from `allocate(bytes)`,
-  /// which returns a tensor, or a tuple of the memory's owner and its address.
-  bool allocateWorkspace(const AttnEntry *entry, PyObject *allocate);
+  /// These may be moved to other addresses.
+  std::vector<DLTensor> &getInputTensors() { return inputTensors; }
+  std::vector<DLTensor> &getOutputs() { return outputs; }
 
-  void setExecutor(void *stream, int32_t numThreads) {
-    call.stream = stream;
-    call.numThreads = numThreads;
-  }
+  /// Runs `entry`, with the tensor `allocate(bytes)` for a workspace if it
+  /// needs one. `stream` and `threads` are integers.
+  bool launch(const AttnEntry *entry, PyObject *allocate, PyObject *stream,
+              PyObject *threads);
 
   const AttnCall *get() const { return &call; }
 
 private:
   bool addInput(PyObject *object);
   void pointAtValues();
+  bool allocateWorkspace(const AttnEntry *entry, PyObject *allocate);
 
   std::vector<AttnValue> inputs;
   std::vector<DLTensor> inputTensors;

@@ -12,6 +12,14 @@ static constexpr int kMostLevels = 3;
 
 namespace {
 
+/// What comes before a tensor's shape and strides.
+struct Header {
+  DLDataType dtype;
+  DLDevice device;
+  int32_t rank, hasStrides, firstAtAddress;
+};
+static_assert(std::has_unique_object_representations_v<Header>);
+
 /// A method returns false, and may have raised, if its value has no key.
 class KeyWriter {
 public:
@@ -50,7 +58,12 @@ private:
   template <typename T>
   void append(char tag, const T *items, size_t count) {
     key.bytes += tag;
-    key.bytes.append(reinterpret_cast<const char *>(&count), sizeof(count));
+    appendItems(&count, 1);
+    appendItems(items, count);
+  }
+
+  template <typename T>
+  void appendItems(const T *items, size_t count) {
     key.bytes.append(reinterpret_cast<const char *>(items), count * sizeof(T));
   }
 
@@ -81,19 +94,24 @@ private:
     if (negated.get() != Py_False || !tensor.data ||
         (device != kDLCPU && device != kDLCUDA))
       return false;
-    append('T', &tensor.dtype, 1);
-    append('T', &tensor.device, 1);
-    append('T', tensor.shape, tensor.ndim);
-    append('T', tensor.strides, tensor.strides ? tensor.ndim : 0);
-    addAddress(static_cast<char *>(tensor.data) + tensor.byte_offset);
+    int32_t hasStrides = tensor.strides != nullptr;
+    Header header{
+        tensor.dtype, tensor.device, tensor.ndim, hasStrides,
+        addAddress(static_cast<char *>(tensor.data) + tensor.byte_offset)};
+    key.bytes += 'T';
+    appendItems(&header, 1);
+    appendItems(tensor.shape, tensor.ndim);
+    if (hasStrides)
+      appendItems(tensor.strides, tensor.ndim);
     return true;
   }
 
-  void addAddress(void *address) {
+  /// Returns the number of the first tensor that has this address.
+  int32_t addAddress(void *address) {
     std::vector<void *> &all = key.addresses;
-    auto first = std::find(all.begin(), all.end(), address) - all.begin();
-    append('A', &first, 1);
     all.push_back(address);
+    return static_cast<int32_t>(std::find(all.begin(), all.end(), address) -
+                                all.begin());
   }
 
   PyObject *tensorTypes;

@@ -6,6 +6,7 @@
 
 #include "Call.h"
 #include "Key.h"
+#include "Shortcut.h"
 #include "Tensor.h"
 
 #include "attn-c/Compiler.h"
@@ -15,7 +16,7 @@
 using namespace attn::python;
 
 static constexpr const char *kEntryCapsule = "attn_mlir.entry";
-static constexpr const char *kCallCapsule = "attn_mlir.call";
+static constexpr const char *kShortcutCapsule = "attn_mlir.shortcut";
 
 /// An "O&" converter from a capsule to a `const AttnEntry *`.
 static int readEntry(PyObject *capsule, void *entry) {
@@ -107,11 +108,10 @@ static PyObject *keyOf(PyObject *, PyObject *args) {
       makeKey(arguments, tensorTypes, tracksGradients != 0);
   if (!key)
     return Py_NewRef(Py_None);
-  PyObject *addresses = makeTuple(key->addresses.size(), [&](size_t index) {
-    return PyLong_FromVoidPtr(key->addresses[index]);
-  });
-  return Py_BuildValue("y#N", key->bytes.data(),
-                       static_cast<Py_ssize_t>(key->bytes.size()), addresses);
+  return Py_BuildValue(
+      "y#y#", key->bytes.data(), static_cast<Py_ssize_t>(key->bytes.size()),
+      reinterpret_cast<const char *>(key->addresses.data()),
+      static_cast<Py_ssize_t>(key->addresses.size() * sizeof(void *)));
 }
 
 static PyObject *outputTypes(PyObject *, PyObject *args) {
@@ -130,66 +130,51 @@ static PyObject *outputTypes(PyObject *, PyObject *args) {
                    [&](size_t index) { return wrapType(types[index]); });
 }
 
-static PyObject *start(const AttnEntry *entry, Call &call, PyObject *allocate,
-                       PyObject *stream, int numThreads) {
-  call.setExecutor(PyLong_AsVoidPtr(stream), numThreads);
-  if (PyErr_Occurred() || !call.allocateWorkspace(entry, allocate) ||
-      raised(withoutGil([&] { return attnEntryLaunch(entry, call.get()); })))
+static PyObject *launch(PyObject *, PyObject *args) {
+  const AttnEntry *entry = nullptr;
+  PyObject *inputs = nullptr, *outputs = nullptr, *allocate = nullptr,
+           *stream = nullptr, *threads = nullptr;
+  Call call;
+  if (!PyArg_ParseTuple(args, "O&O!O!OOO", readEntry, &entry, &PyTuple_Type,
+                        &inputs, &PyList_Type, &outputs, &allocate, &stream,
+                        &threads) ||
+      !call.setInputs(inputs) || !call.setOutputs(outputs) ||
+      !call.launch(entry, allocate, stream, threads))
     return nullptr;
   // Py_RETURN_NONE from the headers of Python 3.12 takes no reference, which
   // older versions need.
   return Py_NewRef(Py_None);
 }
 
-static PyObject *launch(PyObject *, PyObject *args) {
+static Shortcut *shortcutIn(PyObject *capsule) {
+  return static_cast<Shortcut *>(
+      PyCapsule_GetPointer(capsule, kShortcutCapsule));
+}
+
+static PyObject *takeShortcut(PyObject *capsule, PyObject *addresses) {
+  char *bytes = nullptr;
+  Py_ssize_t size = 0;
+  if (PyBytes_AsStringAndSize(addresses, &bytes, &size) != 0)
+    return nullptr;
+  return shortcutIn(capsule)->take({bytes, static_cast<size_t>(size)});
+}
+
+static PyObject *shortcut(PyObject *, PyObject *args) {
   const AttnEntry *entry = nullptr;
-  PyObject *inputs = nullptr;
-  PyObject *outputs = nullptr;
-  PyObject *allocate = nullptr;
-  PyObject *stream = nullptr;
-  int numThreads = 0;
-  Call call;
-  if (!PyArg_ParseTuple(args, "O&O!O!OOi", readEntry, &entry, &PyTuple_Type,
-                        &inputs, &PyList_Type, &outputs, &allocate, &stream,
-                        &numThreads) ||
-      !call.setInputs(inputs) || !call.setOutputs(outputs))
+  PyObject *inputs = nullptr, *outputs = nullptr, *places = nullptr,
+           *allocators = nullptr, *arrays = nullptr;
+  if (!PyArg_ParseTuple(args, "O&O!O!O!O!O", readEntry, &entry, &PyTuple_Type,
+                        &inputs, &PyList_Type, &outputs, &PyList_Type, &places,
+                        &PyTuple_Type, &allocators, &arrays))
     return nullptr;
-  return start(entry, call, allocate, stream, numThreads);
-}
-
-static Call *callIn(PyObject *capsule) {
-  return static_cast<Call *>(PyCapsule_GetPointer(capsule, kCallCapsule));
-}
-
-static PyObject *modelOf(PyObject *, PyObject *args) {
-  PyObject *inputs = nullptr;
-  PyObject *outputs = nullptr;
-  auto call = std::make_unique<Call>();
-  if (!PyArg_ParseTuple(args, "O!O!", &PyTuple_Type, &inputs, &PyList_Type,
-                        &outputs) ||
-      !call->setInputs(inputs) || !call->setOutputs(outputs))
+  std::unique_ptr<Shortcut> made =
+      Shortcut::make(entry, inputs, outputs, places, allocators, arrays);
+  if (!made)
     return nullptr;
-  call->keepLayouts();
-  return PyCapsule_New(call.release(), kCallCapsule,
-                       [](PyObject *capsule) { delete callIn(capsule); });
-}
-
-static PyObject *launchLike(PyObject *, PyObject *args) {
-  const AttnEntry *entry = nullptr;
-  PyObject *capsule = nullptr;
-  PyObject *addresses = nullptr;
-  PyObject *allocate = nullptr;
-  PyObject *stream = nullptr;
-  int numThreads = 0;
-  if (!PyArg_ParseTuple(args, "O&OO!OOi", readEntry, &entry, &capsule,
-                        &PyList_Type, &addresses, &allocate, &stream,
-                        &numThreads))
-    return nullptr;
-  const Call *model = callIn(capsule);
-  Call call;
-  if (!model || !call.setLike(*model, addresses))
-    return nullptr;
-  return start(entry, call, allocate, stream, numThreads);
+  Object capsule(PyCapsule_New(made.release(), kShortcutCapsule,
+                               [](PyObject *old) { delete shortcutIn(old); }));
+  static PyMethodDef take = {"take", takeShortcut, METH_O, nullptr};
+  return capsule ? PyCFunction_New(&take, capsule.get()) : nullptr;
 }
 
 PyMODINIT_FUNC PyInit__native() { // NOLINT: Python fixes the name.
@@ -203,8 +188,7 @@ PyMODINIT_FUNC PyInit__native() { // NOLINT: Python fixes the name.
       {"key_of", keyOf, METH_VARARGS, nullptr},
       {"output_types", outputTypes, METH_VARARGS, nullptr},
       {"launch", launch, METH_VARARGS, nullptr},
-      {"model_of", modelOf, METH_VARARGS, nullptr},
-      {"launch_like", launchLike, METH_VARARGS, nullptr},
+      {"shortcut", shortcut, METH_VARARGS, nullptr},
       {}};
   static PyModuleDef definition = {PyModuleDef_HEAD_INIT,  "attn_mlir._native",
                                    /*m_doc=*/nullptr,

@@ -2,6 +2,8 @@
 
 #include "Tensor.h"
 
+#include <utility>
+
 using namespace attn::python;
 
 // The headers of DLPack before 1.2, which distributions still ship, lack these.
@@ -41,7 +43,7 @@ static const T *open(PyObject *object, const char *name) {
   return static_cast<T *>(PyCapsule_GetPointer(object, name));
 }
 
-static const ExchangeTable *findExchangeTable(PyObject *type) {
+static const ExchangeTable *lookUpExchangeTable(PyObject *type) {
   static PyObject *attribute =
       PyUnicode_InternFromString("__dlpack_c_exchange_api__");
   Object capsule(PyObject_GetAttr(type, attribute));
@@ -52,6 +54,20 @@ static const ExchangeTable *findExchangeTable(PyObject *type) {
   auto *table = open<ExchangeTable>(capsule.get(), "dlpack_exchange_api");
   bool usable = table && table->version.major == 1 && table->exportBorrowed;
   return usable ? table : nullptr;
+}
+
+/// Remembers the last type that had one. A table lasts as long as the process.
+static const ExchangeTable *findExchangeTable(PyObject *type) {
+  static PyObject *lastType = nullptr;
+  static const ExchangeTable *lastTable = nullptr;
+  if (type == lastType)
+    return lastTable;
+  const ExchangeTable *table = lookUpExchangeTable(type);
+  if (table) {
+    lastTable = table;
+    Py_DecRef(std::exchange(lastType, Py_NewRef(type)));
+  }
+  return table;
 }
 
 /// PyTorch adds a view's offset to the null address of storage that has been

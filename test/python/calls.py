@@ -11,7 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import attn_mlir
-from attn_mlir import _loader
+from attn_mlir import _loader, _native
 from attn_mlir._ops import call, shortcuts
 from neighborhood_inputs import image, listed
 
@@ -333,6 +333,23 @@ def forget_calls(monkeypatch):
     """The next calls are treated as new, down to asking for their modules."""
     monkeypatch.setattr(call, "_plans", {})
     monkeypatch.setattr(shortcuts, "_shortcuts", {})
+
+
+def watch_shortcuts(monkeypatch, see):
+    """Those that are found from now on call `see` with their entry, once they have launched it."""
+    make = _native.shortcut
+
+    def make_watched(entry, *arguments):
+        take = make(entry, *arguments)
+
+        def take_and_tell(addresses):
+            results = take(addresses)
+            see(entry)
+            return results
+
+        return take_and_tell
+
+    monkeypatch.setattr(_native, "shortcut", make_watched)
 
 
 def forget_modules(monkeypatch):

@@ -1,6 +1,7 @@
 """From its third time on, an eager call may skip its Python. It gives what the long way gives."""
 
 import contextlib
+import math
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,7 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 import attn_mlir
-from attn_mlir import _native, elementwise
+from attn_mlir import _tensors, elementwise
 from attn_mlir._ops import shortcuts
 from calls import (
     CALLS,
@@ -23,6 +24,7 @@ from calls import (
     indexed_with_options,
     merge_parts,
     qkv,
+    watch_shortcuts,
 )
 from inputs import LAYOUTS
 
@@ -47,9 +49,9 @@ WITHOUT_SHORTCUT = {
 @pytest.fixture
 def taken(monkeypatch):
     """Gets an item for each launch by a shortcut."""
-    launches, launch_like = [], _native.launch_like
+    launches = []
     forget_calls(monkeypatch)
-    monkeypatch.setattr(_native, "launch_like", lambda *x: launches.append(launch_like(*x)))
+    watch_shortcuts(monkeypatch, launches.append)
     return launches
 
 
@@ -158,6 +160,50 @@ def test_no_tensor_is_kept_alive(taken):
     references = list(map(weakref.ref, tensors))
     del arguments, tensors
     assert [reference() for reference in references] == [None] * 6
+    assert len(taken) == 1
+
+
+@each_device
+def test_results_are_like_any_other_tensors(device, taken):
+    arguments = qkv(device, length=4)
+    *_, out = (attn_mlir.dense(**arguments) for _ in range(3))
+    with torch.inference_mode():
+        inferred = attn_mlir.dense(**arguments)
+    assert (out.is_inference(), inferred.is_inference()) == (False, True)
+    assert out.untyped_storage().resizable()
+    assert out.device == arguments["q"].device
+    assert len(taken) == 2
+
+
+@pytest.mark.gpu
+def test_results_stay_on_their_gpu_while_another_is_current(taken, monkeypatch):
+    arguments = qkv("cuda", length=4)
+    *_, expected = (attn_mlir.skip_list(**arguments) for _ in range(2))
+    monkeypatch.setattr(_tensors, "_current_gpu", lambda: 1)
+    monkeypatch.setattr(_tensors, "_guards", None)
+    assert_same(attn_mlir.skip_list(**arguments), expected)
+    assert len(taken) == 1
+
+
+@pytest.mark.parametrize("granted", [0, 1, 2])
+def test_memory_may_run_out(granted, taken, monkeypatch):
+    """The call has two results and a workspace."""
+    empty, left = _tensors._empty, [math.inf]
+
+    def empty_while_any_is_left(*layout):
+        left[0] -= 1
+        if left[0] < 0:
+            raise torch.OutOfMemoryError("none is left")
+        return empty(*layout)
+
+    monkeypatch.setattr(_tensors, "_empty", empty_while_any_is_left)
+    arguments = qkv("cpu", length=4)
+    *_, expected = (attn_mlir.skip_list(**arguments) for _ in range(2))
+    left[0] = granted
+    with pytest.raises(torch.OutOfMemoryError, match="none is left"):
+        attn_mlir.skip_list(**arguments)
+    left[0] = 3
+    assert_same(attn_mlir.skip_list(**arguments), expected)
     assert len(taken) == 1
 
 

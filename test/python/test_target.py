@@ -1,6 +1,5 @@
 """Who picks the target, and where it runs."""
 
-import functools
 import shutil
 import subprocess
 import sys
@@ -14,6 +13,7 @@ import torch
 import attn_mlir
 from attn_mlir import _loader, _native
 from attn_mlir._target import Target
+from calls import forget_calls, watch_shortcuts
 from places import on_each_gpu_target
 
 Q = torch.ones(1, 1, 4, 16)
@@ -24,12 +24,14 @@ _last = threading.local()
 
 @pytest.fixture(autouse=True)
 def _launches_are_noted(monkeypatch):
-    def note(launch, entry, *arguments):
-        _last.entry = entry
-        launch(entry, *arguments)
+    launch = _native.launch
 
-    for name in "launch", "launch_like":
-        monkeypatch.setattr(_native, name, functools.partial(note, getattr(_native, name)))
+    def note(entry):
+        _last.entry = entry
+
+    monkeypatch.setattr(_native, "launch", lambda entry, *rest: note(entry) or launch(entry, *rest))
+    forget_calls(monkeypatch)
+    watch_shortcuts(monkeypatch, note)
 
 
 def attend(q=Q):

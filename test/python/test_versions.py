@@ -20,6 +20,7 @@ def use_public_names(monkeypatch):
     for name in PRIVATE:
         monkeypatch.setattr(registry, name, public[name])
     monkeypatch.setattr(shortcuts, "is_observed", public["is_observed"])
+    monkeypatch.setattr(_tensors, "_empty", _tensors._empty_anywhere)
     for module in call, _tensors:
         monkeypatch.setattr(module, "tensors_on", _tensors._TensorsInCapsules)
     forget_calls(monkeypatch)
@@ -36,6 +37,7 @@ def test_a_function_is_kept_only_if_its_trial_passes(trial, chosen):
 def test_this_pytorch_takes_the_quick_way():
     assert [getattr(observers, name).__name__ for name in PRIVATE] == PRIVATE
     assert _tensors.tensors_on is _tensors.Tensors
+    assert _tensors._empty is not _tensors._empty_anywhere
 
 
 @each_call("dense_options", "merge")

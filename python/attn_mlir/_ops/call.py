@@ -2,7 +2,6 @@
 
 import abc
 import dataclasses
-import functools
 import threading
 from collections.abc import Callable, Hashable
 from typing import Any, ClassVar, NamedTuple
@@ -137,10 +136,4 @@ def _make_plan(call: Call) -> _Plan:
     outputs = call.allocate()
     tensors = tensors_on(outputs[0].device)
     *_, entry = load(call.source(), call.target_on(tensors)).values()
-    return _Plan(entry, tensors, [allocator(output) for output in outputs], call.arrange(outputs))
-
-
-def allocator(like: Tensor) -> Callable[[], Tensor]:
-    return functools.partial(
-        torch.empty_strided, like.shape, like.stride(), dtype=like.dtype, device=like.device
-    )
+    return _Plan(entry, tensors, list(map(tensors.allocator, outputs)), call.arrange(outputs))

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import torch
-from torch import Tensor
+from torch import _C, Tensor
 from torch.autograd import forward_ad, profiler
+from torch.compiler import is_dynamo_compiling
 
 from attn_mlir._versions import if_it_passes
 
@@ -43,13 +44,13 @@ def _some_tensor_wants_gradient(arguments: Arguments) -> bool:
 def wants_gradient(arguments: Arguments) -> bool:
     """For arguments from the dispatcher alone: this looks into lists, but not into tuples."""
     return forward_ad._current_level >= 0 or (
-        torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments)
+        torch.is_grad_enabled() and _C._any_requires_grad(*arguments)
     )
 
 
 def _keys(*names: str) -> DispatchKeySet:
-    first, *others = (getattr(torch._C.DispatchKey, name) for name in names)
-    return functools.reduce(torch._C.DispatchKeySet.add, others, torch._C.DispatchKeySet(first))
+    first, *others = (getattr(_C.DispatchKey, name) for name in names)
+    return functools.reduce(_C.DispatchKeySet.add, others, _C.DispatchKeySet(first))
 
 
 @functools.cache
@@ -71,11 +72,11 @@ def _sees_observers(test: Callable[[], bool]) -> bool:
 def is_observed() -> bool:
     """Whether a tracer, mode or transform, autocast, the profiler or forward AD may be at work."""
     return (
-        torch.compiler.is_dynamo_compiling()
+        is_dynamo_compiling()
         # Dispatch modes, torch.func and the JIT's tracer each add a key to those of their thread.
-        or _has_unusual_key(torch._C._dispatch_tls_local_include_set().raw_repr())
-        or torch._C._is_torch_function_mode_enabled()
-        or torch._C._is_any_autocast_enabled()
+        or _has_unusual_key(_C._dispatch_tls_local_include_set().raw_repr())
+        or _C._is_torch_function_mode_enabled()
+        or _C._is_any_autocast_enabled()
         or profiler._is_profiler_enabled
         or forward_ad._current_level >= 0
     )
@@ -83,8 +84,8 @@ def is_observed() -> bool:
 
 @functools.cache
 def _only_backend_remains(raw_keys: int) -> bool:
-    keys = torch._C.DispatchKeySet.from_raw_repr(raw_keys) & torch._C._after_autograd_keyset
-    return keys.highestPriorityTypeId() in (torch._C.DispatchKey.CPU, torch._C.DispatchKey.CUDA)
+    keys = _C.DispatchKeySet.from_raw_repr(raw_keys) & _C._after_autograd_keyset
+    return keys.highestPriorityTypeId() in (_C.DispatchKey.CPU, _C.DispatchKey.CUDA)
 
 
 def _sees_subclasses(test: Callable[[DispatchKeySet], bool]) -> bool:
@@ -111,5 +112,5 @@ def _escapes_autograd(redispatch: Callable[..., Any]) -> bool:
 @if_it_passes(_escapes_autograd, otherwise=_drop_first_key)
 def past_autograd(op: OpOverload[..., Any], keys: DispatchKeySet, arguments: Arguments) -> Any:
     """Hands a call from its autograd kernel to whatever comes next."""
-    with torch._C._AutoDispatchBelowAutograd():
-        return op.redispatch(keys & torch._C._after_autograd_keyset, *arguments)
+    with _C._AutoDispatchBelowAutograd():
+        return op.redispatch(keys & _C._after_autograd_keyset, *arguments)

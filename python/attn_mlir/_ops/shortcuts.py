@@ -7,42 +7,23 @@ needs only new results, and that launch at other addresses.
 
 import functools
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import torch
 from torch import Tensor
 
 from attn_mlir import _native
-from attn_mlir._ops.call import PLAIN_TENSORS, Launched, allocator, log
+from attn_mlir._ops.call import PLAIN_TENSORS, Launched, log
 from attn_mlir._ops.observers import is_observed, tensors_in
 from attn_mlir._target import scope
-from attn_mlir._tensors import Tensors
 
 _MAX_SHORTCUTS = 4096
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
-
-class _Shortcut(NamedTuple):
-    entry: "_native.Handle"
-    model: "_native.Handle"
-    tensors: Tensors
-    places: list[tuple[int, int]]
-    """For each input, the tensor among the arguments that holds it, and at how many bytes."""
-    allocators: list[Callable[[], Tensor]]
-    returns_tuple: bool
-
-    def take(self, addresses: tuple[int, ...]) -> Tensor | tuple[Tensor, ...]:
-        moved = [addresses[number] + offset for number, offset in self.places]
-        results = []
-        for allocate in self.allocators:
-            results.append(result := allocate())
-            moved.append(result.data_ptr())
-        on = self.tensors
-        _native.launch_like(self.entry, self.model, moved, on.workspace, on.stream(), on.threads())
-        return tuple(results) if self.returns_tuple else results[0]
-
+_Shortcut = Callable[[bytes], Any]
+"""Takes the addresses of a call's tensors, and returns its results."""
 
 # True after a key's first call, since many never have a second; False if there is no shortcut.
 _shortcuts: dict[Hashable, _Shortcut | bool] = {}
@@ -64,8 +45,8 @@ def with_shortcut(function: Callable[_P, _R]) -> Callable[_P, _R]:
         settings = scope.target, _native.environment_target(), torch.get_default_dtype()
         key = (function, settings, layouts, *keywords)
         known = _shortcuts.get(key)
-        if isinstance(known, _Shortcut):
-            return known.take(addresses)  # type: ignore[return-value]
+        if callable(known):
+            return known(addresses)  # type: ignore[no-any-return]
         if known is None:
             if len(_shortcuts) >= _MAX_SHORTCUTS:
                 _shortcuts.clear()
@@ -100,8 +81,9 @@ def _find_shortcut(
         if (place := _place_of(tensor, arguments)) is None:
             return None
         places.append(place)
-    model, allocators = _native.model_of(inputs, outputs), list(map(allocator, results))
-    return _Shortcut(entry, model, tensors, places, allocators, isinstance(returned, tuple))
+    allocators = tuple(map(tensors.allocator, results))
+    take = _native.shortcut(entry, inputs, outputs, places, allocators, tensors)
+    return take if isinstance(returned, tuple) else lambda addresses: take(addresses)[0]
 
 
 def _is_all_of(result: object, output: Tensor) -> bool:
