@@ -12,6 +12,7 @@
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Host.h"
+#include "llvm/Transforms/Utils/Cloning.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
 
 #include <mutex>
@@ -101,9 +102,10 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine,
   passes.run(module, modules);
 }
 
-static llvm::Expected<std::string>
-emit(llvm::Module &module, const llvm::Triple &triple, StringRef cpu,
-     StringRef features, const Effort &effort, llvm::CodeGenFileType kind) {
+static llvm::Expected<std::string> emit(
+    llvm::Module &module, const llvm::Triple &triple, StringRef cpu,
+    StringRef features, const Effort &effort, llvm::CodeGenFileType kind,
+    function_ref<void()> onceOptimized = [] {}) {
   initializeBackEnds();
   std::string problem;
   const llvm::Target *backEnd =
@@ -118,6 +120,7 @@ emit(llvm::Module &module, const llvm::Triple &triple, StringRef cpu,
   module.setTargetTriple(triple);
   module.setDataLayout(machine->createDataLayout());
   optimize(module, *machine, effort);
+  onceOptimized();
 
   SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
@@ -171,6 +174,11 @@ emitHostObject(llvm::Module &module, const Target &target, bool emulated) {
               llvm::CodeGenFileType::ObjectFile);
 }
 
+static bool isKernel(const llvm::Function &function) {
+  return !function.isDeclaration() &&
+         function.getCallingConv() == llvm::CallingConv::PTX_Kernel;
+}
+
 static llvm::Error linkLibdevice(llvm::Module &module) {
   StringRef bitcode(attnLibdeviceBegin, attnLibdeviceEnd - attnLibdeviceBegin);
   auto libdevice =
@@ -183,19 +191,47 @@ static llvm::Error linkLibdevice(llvm::Module &module) {
                                 llvm::Linker::LinkOnlyNeeded))
     return llvm::createStringError("libdevice could not be linked");
   for (llvm::Function &function : module)
-    if (!function.isDeclaration() &&
-        function.getCallingConv() != llvm::CallingConv::PTX_Kernel)
+    if (!function.isDeclaration() && !isKernel(function))
       function.setLinkage(llvm::GlobalValue::InternalLinkage);
   return llvm::Error::success();
 }
 
-llvm::Expected<std::string> emitPtx(llvm::Module &module,
-                                    const Target &target) {
+/// A memref is passed as all of its sizes and strides, of which a kernel reads
+/// few. Without the rest, a short call ends about half a microsecond sooner.
+/// Returns the parameters that stay.
+static SmallVector<int32_t> dropUnusedParameters(llvm::Function &kernel) {
+  SmallVector<int32_t> kept;
+  llvm::ValueToValueMapTy dropped;
+  for (llvm::Argument &parameter : kernel.args()) {
+    if (parameter.use_empty())
+      dropped[&parameter] = llvm::PoisonValue::get(parameter.getType());
+    else
+      kept.push_back(static_cast<int32_t>(parameter.getArgNo()));
+  }
+  llvm::CloneFunction(&kernel, dropped)->takeName(&kernel);
+  kernel.eraseFromParent();
+  return kept;
+}
+
+llvm::Expected<Ptx> emitPtx(llvm::Module &module, const Target &target) {
   if (llvm::Error error = linkLibdevice(module))
     return error;
-  return emit(module, llvm::Triple("nvptx64-nvidia-cuda"), target.chip,
-              target.features, kGpuKernels,
-              llvm::CodeGenFileType::AssemblyFile);
+  Ptx ptx;
+  auto pruneKernels = [&] {
+    for (llvm::Function *function :
+         llvm::to_vector(llvm::make_pointer_range(module))) {
+      std::string name = function->getName().str();
+      if (isKernel(*function))
+        ptx.parameters[name] = dropUnusedParameters(*function);
+    }
+  };
+  if (llvm::Error error =
+          emit(module, llvm::Triple("nvptx64-nvidia-cuda"), target.chip,
+               target.features, kGpuKernels,
+               llvm::CodeGenFileType::AssemblyFile, pruneKernels)
+              .moveInto(ptx.text))
+    return error;
+  return ptx;
 }
 
 } // namespace mlir::attn

@@ -125,7 +125,9 @@ def ConvertKernelsToLLVMPass : Pass<"convert-kernels-to-llvm", "gpu::GPUModuleOp
 def ConvertKernelsToBinaryPass : Pass<"convert-kernels-to-binary", "ModuleOp"> {
   let summary = "Internal: compile kernels to PTX and, if ptxas is found, a cubin";
   let description = [{
-    The cubin's properties hold each kernel's registers, spills and notes.
+    The cubin's properties hold each kernel's registers, spills and notes. A
+    kernel loses the parameters that it does not use, and its launches say which
+    are left.
   }];
   let options = [
     Option<"target", "target", "std::string", "\"sm_90a\"", "The GPU target">];

@@ -28,6 +28,10 @@ inline constexpr StringLiteral kTileAttr = "attn.tile";
 /// On a launch whose kernel itself waits for the one before it.
 inline constexpr StringLiteral kOverlapsAttr = "attn.overlaps";
 
+/// On a launch whose kernel takes only some of its parameters: their places,
+/// where each field of a memref counts as one.
+inline constexpr StringLiteral kParametersAttr = "attn.parameters";
+
 /// On a module whose kernels are host functions, for the emulator.
 inline constexpr StringLiteral kEmulatedAttr = "attn.emulated";
 

@@ -26,8 +26,15 @@ void initializeBackEnds();
 llvm::Expected<std::string> emitHostObject(llvm::Module &module,
                                            const Target &target, bool emulated);
 
-/// Links in what the module needs of libdevice.
-llvm::Expected<std::string> emitPtx(llvm::Module &module, const Target &target);
+struct Ptx {
+  std::string text;
+  /// For each kernel, the places of the parameters that it keeps.
+  llvm::StringMap<SmallVector<int32_t>> parameters;
+};
+
+/// Links in what the module needs of libdevice, and drops the parameters that a
+/// kernel does not use.
+llvm::Expected<Ptx> emitPtx(llvm::Module &module, const Target &target);
 
 /// What ptxas says of one kernel.
 struct KernelReport {

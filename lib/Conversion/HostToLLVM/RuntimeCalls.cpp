@@ -3,6 +3,7 @@
 #include "Host.h"
 #include "attn/Dialect/Ptx/IR/Ptx.h"
 #include "attn/Dialect/Tile/IR/Tile.h"
+#include "attn/Support/Entries.h"
 
 #include "mlir/Conversion/LLVMCommon/Pattern.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -79,17 +80,17 @@ struct LowerLaunch : ConvertOpToLLVMPattern<gpu::LaunchFuncOp> {
   matchAndRewrite(gpu::LaunchFuncOp op, OpAdaptor operands,
                   ConversionPatternRewriter &rewriter) const override {
     ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+    auto kept = op->getAttrOfType<DenseI32ArrayAttr>(kParametersAttr);
+    int32_t place = 0;
     SmallVector<Value> parameters;
     for (auto [original, converted] :
          llvm::zip(op.getKernelOperands(), operands.getKernelOperands())) {
       // The only pointer is to a tensor map, which is passed by value.
-      if (isa<LLVM::LLVMPointerType>(original.getType())) {
-        parameters.push_back(converted);
-        continue;
-      }
+      bool isMap = isa<LLVM::LLVMPointerType>(original.getType());
       for (Value part : getTypeConverter()->promoteOperands(
                b.getLoc(), ValueRange(original), ValueRange(converted), b))
-        parameters.push_back(packIntoSlots(b, part));
+        if (!kept || llvm::is_contained(kept.asArrayRef(), place++))
+          parameters.push_back(isMap ? part : packIntoSlots(b, part));
     }
     callRuntime(b, "attnRtLaunch",
                 {createI64(b, numbers.lookup(op)), operands.getGridSizeX(),

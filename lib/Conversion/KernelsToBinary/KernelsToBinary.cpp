@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "attn/Conversion/Passes.h"
+#include "attn/Support/Entries.h"
 #include "attn/Target/CodeGen.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -34,13 +35,23 @@ static DictionaryAttr reportsOf(Builder &b, const Cubin &cubin) {
   return b.getDictionaryAttr(kernels);
 }
 
+static void markLaunches(gpu::GPUModuleOp kernels, const Ptx &ptx) {
+  kernels->getParentOp()->walk([&](gpu::LaunchFuncOp launch) {
+    if (launch.getKernelModuleName() == kernels.getName())
+      launch->setAttr(kParametersAttr,
+                      DenseI32ArrayAttr::get(
+                          launch.getContext(),
+                          ptx.parameters.lookup(launch.getKernelName())));
+  });
+}
+
 static LogicalResult compile(gpu::GPUModuleOp kernels, const Target &target) {
   llvm::LLVMContext context;
   std::unique_ptr<llvm::Module> module =
       translateModuleToLLVMIR(kernels, context);
   if (!module)
     return failure();
-  llvm::Expected<std::string> ptx = emitPtx(*module, target);
+  llvm::Expected<Ptx> ptx = emitPtx(*module, target);
   if (!ptx)
     return emitError(kernels.getLoc(), llvm::toString(ptx.takeError()));
 
@@ -49,7 +60,7 @@ static LogicalResult compile(gpu::GPUModuleOp kernels, const Target &target) {
       b.getContext(), 3, "nvptx64-nvidia-cuda", target.chip, target.features);
   SmallVector<Attribute> objects;
   if (std::string ptxas = findPtxas(); !ptxas.empty()) {
-    llvm::Expected<Cubin> cubin = assemble(ptxas, *ptx, target);
+    llvm::Expected<Cubin> cubin = assemble(ptxas, ptx->text, target);
     if (!cubin)
       return emitError(kernels.getLoc(), llvm::toString(cubin.takeError()));
     objects.push_back(gpu::ObjectAttr::get(chip, gpu::CompilationTarget::Binary,
@@ -57,9 +68,10 @@ static LogicalResult compile(gpu::GPUModuleOp kernels, const Target &target) {
                                            reportsOf(b, *cubin)));
   }
   objects.push_back(gpu::ObjectAttr::get(chip, gpu::CompilationTarget::Assembly,
-                                         b.getStringAttr(*ptx)));
+                                         b.getStringAttr(ptx->text)));
   gpu::BinaryOp::create(b, kernels.getLoc(), kernels.getName(),
                         /*offloadingHandler=*/nullptr, objects);
+  markLaunches(kernels, *ptx);
   kernels.erase();
   return success();
 }
