@@ -28,3 +28,22 @@ func.func @points(%at: !positions, %offsets: !pairs, %logits: !samples, %values:
       tau(%tau : f32) nearest(%table : !table) grid(%side, %side) outs(%empty : !tokens) -> !tokens
   return %out : !tokens
 }
+
+// With rows of 64 bytes, a block has 32 of one head. If the heads pair up, it has 16 of each of two.
+!narrow = tensor<1x16x?x32xf16>
+!narrowPairs = tensor<1x16x?x4x2xf32>
+!narrowSamples = tensor<1x16x?x4xf32>
+
+// CHECK-LABEL: func.func @narrow(
+// CHECK:         %[[ODD:.*]] = arith.remui %[[HEADS:.*]], %c2
+// CHECK:         %[[EVEN:.*]] = arith.cmpi eq, %[[ODD]], %c0
+// CHECK:         %[[BITS:.*]] = arith.select %[[EVEN]], %c1, %c0
+// CHECK-DAG:     arith.shrui %[[HEADS]], %[[BITS]]
+// CHECK-DAG:     arith.shrui %c32, %[[BITS]]
+func.func @narrow(%values: !narrow, %shapes: tensor<1x2xi64>, %at: !narrowPairs,
+                  %weights: !narrowSamples, %empty: !narrow) -> !narrow {
+  %out = attn.deformable
+      ins(%values, %shapes, %at, %weights : !narrow, tensor<1x2xi64>, !narrowPairs, !narrowSamples)
+      outs(%empty : !narrow) -> !narrow
+  return %out : !narrow
+}

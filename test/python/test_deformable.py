@@ -50,6 +50,13 @@ def test_queries_and_heads(device, queries, heads):
     check(maps(device, queries=queries, heads=heads))
 
 
+@pytest.mark.memcheck
+@pytest.mark.parametrize("heads", [4, 16])
+def test_heads_that_share_a_cache_line(device, heads):
+    """Eight of these fill one, and a block takes them together only if none is left over."""
+    check(maps(device, FP32, 1, queries=17, heads=heads))
+
+
 @pytest.mark.too_large_to_emulate
 @cases("dtype channels", [(FP32, 32)], wide=[(FP16, 32)])
 def test_maps_of_a_detector(device, dtype, channels):

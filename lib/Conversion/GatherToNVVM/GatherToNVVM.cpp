@@ -94,13 +94,13 @@ static Team teamForRounds(const Gather &gather, const Team &whole) {
 }
 
 static void convert(Emitter &e, GatherOp op, const Team &whole,
-                    const Target &) {
+                    int64_t registers) {
   Gather gather(op);
   Team team = teamForRounds(gather, whole);
   Value values = Addressable::forReadingChunks(e, op.getValues());
   Addressable out = Addressable::forWriting(e, op.getOut());
   team.launch("gather", op.getOut(), [&](RowPlace query) {
-    team.allowRowsInFlight(kRegisters);
+    team.allowRowsInFlight(registers);
     Exprs zeros(team.getLaneChannels(), e.f32(0));
     Exprs total = e.loop(
         0, Round::count(e, gather, team), zeros,
@@ -118,7 +118,7 @@ static void convert(Emitter &e, GatherOp op, const Team &whole,
 }
 
 static void convert(Emitter &e, GatherBackwardOp op, const Team &whole,
-                    const Target &target) {
+                    int64_t registers) {
   Gather gather(op);
   Team team = teamForRounds(gather, whole);
   Value values = Addressable::forReadingChunks(e, op.getValues());
@@ -127,8 +127,6 @@ static void convert(Emitter &e, GatherBackwardOp op, const Team &whole,
   if (op.getDeterministic())
     fixedPoint.emplace(e, values);
 
-  // A long region spills a little.
-  int64_t registers = target.maySpill() ? kRegisters : 2 * kRegisters;
   team.launch("samples", dout, [&](RowPlace query) {
     team.allowRowsInFlight(registers);
     Exprs gradient = team.load(dout, query);
@@ -160,6 +158,9 @@ static void convert(Emitter &e, GatherBackwardOp op, const Team &whole,
 
 template <typename Op>
 static LogicalResult convertAll(Operation *root, const Target &target) {
+  // The gradient of a long region spills a little.
+  bool needsRoom = std::is_same_v<Op, GatherBackwardOp> && !target.maySpill();
+  int64_t registers = needsRoom ? 2 * kRegisters : kRegisters;
   for (Op op : collect<Op>(root)) {
     if (!op.hasPureBufferSemantics() ||
         !isa<FunctionOpInterface>(op->getParentOp()))
@@ -175,7 +176,7 @@ static LogicalResult convertAll(Operation *root, const Target &target) {
                                     Gather(op).getElements())))
       return failure();
     Emitter e(op);
-    convert(e, op, Team(e, op.getValues(), target.getAtomicWidth()), target);
+    convert(e, op, Team(e, op.getValues(), target.getAtomicWidth()), registers);
     op.erase();
   }
   return success();

@@ -38,22 +38,35 @@ Team Team::halved() const {
 
 int64_t Team::getRowBytes() const { return chunks * size * kChunkBytes; }
 
+/// Rows of one head that are shorter than a cache line all lie in the same
+/// banks of L1. So teams take turns at as many heads as fill a line, if that
+/// divides `heads`. Returns the logarithm of their number.
+Expr Team::findHeadBits(Expr heads) const {
+  constexpr int64_t kLineBytes = 128;
+  int64_t inLine = std::max<int64_t>(kLineBytes / getRowBytes(), 1);
+  return select(heads % inLine == 0, e.index(llvm::Log2_64(inLine)), 0);
+}
+
 void Team::launch(StringRef purpose, Value like,
                   function_ref<void(RowPlace)> body) {
   Exprs shape = e.dims(like);
-  int64_t teams = kThreads / size;
-  Expr tileCount = ceilDiv(shape[kRow], teams), rows = shape[kRow].toI32();
-  Expr blocks = shape[kBatch] * tileCount * shape[kRowHead];
+  Expr headBits = findHeadBits(shape[kRowHead]);
+  Expr groupCount = shape[kRowHead] >> headBits;
+  Expr tileCount = ceilDiv(shape[kRow], e.index(kThreads / size) >> headBits);
+  Expr blocks = shape[kBatch] * tileCount * groupCount;
   cf::AssertOp::create(
       e, blocks <= INT32_MAX,
       "a gather takes fewer than 2^31 tiles of rows in one call");
-  Divisor heads(shape[kRowHead]), tiles(tileCount);
+  Divisor groups(groupCount), tiles(tileCount);
+  Expr rows = shape[kRow].toI32(), bits = headBits.toI32();
   outlineKernel(e, purpose, blocks, kThreads, [&] {
     Expr thread = e(gpu::ThreadIdOp::create(e, gpu::Dimension::x)).toI32();
-    auto [rest, head] =
-        heads.divide(e(gpu::BlockIdOp::create(e, gpu::Dimension::x)).toI32());
+    auto [rest, group] =
+        groups.divide(e(gpu::BlockIdOp::create(e, gpu::Dimension::x)).toI32());
     auto [batch, tile] = tiles.divide(rest);
-    Expr row = tile * teams + thread / size;
+    Expr team = thread / size, inTile = team >> bits;
+    Expr row = tile * (e.i32(kThreads / size) >> bits) + inTile;
+    Expr head = (group << bits) + team - (inTile << bits);
     join(thread);
     real = row < rows;
     body({batch, min(row, rows - 1), head});

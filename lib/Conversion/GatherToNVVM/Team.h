@@ -1,8 +1,8 @@
 //===- Team.h - The threads that share a row --------------------*- C++ -*-===//
 //
 // A few neighbouring lanes work on one row of channels, 16 bytes each. A block
-// has consecutive rows of one head, whose taps mostly fall in the same cache
-// lines.
+// has consecutive rows of one head, or of a few, whose taps mostly fall in the
+// same cache lines.
 //
 //===----------------------------------------------------------------------===//
 
@@ -67,6 +67,8 @@ public:
   Exprs collect(Value sums, RowPlace place) const;
 
 private:
+  Expr findHeadBits(Expr heads) const;
+
   /// The first channel of one of the lane's chunks.
   Expr firstChannel(int64_t chunk) const {
     return (member + chunk * size) * chunkChannels;
