@@ -23,8 +23,10 @@
 namespace mlir::attn {
 
 /// A held channel costs a thread a quarter of a register.
-static constexpr Schedule holding(Schedule schedule, int64_t channels) {
+static constexpr Schedule holding(Schedule schedule, int64_t channels,
+                                  int64_t forValues = 0) {
   schedule.heldChannels = channels;
+  schedule.heldChannelsForValues = forValues;
   return schedule;
 }
 
@@ -61,6 +63,9 @@ static constexpr Schedule kHopperReads[] = {
   {128, 2, 128,  64, 2, 4, true,  false, true},  // 224 KiB, 112 registers
   {256, 2, 128,  32, 1, 2, false, false, false}, // 128 KiB, 152 registers
 };
+// A search holds no values and no output, which leaves registers for a fourth warpgroup.
+static constexpr Schedule kHopperSearch =
+  { 64, 4, 256,  96, 2, 2, true,  false, false}; // 88 KiB, 48 registers
 
 // On Blackwell a warpgroup owns 128 queries, and a thread holds k registers of
 // scores and none of output. Each row of tensor memory has 512 cells, for
@@ -150,7 +155,7 @@ static constexpr Schedule kAmpereKeys[] = {
 static constexpr Schedule kAmpereKeysPlain[] = {
   { 64, 2, 128, 128, 1, 1},                             // 97 KiB, 192 registers
   kAmpereKeys[1],
-  holding(kAmpereKeys[2], 192),                         // 97 KiB, 208 registers
+  holding(kAmpereKeys[2], 192, 256),                    // 97 KiB, 208 registers
 };
 // Blackwell's backward takes the way of Ampere. The cost of a spill is not
 // measured there, so regions get the room to have none.
@@ -265,13 +270,11 @@ Schedule adaptToSearch(Schedule schedule) {
     schedule.keyStages *= 2;
     return schedule;
   }
-  schedule.cacheBytes = int64_t{1} << 30;
-  // It holds no output, which leaves registers for a fourth warpgroup.
   if (schedule.warpgroups == 3) {
-    schedule.warpgroups = 4;
-    schedule.queries = 256;
-    schedule.keys = 96;
+    schedule = kHopperSearch;
+    schedule.generation = Generation::Hopper;
   }
+  schedule.cacheBytes = int64_t{1} << 30;
   return schedule;
 }
 

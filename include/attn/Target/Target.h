@@ -47,6 +47,8 @@ struct Schedule {
   /// How many channels of the block's own queries or keys stay in registers, so
   /// that its steps read less of shared memory.
   int64_t heldChannels = 0;
+  /// Likewise in a kernel for dv alone, which has one product fewer.
+  int64_t heldChannelsForValues = 0;
   /// See `tile.streams` in the tile dialect.
   bool streams = false;
   /// Every target can take the way of Ampere.

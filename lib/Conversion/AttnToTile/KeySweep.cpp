@@ -139,10 +139,9 @@ private:
                     keys.box.getSides());
     PairTile pairs(operands, regions, keys, /*transposed=*/true);
     Value q = loadQueries(operands.q, queries, shape.keyGradient);
-    // Without v's product, there are registers for all of k.
-    int64_t held =
-        v || schedule.heldChannels == 0 ? schedule.heldChannels : kMaxHeadSize;
-    Value products = dotRows(e, shape.pairs, k, q, held);
+    Value products =
+        dotRows(e, shape.pairs, k, q,
+                v ? schedule.heldChannels : schedule.heldChannelsForValues);
     Value dout = loadQueries(operands.out, queries, shape.valueGradient);
     Value dots = v ? dotRows(e, shape.pairs, v, dout) : zeros(shape.pairs);
     Value statistics = loadStatistics(queries);

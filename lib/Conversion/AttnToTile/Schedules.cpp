@@ -85,6 +85,7 @@ static LogicalResult applyOverrides(OnlineOpInterface op, Schedule &schedule,
   read("fused", schedule.fused);
   read("values_first", schedule.valuesFirst);
   read("held_channels", schedule.heldChannels);
+  read("held_channels_for_values", schedule.heldChannelsForValues);
   read("streams", schedule.streams);
   read("resident_blocks", schedule.residentBlocks);
   read("cache_bytes", schedule.cacheBytes);

@@ -3,6 +3,7 @@
 #include "PtxToLLVM.h"
 
 #include "attn/Dialect/Ptx/IR/Ptx.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -140,7 +141,7 @@ static LogicalResult lowerEvictFirst(ptx::EvictFirstOp op,
 
 static LogicalResult lowerZeros(ptx::ZerosOp op, PatternRewriter &rewriter) {
   constexpr StringLiteral kName = "attn_zeros";
-  constexpr unsigned kBytes = 1024, kGlobalSpace = 1;
+  constexpr unsigned kBytes = 1024;
   Operation *module = SymbolTable::getNearestSymbolTable(op);
   auto zeros =
       cast_or_null<LLVM::GlobalOp>(SymbolTable::lookupSymbolIn(module, kName));
@@ -152,7 +153,7 @@ static LogicalResult lowerZeros(ptx::ZerosOp op, PatternRewriter &rewriter) {
         LLVM::LLVMArrayType::get(rewriter.getI8Type(), kBytes),
         /*isConstant=*/true, LLVM::Linkage::Internal, kName,
         rewriter.getStringAttr(std::string(kBytes, 0)), /*alignment=*/16,
-        kGlobalSpace);
+        static_cast<unsigned>(NVVM::NVVMMemorySpace::Global));
   }
   Value pointer = LLVM::AddressOfOp::create(rewriter, op.getLoc(), zeros);
   rewriter.replaceOpWithNewOp<LLVM::PtrToIntOp>(op, op.getType(), pointer);

@@ -8,14 +8,23 @@ Expr countSequences(Emitter &e, OnlineOpInterface op) {
   return e.dim(op.getOffsets().front(), 0) - 1;
 }
 
+static Expr readOffset(Value offsets, Expr tokens, Expr number) {
+  return clamp(number.getEmitter().read(offsets, number), 0, tokens);
+}
+
+Expr getSequenceLength(Value offsets, Expr tokens, Expr number) {
+  Expr start = readOffset(offsets, tokens, number);
+  return max(readOffset(offsets, tokens, number + 1) - start, 0);
+}
+
 /// Where a sequence starts, for a number from -1 to B + 1.
 static Expr startOf(OnlineOpInterface op, TokenKind kind, Expr number) {
   Emitter &e = number.getEmitter();
   Expr count = countSequences(e, op).toI32();
   Expr tokens = countTokens(e, op, kind).toI32();
-  Expr offset = e.read(op.getOffsets()[kind], clamp(number, 0, count));
-  return select(number < 0, 0,
-                select(number > count, tokens, clamp(offset, 0, tokens)));
+  Expr offset =
+      readOffset(op.getOffsets()[kind], tokens, clamp(number, 0, count));
+  return select(number < 0, 0, select(number > count, tokens, offset));
 }
 
 static Sequence getSequence(OnlineOpInterface op, Expr number) {

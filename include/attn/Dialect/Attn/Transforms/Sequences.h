@@ -40,6 +40,10 @@ inline Expr countTokens(Emitter &e, OnlineOpInterface op, TokenKind kind) {
 /// An index: B.
 Expr countSequences(Emitter &e, OnlineOpInterface op);
 
+/// For a region, whose reads are clamped. `tokens` counts those of all
+/// sequences.
+Expr getSequenceLength(Value offsets, Expr tokens, Expr number);
+
 Sequence findSequenceOfToken(OnlineOpInterface op, TokenKind kind, Expr token);
 Sequence findSequenceOfBlock(OnlineOpInterface op, TokenKind kind, Expr block,
                              int64_t size);

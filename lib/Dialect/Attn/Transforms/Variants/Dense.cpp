@@ -30,16 +30,9 @@ static std::function<Expr(Expr)> getShifts(Emitter &e, Op op) {
       // Counted here, so that the regions capture numbers and not q and k.
       std::array tokens{e.dim(op.getQuery(), kToken).toI32(),
                         e.dim(op.getKey(), kToken).toI32()};
-      return [&e, tokens, offsets = op.getOffsets()](Expr b) {
-        auto lengthOf = [&](TokenKind kind) {
-          auto offsetOf = [&](Expr n) {
-            return clamp(e.read(offsets[kind], n), 0, tokens[kind]);
-          };
-          Expr start = offsetOf(b);
-          return max(offsetOf(b + 1) - start, 0);
-        };
-        Expr keys = lengthOf(kKeys);
-        return keys - lengthOf(kQueries);
+      return [tokens, offsets = op.getOffsets()](Expr b) {
+        Expr keys = getSequenceLength(offsets[kKeys], tokens[kKeys], b);
+        return keys - getSequenceLength(offsets[kQueries], tokens[kQueries], b);
       };
     }
   return [shift = getShift(e, op)](Expr) { return shift; };
