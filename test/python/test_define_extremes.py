@@ -21,6 +21,13 @@ FUNCTIONS = {
 VARIANT = attn_mlir.define(**FUNCTIONS)
 
 
+def is_causal(b, h, i, j, shift):
+    return j <= i + shift
+
+
+CAUSAL = attn_mlir.define(mask=is_causal)
+
+
 def arguments(device, queries, keys, dim=64, **sizes):
     """q, k, v, bias, keep and gate."""
     q, k, v = qkv(device, BF16, queries, keys, dim=dim, **sizes)
@@ -57,6 +64,22 @@ def test_equal_scores_far_from_zero(device, key):
     q, k, v, bias, keep, gate = tensors = arguments(device, 130, 150, batch=1)
     q.fill_(32), k.fill_(key), bias.zero_(), keep.fill_(True), gate.fill_(1)
     assert_close(VARIANT(*tensors, return_lse=True)[0], mean_of(v, 130))
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize(
+    ("queries", "keys", "shift", "seen"),
+    [(2, 5, 0, [1, 2]), (2, 5, 3, [4, 5]), (5, 2, 0, [1, 2, 2, 2, 2]), (5, 2, -3, [0, 0, 0, 1, 2])],
+    ids=["2x5_top_left", "2x5_bottom_right", "5x2_top_left", "5x2_bottom_right"],
+)
+def test_causal_alignment(device, queries, keys, shift, seen):
+    """With equal scores, the softmax's sum counts the visible keys."""
+    q, k, v = qkv(device, BF16, queries, keys, dim=64)
+    shift = torch.tensor(shift, dtype=torch.int32, device=device)
+    check(CAUSAL, on_whole_axes(q, k, v, mask=is_causal), q, k, v, shift)
+    out, lse = CAUSAL(torch.zeros_like(q), k, v, shift, return_lse=True)
+    assert lse.exp().round().flatten(0, 1).tolist() == [seen] * 4
+    assert not out[:, :, : seen.count(0)].any()
 
 
 @pytest.mark.parametrize("layout", ["heads_last", "transposed", "offset_1", "offset_2", "offset_3"])

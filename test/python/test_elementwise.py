@@ -118,6 +118,17 @@ def gradients_of(function, operands, grad):
     return torch.autograd.grad(function(*leaves), floats, grad)
 
 
+def check_product(a, b, device):
+    case = Case("mul")
+    assert_matches(case.ours(a.to(device), b.to(device)), case.expected(a, b))
+    grad = torch.randn(torch.broadcast_shapes(a.shape, b.shape)).half()
+    found = gradients_of(case.ours, [a.to(device), b.to(device)], grad.to(device))
+    expected = gradients_of(torch.mul, [a.double(), b.double()], grad.double())
+    for ours, theirs in zip(found, expected, strict=True):
+        assert ours.shape == theirs.shape
+        assert_close(ours.flatten(), theirs.flatten(), GRADIENT_BOUND[FP16])
+
+
 def check_gradients(case, operands, device):
     out = case.theirs(*operands)
     grad = torch.randn(out.shape).to(out.dtype)
@@ -157,15 +168,7 @@ def test_gradients_at_kinks_and_between(device, case):
 )
 @each_place(wide=["sm_89_emulated"], without=["sm_89_cuda"])
 def test_broadcasts_and_their_sums(device, shapes):
-    a, b = (normal("cpu", FP16, *shape) for shape in shapes)
-    case = Case("mul")
-    assert_matches(case.ours(a.to(device), b.to(device)), case.expected(a, b))
-    grad = torch.randn(torch.broadcast_shapes(*shapes)).half()
-    found = gradients_of(case.ours, [a.to(device), b.to(device)], grad.to(device))
-    expected = gradients_of(torch.mul, [a.double(), b.double()], grad.double())
-    for ours, theirs in zip(found, expected, strict=True):
-        assert ours.shape == theirs.shape
-        assert_close(ours.flatten(), theirs.flatten(), GRADIENT_BOUND[FP16])
+    check_product(*(normal("cpu", FP16, *shape) for shape in shapes), device)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
@@ -189,6 +192,16 @@ def test_a_gated_op_takes_any_strides(device, layout):
         results.append((out, *torch.autograd.grad(out.sum(), leaf)))
     torch.testing.assert_close(*results, atol=0, rtol=0)
     check_gradients(Case("silu_and_mul"), [x.cpu()], device)
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize(("batch", "heads"), [(65_536, 2), (2, 65_536)])
+@each_kind_of_place
+def test_more_heads_than_a_grid_axis_holds(device, batch, heads):
+    """The broadcasts keep the axes from being joined."""
+    a = normal("cpu", FP16, batch, heads, 1, 2)
+    for shape in (batch, 1, 1, 2), (1, heads, 1, 2):
+        check_product(a, normal("cpu", FP16, *shape), device)
 
 
 @pytest.mark.usefixtures("takes_gigabytes")

@@ -4,7 +4,9 @@ import pytest
 import torch
 
 import gradients
-from gradients import check_gumbel_gradients, differentiate, result_grads
+import reference
+from checks import assert_choices, assert_close, noise_for
+from gradients import GRADIENT_BOUND, check_gumbel_gradients, differentiate, result_grads
 from inputs import BF16, FP16, FP32, alibi, cases, qkv
 
 
@@ -98,6 +100,26 @@ def test_one_key_that_every_query_takes(device):
     slopes = torch.zeros(4, device=device)
     found = check_gumbel_gradients(q, k, v, slopes=slopes, align="top_left", tau=30.0)
     assert found["v"].any(-1).nonzero().tolist() == [[0, 0, 129]]
+
+
+@pytest.mark.parametrize("key", [-32, 32])
+@cases("dtype", [BF16], wide=[FP32])
+def test_equal_scores_far_from_zero(device, dtype, key):
+    """They are about 11,600, where float32 has steps of 1e-3. So no type does better than bf16."""
+    q, k, v = qkv(device, dtype, 200, batch=1, dim=128)
+    arguments = {"q": q.fill_(32), "k": k.fill_(key), "v": v}
+    grads = result_grads(q, v, ["out"])
+    (out, index), found = differentiate(gradients.gumbel, arguments | {"seed": 0}, grads)
+    assert_choices(out, index, q, k, v, seed=0)
+
+    def definition(**arguments):
+        return [reference.gumbel(g=noise_for(q, k, 0), index=index, **arguments)]
+
+    _, expected = differentiate(definition, arguments, grads, convert=reference.exact)
+    for name in "kv":
+        assert_close(found[name], expected[name], GRADIENT_BOUND[BF16])
+    # With equal keys the gradient of q is zero, as a sum of terms of the size of those for k.
+    assert reference.exact(found["q"]).norm() <= GRADIENT_BOUND[BF16] * expected["k"].norm()
 
 
 @pytest.mark.parametrize("noise", [0.0, 1.0])

@@ -110,6 +110,12 @@ def test_no_queries_or_no_keys(device, queries, keys):
     INDEXED.check(listed(device, queries=queries, keys=keys))
 
 
+@cases("dim value_dim", [], wide=[(48, 48), (72, 72), (80, 80), (192, 128)])
+@cases("form", ["default", "deterministic"])
+def test_head_sizes_on_a_grid(device, form, dim, value_dim):
+    GRID.check(image(device, grid=(11, 19), dim=dim, value_dim=value_dim))
+
+
 @each_family
 @cases("form", ["deterministic"])
 def test_layouts_change_no_bit(device, form, family):

@@ -66,6 +66,21 @@ def test_indices_past_16_bits(device, axis):
     torch.testing.assert_close(noise(device, 3, *shape), expected, rtol=0, atol=ACCURACY)
 
 
+@pytest.mark.parametrize(("batch", "heads"), [(65_536, 1), (1, 65_536)])
+def test_more_heads_than_a_grid_axis_holds(device, batch, heads):
+    shape = (batch, heads, 2, 3)
+    expected = generator.noise(3, shape)
+    torch.testing.assert_close(noise(device, 3, *shape), expected, rtol=0, atol=ACCURACY)
+
+
+@pytest.mark.parametrize(
+    "shape", [(0, 2, 5, 7), (2, 0, 5, 7), (2, 2, 0, 7), (2, 2, 5, 0), (0, 0, 0, 0)], ids=str
+)
+def test_empty_axes(device, shape):
+    for seed in 3, torch.tensor(3, device=device):
+        assert noise(device, seed, *shape).shape == shape
+
+
 @pytest.mark.parametrize(
     ("seed", "index", "value"),
     [
