@@ -96,3 +96,15 @@ def test_errors():
         LiteAttention().set_threshold(1.0)
     with pytest.raises(ValueError, match="a start and an end for each range"):
         LiteAttention()(*tokens, must_do_list=[0, 5, 9])
+
+
+@pytest.mark.parametrize("options", [{}, {"must_skip_list": [0, 128]}], ids=["all", "must_skip"])
+def test_a_refused_call_leaves_the_list_alone(options):
+    (q, k, v), layer = heads_last(patchy()), LiteAttention()
+    layer(q, k, v)
+    before, long = layer.read_list.clone(), k[:, :1].expand(-1, 128 * 40_000, -1, -1)
+    with pytest.raises(ValueError, match="k must have at most 32765 tiles, got 40000"):
+        layer(q, long, long, **options)
+    with pytest.raises(TypeError, match="v must have q's dtype"):
+        layer(q, k, v.float(), **options)
+    assert_same(layer.read_list, before)

@@ -98,7 +98,10 @@ CALLS = {
     "New tokens": lambda n: [lambda: on_qkv(attn_mlir.decode, 1, 1, n, 8)],
     "Splits": lambda n: [lambda: attn_mlir.decode(ONE, ONE, ONE, splits=n)],
     "Keys in a row of pages": lambda n: [lambda: paged(n)],
-    "Key tiles": lambda n: [lambda: on_qkv(attn_mlir.skip_list, 1, 1, 128 * n, 8)],
+    "Key tiles": lambda n: [
+        lambda: on_qkv(attn_mlir.skip_list, 1, 1, 128 * n, 8),
+        lambda: on_qkv(attn_mlir.SkipListAttention(), 1, 1, 128 * n, 8),
+    ],
     "A side of a tile": lambda n: [
         lambda: attn_mlir.skip_list(ONE, ONE, ONE, tile=(128, 128 * -(-n // 128)))
     ],

@@ -2,7 +2,7 @@
 
 import copy
 import io
-import pickle
+import math
 
 import pytest
 import torch
@@ -10,9 +10,9 @@ import torch
 import attn_mlir
 import reference
 from attn_mlir import SkipListAttention
-from calls import assert_same, each_device
-from checks import assert_close
-from inputs import BF16, patchy_qkv
+from calls import Recorder, assert_same, each_device
+from checks import SAFE_MARGIN, assert_close
+from inputs import BF16, patchy_qkv, qkv
 
 STEPS = 10
 
@@ -103,6 +103,33 @@ def test_a_new_shape_starts_anew():
     assert_same([layer(*tokens) for tokens in second], by_hand(second))
 
 
+@pytest.mark.parametrize(
+    ("batch", "heads", "queries", "keys"),
+    [(0, 2, 5, 7), (2, 0, 5, 7), (2, 2, 0, 7), (2, 2, 130, 0), (2, 2, 0, 0)],
+    ids=str,
+)
+def test_empty_axes(device, batch, heads, queries, keys):
+    q, k, v = qkv(device, BF16, queries, keys, batch=batch, heads=heads, key_heads=2, dim=64)
+    layer = SkipListAttention(refresh_every=2)
+    for _ in range(3):
+        assert_close(layer(q, k, v), reference.dense(q, k, v).out)
+    assert layer.sparsity() == 0
+
+
+def test_autocast(device):
+    """q and k come from a norm layer."""
+    inputs, layer = steps(device, 3), SkipListAttention()
+    with torch.autocast(device, BF16):
+        outs = [layer(q.float(), k.float(), v) for q, k, v in inputs]
+    assert_same(outs, by_hand(inputs))
+    lists = None
+    for step, (out, tokens) in enumerate(zip(outs, inputs, strict=True)):
+        expected = reference.skip_list(*tokens, lists, descending=step % 2 == 1)
+        assert expected.margin > SAFE_MARGIN, "these inputs leave a vote to rounding"
+        assert_close(out, expected.out)
+        lists = expected.write_list
+
+
 def test_the_state_is_no_buffer():
     layer = SkipListAttention()
     layer(*steps("cpu", 1)[0])
@@ -158,22 +185,6 @@ def test_a_copy_goes_on_from_the_same_step():
         assert_same([twin(*tokens) for tokens in inputs[1:]], by_hand(inputs, -9.0)[1:])
 
 
-def test_stored_formats(monkeypatch):
-    [first, second] = inputs = steps("cpu", 2)
-    branch = {"lengths": (640, 640), "lists": attn_mlir.skip_list(*first)[1], "calls": 1}
-    stored = {"format": 1, "threshold": -10.0, "branches": {None: branch}}
-
-    def load():
-        fields = vars(torch.nn.Module()) | {"refresh_every": None, "skip_state": stored}
-        monkeypatch.setattr(SkipListAttention, "__getstate__", lambda self: fields)
-        return pickle.loads(pickle.dumps(SkipListAttention()))
-
-    assert_same(load()(*second), by_hand(inputs)[1])
-    stored["format"] = 2
-    with pytest.raises(ValueError, match="stored by a later release"):
-        load()
-
-
 def test_gradients_use_the_list_of_their_own_step():
     inputs, layer = steps("cpu", 3), SkipListAttention()
     q = inputs[1][0].requires_grad_()
@@ -189,14 +200,49 @@ def test_checkpointing_is_refused():
         out.sum().backward()
 
 
-def test_a_refused_call_loses_nothing():
-    inputs, layer = steps("cpu", 2), SkipListAttention()
-    layer(*inputs[0])
-    q, k, v = inputs[1]
-    with pytest.raises(TypeError, match="v must have q's dtype"):
-        layer(q, k, v.float())
-    with pytest.raises(ValueError, match="v must have k's"):
-        layer(q, k[:, :, :5], v)
-    with pytest.raises(ValueError, match="threshold must be a number, got nan"):
-        layer.threshold = float("nan")
-    assert_same(layer(q, k, v), by_hand(inputs)[1])
+def stretched(x, tiles):
+    """It takes no memory."""
+    return x[:, :, :1].expand(-1, -1, 128 * tiles, -1)
+
+
+REFUSALS = {
+    "dtype": (lambda f, q, k, v: f(q, k, v.float()), TypeError, "v must have q's dtype"),
+    "lengths": (lambda f, q, k, v: f(q, k[:, :, :5], v), ValueError, "v must have k's"),
+    "lengths_of_huge_lists": (
+        lambda f, q, k, v: f(stretched(q, 2**22), stretched(k, 32_000), v),
+        ValueError,
+        "v must have k's",
+    ),
+    "tiles": (
+        lambda f, q, k, v: f(q, stretched(k, 40_000), stretched(v, 40_000)),
+        ValueError,
+        "k must have at most 32765 tiles, got 40000",
+    ),
+    "scale": (lambda f, *x: f(*x, scale=math.inf), ValueError, "scale must be finite"),
+    "must_keep": (lambda f, *x: f(*x, must_keep=[(5, 1)]), ValueError, "each range of must_keep"),
+    "branch": (lambda f, *x: f(*x, 0.5), TypeError, "branch must be a string"),
+    "threshold": (lambda f, *_: setattr(f, "threshold", math.nan), ValueError, "must be a number"),
+    "refresh_0": (lambda f, *_: setattr(f, "refresh_every", 0), ValueError, "must be positive"),
+    "refresh_float": (lambda f, *_: setattr(f, "refresh_every", 2.0), TypeError, "an integer"),
+    "calibrate": (lambda f, *x: f.calibrate(*x, 0.1, must_keep=[1]), TypeError, "must be a pair"),
+}
+
+
+@pytest.mark.parametrize("calls", [0, 1, 2], ids=["first", "listed", "refreshing"])
+@pytest.mark.parametrize(("misuse", "error", "message"), REFUSALS.values(), ids=REFUSALS)
+def test_a_refused_call_loses_nothing(misuse, error, message, calls):
+    inputs, layer = steps("cpu", calls + 1), SkipListAttention(refresh_every=2)
+    for tokens in inputs[:-1]:
+        layer(*tokens)
+    before = repr(layer), layer.sparsity()
+    with pytest.raises(error, match=message):
+        misuse(layer, *inputs[-1])
+    assert (repr(layer), layer.sparsity()) == before
+    assert_same(layer(*inputs[-1]), by_hand(inputs, refresh_every=2)[-1])
+
+
+def test_calibration_refuses_too_many_tiles_at_once():
+    q, k, _ = steps("cpu", 1)[0]
+    with Recorder() as recorder, pytest.raises(ValueError, match="at most 32765 tiles, got 40000"):
+        SkipListAttention().calibrate(q, *[stretched(k, 40_000)] * 2, 0.1)
+    assert recorder.calls == []

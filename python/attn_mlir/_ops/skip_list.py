@@ -77,6 +77,16 @@ def skip_list(
     return tuple(_op(scope.target, q, k, v, scale, causal, return_lse, *options))
 
 
+def count_key_tiles(keys: int, columns: int) -> int:
+    """Refuses more than a list can name."""
+    key_tiles = (keys + columns - 1) // columns
+    if key_tiles > _MAX_KEY_TILES:
+        raise ValueError(
+            f"k must have at most {_MAX_KEY_TILES} tiles, got {key_tiles} of {columns} keys"
+        )
+    return key_tiles
+
+
 def _flatten_ranges(must_keep: Sequence[tuple[int, int]]) -> list[int]:
     if not isinstance(must_keep, (list, tuple)):
         raise checks.wrong_type("must_keep", "a list of pairs (start, end)", must_keep)
@@ -185,12 +195,7 @@ class _SkipList(Attention):
                     f"{_MAX_TILE}, got {tuple(self.tile)}"
                 )
         rows, columns = self.tile
-        key_tiles = (keys + columns - 1) // columns
-        if key_tiles > _MAX_KEY_TILES:
-            raise ValueError(
-                f"k must have at most {_MAX_KEY_TILES} tiles, got {key_tiles} of {columns} keys"
-            )
-        return (queries + rows - 1) // rows, key_tiles
+        return (queries + rows - 1) // rows, count_key_tiles(keys, columns)
 
 
 _op = register(_SkipList)

@@ -1,7 +1,7 @@
 """The skip-list layer that models use."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from torch import Tensor
 
@@ -31,9 +31,18 @@ class SkipListAttention(SkipLayer):
 
     def __init__(self, threshold: float = -10.0, refresh_every: int | None = None) -> None:
         super().__init__(threshold)
+        self.refresh_every = refresh_every
+
+    @property
+    def refresh_every(self) -> int | None:
+        """n computes every tile on each n-th call. A captured graph keeps the value that it saw."""
+        return self._refresh_every
+
+    @refresh_every.setter
+    def refresh_every(self, refresh_every: int | None) -> None:
         if refresh_every is not None:
             checks.require_count("refresh_every", refresh_every)
-        self.refresh_every = refresh_every
+        self._refresh_every = None if refresh_every is None else int(refresh_every)
 
     def forward(
         self,
@@ -53,7 +62,7 @@ class SkipListAttention(SkipLayer):
         if branch is not None and not isinstance(branch, (str, int)):
             raise checks.wrong_type("branch", "a string, an integer or None", branch)
         [out] = self._attend(
-            q, k, v, branch, refresh_every=self.refresh_every, scale=scale, must_keep=must_keep
+            q, k, v, branch, refresh_every=self._refresh_every, scale=scale, must_keep=must_keep
         )
         return out
 
@@ -100,6 +109,15 @@ class SkipListAttention(SkipLayer):
 
     def extra_repr(self) -> str:
         return f"threshold={self.threshold}, refresh_every={self.refresh_every}"
+
+    def __getstate__(self) -> dict[str, Any]:
+        fields = super().__getstate__()
+        fields["refresh_every"] = fields.pop("_refresh_every")
+        return fields
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        super().__setstate__(fields)
+        self.refresh_every = vars(self).pop("refresh_every")
 
     def _in_use(self, branch: Hashable = None) -> list[State]:
         if branch is not None and branch not in self._states:

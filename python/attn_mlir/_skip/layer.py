@@ -11,7 +11,10 @@ from attn_mlir._ops import checks
 from attn_mlir._skip.state import State
 
 _FORMAT = 1
-"""Of what `__getstate__` returns. Users store that, so every earlier format must keep loading."""
+"""Of all that `__getstate__` returns, with the subclasses' fields and the encoding of the lists.
+
+Users store that, so every earlier format must keep loading. test/python/stored has their samples.
+"""
 
 
 class SkipLayer(nn.Module):
@@ -58,7 +61,7 @@ class SkipLayer(nn.Module):
         if state is not None:
             return state.attend(q, k, v, **options)
 
-        state = State.start(q, k, self._threshold)
+        state = State.start(q, k, v, self._threshold)
         if first_row is not None:
             row = first_row()
             state.lists[..., : len(row)] = state.lists.new_tensor(row)
@@ -89,7 +92,12 @@ class SkipLayer(nn.Module):
             "format": _FORMAT,
             "threshold": fields.pop("_threshold"),
             "branches": {
-                branch: {"lengths": state.lengths, "lists": state.lists, "calls": int(state.calls)}
+                branch: {
+                    "lengths": state.lengths,
+                    "lists": state.lists,
+                    "sum": int(state.lists.sum()),
+                    "calls": int(state.calls),
+                }
                 for branch, state in fields.pop("_states").items()
             },
         }
@@ -106,6 +114,11 @@ class SkipLayer(nn.Module):
         self._threshold, self._states, self._captured = stored["threshold"], {}, {}
         for branch, state in stored["branches"].items():
             lists = state["lists"]
-            calls = lists.new_full((), state["calls"], dtype=torch.int64)
-            threshold = lists.new_full((), self._threshold, dtype=torch.float32)
-            self._states[branch] = State(state["lengths"], lists, calls, threshold).lasting()
+            # PyTorch's legacy format fills tensors only once every object has been rebuilt.
+            if not lists.is_meta and int(lists.sum()) != state["sum"]:
+                raise ValueError(
+                    f"the lists of this {type(self).__name__} are not those that were stored; the "
+                    "file is damaged, or was saved with _use_new_zipfile_serialization=False"
+                )
+            resumed = State.resume(state["lengths"], lists, state["calls"], self._threshold)
+            self._states[branch] = resumed.lasting()

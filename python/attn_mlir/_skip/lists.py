@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from attn_mlir._ops import checks
+from attn_mlir._ops.skip_list import count_key_tiles
 
 TILE = 128
 
@@ -14,10 +15,17 @@ def list_shape(q: Tensor, k: Tensor) -> tuple[int, int, int, int]:
     return batch, heads, (queries + TILE - 1) // TILE, (keys + TILE - 1) // TILE + 2
 
 
-def name_every_tile(lists: Tensor, when: Tensor) -> None:
-    """Starts each row with `[2, 0, nk]` if `when` is true, which is read on the device."""
-    for place, value in enumerate((2, 0, lists.shape[3] - 2)):
-        lists[..., place : place + 1].masked_fill_(when, value)
+def check_listable(q: Tensor, k: Tensor, v: Tensor) -> None:
+    """Refuses the sizes that `skip_list` would, before a list is made for them."""
+    count_key_tiles(checks.check_attention_sizes(q, k, v)[3], TILE)
+
+
+def row_of_every_tile(like: Tensor, length: int) -> Tensor:
+    """`[2, 0, nk, -1, ...]` on the device of `like`, made without a copy from the host."""
+    row = like.new_full((length,), -1, dtype=torch.int16)
+    for place, value in enumerate((2, 0, length - 2)):
+        row[place : place + 1].fill_(value)
+    return row
 
 
 def _runs(lists: Tensor) -> tuple[Tensor, Tensor]:

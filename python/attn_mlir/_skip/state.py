@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from attn_mlir._ops.skip_list import skip_list
-from attn_mlir._skip.lists import list_shape, name_every_tile
+from attn_mlir._skip.lists import check_listable, list_shape, row_of_every_tile
 
 
 @dataclasses.dataclass
@@ -19,17 +19,25 @@ class State:
     calls: Tensor
     """Since the last reset. Its lowest bit is the direction of the next walk."""
     threshold: Tensor
+    every_tile: Tensor
+    """The row that names them all."""
 
     @staticmethod
-    def start(q: Tensor, k: Tensor, threshold: float) -> "State":
-        state = State(
-            (q.shape[2], k.shape[2]),
-            q.new_full(list_shape(q, k), -1, dtype=torch.int16),
-            q.new_zeros((), dtype=torch.int64),
-            q.new_full((), threshold, dtype=torch.float32),
+    def start(q: Tensor, k: Tensor, v: Tensor, threshold: float) -> "State":
+        check_listable(q, k, v)
+        *rows, length = list_shape(q, k)
+        lists = row_of_every_tile(q, length).repeat(*rows, 1)
+        return State.resume((q.shape[2], k.shape[2]), lists, 0, threshold)
+
+    @staticmethod
+    def resume(lengths: tuple[int, int], lists: Tensor, calls: int, threshold: float) -> "State":
+        return State(
+            lengths,
+            lists,
+            lists.new_full((), calls, dtype=torch.int64),
+            lists.new_full((), threshold, dtype=torch.float32),
+            row_of_every_tile(lists, lists.shape[3]),
         )
-        state.reset()
-        return state
 
     def fits(self, q: Tensor, k: Tensor) -> bool:
         return (
@@ -39,7 +47,8 @@ class State:
         )
 
     def reset(self) -> None:
-        name_every_tile(self.lists, when=self.calls.zero_() == 0)
+        self.lists.copy_(self.every_tile)
+        self.calls.zero_()
 
     def attend(
         self,
@@ -50,11 +59,15 @@ class State:
         turns_round: bool = True,
         **options: Any,
     ) -> list[Tensor]:
-        """One step: out and, if `options` ask for it, lse."""
+        """One step: out and, if `options` ask for it, lse.
+
+        Nothing is written until the op has accepted its arguments.
+        """
+        read = self.lists
         if refresh_every is not None:
-            name_every_tile(self.lists, when=self.calls % refresh_every == 0)
+            read = torch.where(self.calls % refresh_every == 0, self.every_tile, read)
         descending = self.calls % 2 == 1 if turns_round else True
-        read = for_backward(self.lists, q, k, v)
+        read = for_backward(read, q, k, v)
         out, written, *lse = skip_list(
             q, k, v, read, threshold=self.threshold, descending=descending, **options
         )
@@ -64,7 +77,7 @@ class State:
 
     def lasting(self) -> "State":
         """A copy that outlives the graph, or the inference mode, that made this."""
-        tensors = [self.lists, self.calls, self.threshold]
+        tensors = [self.lists, self.calls, self.threshold, self.every_tile]
         return State(self.lengths, *(_copy(tensor) for tensor in tensors))
 
 
