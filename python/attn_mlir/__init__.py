@@ -7,6 +7,7 @@ package `attn_mlir.compat` offers them under other libraries' names.
 import importlib.util as _importlib
 import typing as _typing
 
+from attn_mlir import _pickling
 from attn_mlir._compile import compile as compile
 from attn_mlir._target import target as target
 
@@ -35,7 +36,7 @@ _OPS = (
     "varlen",
 )
 
-# The ops are registered on import, so that a saved graph which names them can be loaded.
+# The ops are registered on import, so that a graph which this release exported can be loaded.
 if _typing.TYPE_CHECKING or _importlib.find_spec("torch"):
     from attn_mlir import distributed as distributed
     from attn_mlir import elementwise as elementwise
@@ -65,3 +66,6 @@ else:
         if name in _OPS:
             raise AttributeError(f"attn_mlir.{name} needs PyTorch, which is not installed")
         raise AttributeError(f"module 'attn_mlir' has no attribute {name!r}")
+
+
+_pickling.name_publicly(globals())

@@ -8,11 +8,14 @@ from typing import Any
 from attn_mlir import _native
 from attn_mlir._arrays import Arrays, NumPyArrays, arrays_like, dtype_name
 from attn_mlir._loader import load
+from attn_mlir._pickling import NeverPickled
 from attn_mlir._target import Target, check_target, device_target, environment_target, scope
 
 
-class Module:
+class Module(NeverPickled):
     """What `compile` returns. `module[name]` is an entry; a module with just one is callable."""
+
+    _REFUSAL = "a compiled module cannot be pickled; store its text, and compile that again"
 
     def __init__(self, source: bytes, target: str | None) -> None:
         self._source = source

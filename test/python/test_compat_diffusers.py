@@ -2,6 +2,7 @@
 
 import copy
 import math
+import pickle
 
 import pytest
 import torch
@@ -84,6 +85,26 @@ def test_a_copy_has_lists_of_its_own():
     found = generate(copy.deepcopy(model), inputs)
     assert handle.sparsity() == 0
     assert_same(found, generate(model, inputs))
+
+
+def test_neither_the_model_nor_a_part_is_pickled_until_the_lists_are_removed():
+    (model, handle), inputs = skipping("cpu"), prompt("cpu", 1)
+    for value in model, model.blocks[0], handle:
+        with pytest.raises(TypeError, match=r"cannot be pickled; call remove\(\)"):
+            pickle.dumps(value)
+    assert list(model.state_dict()) == list(small_wan().state_dict())
+    handle.remove()
+    data = pickle.dumps(model)
+    assert b"attn_mlir" not in data
+    assert_same(generate(pickle.loads(data), inputs), generate(model, inputs))
+
+
+def test_a_refused_timestep_loses_nothing():
+    (model, _), inputs = skipping("cpu"), prompt("cpu", 1)
+    expected = generate(model, inputs)
+    with pytest.raises(ValueError, match="timestep must be a number, got nan"):
+        generate(model, inputs, timesteps=[math.nan])
+    assert_same(generate(model, inputs), expected)
 
 
 def test_errors():

@@ -9,6 +9,7 @@ from torch import Tensor
 from attn_mlir._ops import checks, ir
 from attn_mlir._ops.call import Call, Inputs
 from attn_mlir._ops.registry import register
+from attn_mlir._pickling import NeverPickled
 from attn_mlir._target import scope
 
 MAX_MEMBERS = 1024
@@ -27,8 +28,13 @@ REVERSE_TYPES = {
 }
 
 
-class MemberPlan:
+class MemberPlan(NeverPickled):
     """The result of `plan_members`, which is opaque. It has its own copy of the members."""
+
+    _REFUSAL = (
+        "a MemberPlan cannot be pickled, since its tables may change in any release; store the "
+        "members, and plan again with plan_members"
+    )
 
     def __init__(self, members: Tensor, num_keys: int) -> None:
         checks.require_tensor("members", members)

@@ -10,11 +10,17 @@ from attn_mlir._ops import checks, ir, online
 from attn_mlir._ops.call import Call, Inputs
 from attn_mlir._ops.registry import register
 from attn_mlir._ops.tensors import signless
+from attn_mlir._pickling import NeverPickled
 from attn_mlir._target import scope
 
 
-class TilePlan:
+class TilePlan(NeverPickled):
     """The result of `Variant.plan`, which is opaque: the tiles that a mask leaves."""
+
+    _REFUSAL = (
+        "a TilePlan cannot be pickled, since its table may change in any release; leave it out, "
+        "and plan again with the variant's plan()"
+    )
 
     def __init__(self, q: Tensor, k: Tensor, tensors: Sequence[Tensor], mask: str) -> None:
         [self._table] = _op(scope.target, q, k, list(tensors), mask)

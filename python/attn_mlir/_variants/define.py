@@ -117,7 +117,3 @@ def _trace(variant_name: str, kinds: tuple[Kind, ...]) -> Regions:
             for name, function in variant._functions.items()
         )
     return variant._traces[kinds]
-
-
-# A pickle holds this name, so it must be the public one.
-define.__module__ = "attn_mlir"

@@ -1,10 +1,9 @@
 """Skip lists in the self-attention of a Wan transformer from diffusers."""
 
-import copy
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +11,7 @@ from torch import Tensor, nn
 from attn_mlir import distributed
 from attn_mlir._ops import checks
 from attn_mlir._ops.dense import dense
+from attn_mlir._pickling import NeverPickled
 from attn_mlir._skip.attention import SkipListAttention, share_skipped
 
 __all__ = ["SkipLists", "enable_skip_lists"]
@@ -66,12 +66,17 @@ def _self_attention_in(model: nn.Module) -> dict[str, Any]:
     return modules
 
 
-class SkipLists:
+class SkipLists(NeverPickled):
     """What `enable_skip_lists` returns.
 
     Attributes:
         layers: the `SkipListAttention` of each module, by its name. Branches count from 0.
     """
+
+    _REFUSAL = (
+        "a model with skip lists cannot be pickled; call remove() on their handle first, or "
+        "use save_pretrained"
+    )
 
     def __init__(
         self, model: nn.Module, layers: dict[str, SkipListAttention], dense_steps: int
@@ -113,6 +118,8 @@ class SkipLists:
         checks.require_tensor("timestep", timesteps)
         # Wan 2.2 has one for each token, which is 0 in the frames that are given.
         timestep = float(timesteps.max())  # type: ignore[union-attr]
+        if math.isnan(timestep):
+            raise ValueError(f"timestep must be a number, got {timestep}")
         if timestep > self._timestep or self._call.is_running:
             self.reset()
         if timestep == self._timestep:
@@ -125,18 +132,6 @@ class SkipLists:
     def _finish(self, model: nn.Module, args: tuple[Any, ...], output: object) -> None:
         self._call.is_running = False
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "SkipLists":
-        """Without this, a copy would go through `__reduce__`, which refuses."""
-        twin = memo[id(self)] = object.__new__(SkipLists)
-        vars(twin).update(copy.deepcopy(vars(self), memo))
-        return twin
-
-    def __reduce__(self) -> NoReturn:
-        raise TypeError(
-            "a model with skip lists cannot be pickled; call remove() on their handle first, or "
-            "use save_pretrained"
-        )
-
 
 class _Call:
     """What the processors need to know of the model's current call."""
@@ -147,8 +142,11 @@ class _Call:
         """None on a dense step."""
 
 
-class _Processor:
+class _Processor(NeverPickled):
     """Stands in for `WanAttnProcessor` in self-attention."""
+
+    # A block of the model can be pickled without the hooks that lead to the handle.
+    _REFUSAL = SkipLists._REFUSAL
 
     def __init__(self, original: Any, layer: SkipListAttention, call: _Call) -> None:
         self._original, self._layer, self._call = original, layer, call

@@ -6,6 +6,7 @@ from typing import Any
 
 from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
 
+from attn_mlir import _pickling
 from attn_mlir.compat.transformers._attention import attention
 from attn_mlir.compat.transformers._describe import describe_mask
 from attn_mlir.compat.transformers._patch import has_layers_to_patch, patch, waive_natten
@@ -45,3 +46,6 @@ def _ignores_backends(kind: Any) -> bool:
     if not kind.__module__.startswith("transformers") or kind._can_set_attn_implementation():
         return False
     return not has_layers_to_patch(sys.modules[kind.__module__])
+
+
+_pickling.name_publicly(globals())
