@@ -23,6 +23,15 @@ RESULT_TYPES = {
 }
 """Functions make these, so that only their names and these methods are public."""
 
+TEXT = "func.func @same(%x: tensor<1xf32>) -> tensor<1xf32> { return %x : tensor<1xf32> }"
+
+ATTRIBUTES: dict[str, tuple[Callable[[Any], object], list[str]]] = {
+    "compile": (lambda compile: compile(TEXT), ["__call__", "__getitem__", "entries"]),
+    "SkipLists": (lambda kind: kind(torch.nn.Module(), {}, 1), ["layers"]),
+    **{f"NeighborhoodAttention{n}D": (lambda kind: kind(8, 1, 3), ["rpb"]) for n in (1, 2, 3)},
+}
+"""What the manual promises that only an instance or a result shows, and how to get one."""
+
 
 def public_modules(package: Any) -> Iterator[Any]:
     yield package
@@ -41,6 +50,11 @@ def methods(kind: type) -> list[str]:
     return sorted(name for name in own if not name.startswith("_") or name == "__init__")
 
 
+def member_of(owner: object, name: str) -> str:
+    found = getattr(owner, name)
+    return f"    {name}{parameters(found) if callable(found) else ''}"
+
+
 def describe() -> Iterator[str]:
     for module in public_modules(attn_mlir):
         yield module.__name__
@@ -49,10 +63,12 @@ def describe() -> Iterator[str]:
             if inspect.isclass(value):
                 yield f"  {name}"
                 for member in RESULT_TYPES.get(name, methods(value)):
-                    found = getattr(value, member)
-                    yield f"    {member}{parameters(found) if callable(found) else ''}"
+                    yield member_of(value, member)
             elif not inspect.ismodule(value):
                 yield f"  {name}{parameters(value)}"
+            if name in ATTRIBUTES:
+                make, members = ATTRIBUTES[name]
+                yield from (member_of(make(value), member) for member in members)
 
 
 def test_the_list_is_up_to_date() -> None:
