@@ -107,5 +107,7 @@ config.substitutions += [
 ]
 if b"@attn.cubin" in example:
     config.available_features.add("ptxas")
+if platform.machine() == "x86_64":
+    config.available_features.add("x86-64")
 if is_sanitized:
     config.available_features.add("sanitized")

@@ -246,3 +246,15 @@ func.func @buffers(%x: !m, %o: !m, %list: memref<?x?x?x?xi16>, %l: memref<?x?x?x
   attn.online ins(%x, %x, %x : !m, !m, !m) outs(%o : !m)
   return
 }
+
+// CHECK-LABEL: @plan_tiles(
+// CHECK-NEXT: attn.plan_tiles ins(%arg0, %arg0 : {{.*}}) outs(%arg1 : tensor<?x?x?x?xi32>) mask {
+func.func @plan_tiles(%x: !t, %empty: tensor<?x?x?x?xi32>) -> tensor<?x?x?x?xi32> {
+  %table = attn.plan_tiles ins(%x, %x : !t, !t) outs(%empty : tensor<?x?x?x?xi32>)
+    mask {
+    ^bb0(%b: i32, %h: i32, %i: i32, %j: i32):
+      %visible = arith.cmpi sle, %j, %i : i32
+      attn.yield %visible : i1
+    } -> tensor<?x?x?x?xi32>
+  return %table : tensor<?x?x?x?xi32>
+}

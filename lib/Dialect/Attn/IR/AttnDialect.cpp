@@ -2,6 +2,7 @@
 
 #include "attn/Dialect/Attn/IR/Attn.h"
 
+#include "mlir/Bytecode/BytecodeImplementation.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
 #include "mlir/Interfaces/TilingInterface.h"
@@ -20,6 +21,32 @@ struct Inliner : DialectInlinerInterface {
   bool isLegalToInline(Region *, Region *source, bool,
                        IRMapping &) const final {
     return source->hasOneBlock();
+  }
+};
+
+/// Bytecode stores an op's operands by position. So this must rise with any
+/// change to them, and a reader must then upgrade what is older.
+constexpr uint64_t kBytecodeVersion = 1;
+
+struct Bytecode : BytecodeDialectInterface {
+  explicit Bytecode(Dialect *dialect) : BytecodeDialectInterface(dialect) {}
+
+  void writeVersion(DialectBytecodeWriter &writer) const final {
+    writer.writeVarInt(kBytecodeVersion);
+  }
+
+  std::unique_ptr<DialectVersion>
+  readVersion(DialectBytecodeReader &reader) const final {
+    uint64_t version = 0;
+    if (failed(reader.readVarInt(version)))
+      return nullptr;
+    if (version <= kBytecodeVersion)
+      return std::make_unique<DialectVersion>();
+    reader.emitError("the bytecode is from a later release: its attn dialect "
+                     "has version ")
+        << version << ", and this one reads versions up to "
+        << kBytecodeVersion;
+    return nullptr;
   }
 };
 
@@ -53,7 +80,7 @@ void AttnDialect::initialize() {
 #define GET_OP_LIST
 #include "attn/Dialect/Attn/IR/AttnOps.cpp.inc"
       >();
-  addInterfaces<Inliner>();
+  addInterfaces<Bytecode, Inliner>();
   declarePromisedInterface<TilingInterface, OnlineOp>();
   declarePromisedInterfaces<
       bufferization::BufferizableOpInterface, DecodeOp, DeformableOp,
