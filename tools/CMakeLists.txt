@@ -1,5 +1,6 @@
 add_library(attn_tool_support STATIC common/Files.cpp common/Tool.cpp)
 target_link_libraries(attn_tool_support PUBLIC attn attn_runtime attn_support)
+target_compile_definitions(attn_tool_support INTERFACE ATTN_VERSION="${PROJECT_VERSION}")
 
 add_executable(attn-opt attn-opt/Main.cpp)
 target_link_libraries(attn-opt PRIVATE attn attn_runtime)

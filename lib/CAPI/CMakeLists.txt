@@ -11,3 +11,5 @@ set_target_properties(attn PROPERTIES LINK_DEPENDS ${exports})
 
 attn_export(attn Compiler Compiler)
 attn_install_headers(Compiler attn-c/Compiler.h)
+set_source_files_properties(Opt.cpp PROPERTIES
+  COMPILE_DEFINITIONS ATTN_VERSION="${PROJECT_VERSION}")

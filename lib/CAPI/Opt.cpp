@@ -5,6 +5,7 @@
 
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/ToolOutputFile.h"
@@ -42,6 +43,8 @@ static LogicalResult runOn(std::unique_ptr<llvm::MemoryBuffer> text,
 int attnOptMain(int argc, char **argv) {
   DialectRegistry registry;
   mlir::attn::registerAll(registry);
+  llvm::cl::AddExtraVersionPrinter(
+      [](raw_ostream &stream) { stream << "attn-mlir " ATTN_VERSION "\n"; });
   auto [input, output] = registerAndParseCLIOptions(
       argc, argv, "Runs passes on the attn dialect\n", registry);
   if (std::unique_ptr<llvm::MemoryBuffer> text = readAfterMark(input))

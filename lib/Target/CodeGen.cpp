@@ -2,6 +2,7 @@
 
 #include "attn/Target/CodeGen.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -9,6 +10,7 @@
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/Process.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Host.h"
@@ -28,23 +30,44 @@ const char attnLibdeviceBegin[],
 
 namespace mlir::attn {
 
-StringRef getHostLevel(const Target &target, bool emulated) {
 #ifdef __x86_64__
+static constexpr StringLiteral kHostLevels[] = {"x86-64", "x86-64-v3",
+                                                "x86-64-v4"};
+
+static StringRef findOwnLevel() {
   static const llvm::StringMap<bool> kFeatures =
       llvm::sys::getHostCPUFeatures();
   auto has = [](std::initializer_list<StringRef> names) {
     return llvm::all_of(names,
                         [](StringRef name) { return kFeatures.lookup(name); });
   };
-  if ((target.isGpu() && !emulated) ||
-      !has({"avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe"}))
+  if (!has({"avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe"}))
     return "x86-64";
   return has({"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"})
              ? "x86-64-v4"
              : "x86-64-v3";
+}
 #else
-  return "generic";
+static constexpr StringLiteral kHostLevels[] = {"generic"};
+
+static StringRef findOwnLevel() { return "generic"; }
 #endif
+
+StringRef getHostLevel(const Target &target, bool emulated) {
+  if (target.isGpu() && !emulated)
+    return kHostLevels[0];
+  // Read once, as the compiler's fingerprint is.
+  static const std::string kNamed =
+      llvm::sys::Process::GetEnv("ATTN_CPU_LEVEL").value_or("");
+  return kNamed.empty() ? findOwnLevel() : kNamed;
+}
+
+LogicalResult verifyHostLevel(StringRef level, Location location) {
+  if (llvm::is_contained(kHostLevels, level))
+    return success();
+  return emitError(location, "ATTN_CPU_LEVEL must be one of ")
+         << llvm::join(ArrayRef(kHostLevels), ", ") << ", but is '"
+         << level.str() << "'";
 }
 
 void initializeBackEnds() {

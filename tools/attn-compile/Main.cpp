@@ -116,6 +116,7 @@ int main(int argc, char **argv) {
   app.add_flag("--report", options.report,
                "Print each kernel's tile, registers, shared memory, spills and "
                "instruction for products");
+  app.set_version_flag("--version", "attn-mlir " ATTN_VERSION);
   CLI11_PARSE(app, argc, argv);
   return runTool("attn-compile", [&] { run(options); });
 }

@@ -41,6 +41,7 @@ int main(int argc, char **argv) {
                  "The module that is the reference; by default the same")
       ->needs(check);
   app.add_flag("--bench", options.bench, "Time each entry");
+  app.set_version_flag("--version", "attn-mlir " ATTN_VERSION);
   CLI11_PARSE(app, argc, argv);
   return runTool("attn-run", [&] { run(options); });
 }

@@ -16,9 +16,12 @@ class Module;
 namespace mlir::attn {
 
 /// The instruction set that a target's host code may use, such as "x86-64-v3".
-/// Only the cpu target and emulated code go past the baseline, to the level of
-/// this machine.
+/// Only the cpu target and emulated code go past the baseline, to
+/// ATTN_CPU_LEVEL or else the level of this machine.
 StringRef getHostLevel(const Target &target, bool emulated);
+
+/// Fails, after an error at `location`, if there is no such level.
+LogicalResult verifyHostLevel(StringRef level, Location location);
 
 /// Registers the host's and the GPU's back ends with LLVM, once.
 void initializeBackEnds();

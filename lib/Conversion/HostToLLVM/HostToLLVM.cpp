@@ -122,6 +122,9 @@ struct ConvertHostToLLVM : impl::ConvertHostToLLVMPassBase<ConvertHostToLLVM> {
                                    : findTarget(target, module.getLoc());
     if (!found)
       return signalPassFailure();
+    StringRef level = getHostLevel(*found, emulated);
+    if (failed(verifyHostLevel(level, module.getLoc())))
+      return signalPassFailure();
     expandOps(module);
 
     // No entry may take the name of a function of the C library, or the
@@ -130,8 +133,7 @@ struct ConvertHostToLLVM : impl::ConvertHostToLLVMPassBase<ConvertHostToLLVM> {
       if (getEntryType(function))
         function.setName((function.getName() + kLaunchSuffix).str());
 
-    Record record(module, found->name, getHostLevel(*found, emulated),
-                  emulated);
+    Record record(module, found->name, level, emulated);
     auto kernels = recordKernels(module, record);
     if (failed(kernels) || failed(callLibm(module)) ||
         failed(convertBodies(module, *kernels)) ||
