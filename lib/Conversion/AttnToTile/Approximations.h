@@ -9,7 +9,7 @@
 #ifndef ATTN_CONVERSION_ATTNTOTILE_APPROXIMATIONS_H
 #define ATTN_CONVERSION_ATTNTOTILE_APPROXIMATIONS_H
 
-#include "attn/Dialect/Attn/IR/Attn.h"
+#include "attn/Dialect/Attn/IR/Sizes.h"
 #include "attn/Support/Expr.h"
 
 namespace mlir::attn {

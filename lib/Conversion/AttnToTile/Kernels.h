@@ -3,7 +3,7 @@
 #ifndef ATTN_CONVERSION_ATTNTOTILE_KERNELS_H
 #define ATTN_CONVERSION_ATTNTOTILE_KERNELS_H
 
-#include "attn/Dialect/Attn/IR/Attn.h"
+#include "attn/Dialect/Attn/IR/Sizes.h"
 #include "attn/Target/Target.h"
 
 namespace mlir::attn {

@@ -3,7 +3,7 @@
 #ifndef ATTN_CONVERSION_ATTNTOTILE_TILEEMITTER_H
 #define ATTN_CONVERSION_ATTNTOTILE_TILEEMITTER_H
 
-#include "attn/Dialect/Attn/IR/Attn.h"
+#include "attn/Dialect/Attn/IR/Sizes.h"
 #include "attn/Dialect/Tile/IR/Tile.h"
 #include "attn/Support/Expr.h"
 #include "mlir/IR/TypeUtilities.h"

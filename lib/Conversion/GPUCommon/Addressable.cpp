@@ -2,7 +2,7 @@
 
 #include "Addressable.h"
 
-#include "attn/Dialect/Attn/IR/Attn.h"
+#include "attn/Dialect/Attn/IR/Sizes.h"
 #include "attn/Support/Generic.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 

@@ -8,7 +8,7 @@
 #ifndef ATTN_DIALECT_ATTN_IR_VERIFIERS_H
 #define ATTN_DIALECT_ATTN_IR_VERIFIERS_H
 
-#include "attn/Dialect/Attn/IR/Attn.h"
+#include "attn/Dialect/Attn/IR/Sizes.h"
 
 namespace mlir::attn {
 

@@ -1,7 +1,7 @@
 //===- CheckShapes.cpp - Assert shape rules at run time -------------------===//
 
-#include "attn/Dialect/Attn/IR/Attn.h"
 #include "attn/Dialect/Attn/IR/Members.h"
+#include "attn/Dialect/Attn/IR/Sizes.h"
 #include "attn/Dialect/Attn/Transforms/Elementwise.h"
 #include "attn/Dialect/Attn/Transforms/OnlineSemantics.h"
 #include "attn/Dialect/Attn/Transforms/Passes.h"

@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "attn/Dialect/Attn/IR/Attn.h"
+#include "attn/Dialect/Attn/IR/Sizes.h"
 #include "attn/Dialect/Attn/Transforms/OnlineSemantics.h"
 #include "attn/Dialect/Attn/Transforms/Passes.h"
 

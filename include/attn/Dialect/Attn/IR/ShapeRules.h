@@ -1,4 +1,8 @@
 //===- ShapeRules.h - Relations between an op's sizes -----------*- C++ -*-===//
+//
+// Internal: it is installed only because the ops' classes name these types.
+//
+//===----------------------------------------------------------------------===//
 
 #ifndef ATTN_DIALECT_ATTN_IR_SHAPERULES_H
 #define ATTN_DIALECT_ATTN_IR_SHAPERULES_H

@@ -3,7 +3,7 @@
 #ifndef ATTN_DIALECT_ATTN_TRANSFORMS_SAMPLE_H
 #define ATTN_DIALECT_ATTN_TRANSFORMS_SAMPLE_H
 
-#include "attn/Dialect/Attn/IR/Attn.h"
+#include "attn/Dialect/Attn/IR/Sizes.h"
 #include "attn/Support/Expr.h"
 #include "mlir/IR/IRMapping.h"
 

@@ -8,7 +8,7 @@
 #ifndef ATTN_DIALECT_ATTN_TRANSFORMS_SEQUENCES_H
 #define ATTN_DIALECT_ATTN_TRANSFORMS_SEQUENCES_H
 
-#include "attn/Dialect/Attn/IR/Attn.h"
+#include "attn/Dialect/Attn/IR/Sizes.h"
 #include "attn/Support/Expr.h"
 
 namespace mlir::attn {

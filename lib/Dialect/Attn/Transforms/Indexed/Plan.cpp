@@ -1,6 +1,6 @@
 //===- Plan.cpp - The runs that a group of queries shares -----------------===//
 
-#include "attn/Dialect/Attn/IR/Attn.h"
+#include "attn/Dialect/Attn/IR/Sizes.h"
 #include "attn/Dialect/Attn/Transforms/Indexed/Plans.h"
 #include "attn/Support/Generic.h"
 

@@ -1,6 +1,6 @@
 //===- Reverse.cpp - The slots that name each key -------------------------===//
 
-#include "attn/Dialect/Attn/IR/Attn.h"
+#include "attn/Dialect/Attn/IR/Sizes.h"
 #include "attn/Dialect/Attn/Transforms/Indexed/Plans.h"
 #include "attn/Support/Generic.h"
 

@@ -9,7 +9,7 @@
 #ifndef ATTN_DIALECT_ATTN_TRANSFORMS_GRID_BOX_H
 #define ATTN_DIALECT_ATTN_TRANSFORMS_GRID_BOX_H
 
-#include "attn/Dialect/Attn/IR/Attn.h"
+#include "attn/Dialect/Attn/IR/Sizes.h"
 #include "attn/Support/Divisor.h"
 
 namespace mlir::attn {

@@ -3,7 +3,7 @@
 #ifndef ATTN_DIALECT_ATTN_TRANSFORMS_INDEXED_WORKER_H
 #define ATTN_DIALECT_ATTN_TRANSFORMS_INDEXED_WORKER_H
 
-#include "attn/Dialect/Attn/IR/Attn.h"
+#include "attn/Dialect/Attn/IR/Sizes.h"
 #include "attn/Dialect/Attn/Transforms/Indexed/Plans.h"
 
 namespace mlir::attn {
