@@ -117,6 +117,10 @@ CALLS = {
         lambda: attn_mlir.nearest4(meta(1, 4, 2), (n, 1)),
         lambda: scattered(cells=n),
     ],
+    "A size of the noise": lambda n: [
+        lambda shape=shape: attn_mlir.gumbel_noise(0, shape, device="meta")
+        for shape in [(n, 1, 1, 1), (1, n, 1, 1), (1, 1, n, 1), (1, 1, 1, n)]
+    ],
     "Dimensions of an extra tensor": lambda n: with_extra(*[1] * n),
     "A size of an extra tensor": lambda n: with_extra(n) + with_extra(1, n),
     "Dimensions of a part": lambda n: [
