@@ -96,6 +96,7 @@ module attributes {gpu.container_module} {
       %slots = tile.ring slots 0 barriers 100352 : !slots
       %stage = tile.ring slots 32768 barriers 100384 : !stage
       %pair = tile.ring slots 98304 barriers 100400 : !pair
+      // CHECK:      nvvm.mbarrier.init %{{.*}}, %c256_i32
       tile.roles producer {
         // CHECK:    nvvm.mbarrier.arrive.expect_tx %{{.*}}, %c1024_i32
         // CHECK:    ptx.bulk_copy {{.*}} bytes 1024
@@ -132,6 +133,11 @@ module attributes {gpu.container_module} {
         // CHECK:    ptx.bulk_add {{.*}} bytes 8192
         // CHECK:    nvvm.cp.async.bulk.commit.group
         tile.accumulate %product, %sums[%n] through %stage : !stage : !scores, memref<?x16384xf32>
+
+        // Each lane has read that tile itself, and releases it.
+        // CHECK:      nvvm.fence.proxy
+        // CHECK-NEXT: ptx.arrive_if %true
+        tile.release %rows : !tile.shared<2x128xf32>
       }
       gpu.return
     }

@@ -97,6 +97,8 @@ void HopperKernel::surround(Emitter &e) {
   e.when(e(thread) == 0, [&] {
     for (RingOp ring : function.getOps<RingOp>()) {
       auto [fills, releases] = getArrivals(ring);
+      if (isReleasedByLanes(ring.getType().getSlot()))
+        releases *= kWarpThreads;
       for (int64_t index : llvm::seq(ring.getType().getDepth())) {
         Slot slot(*this, ring, e.i32(index));
         initializeBarrier(slot.full, fills);

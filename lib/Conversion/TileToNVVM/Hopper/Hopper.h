@@ -70,6 +70,10 @@ void waitFor(Expr barrier, Expr parity);
 /// copies and products.
 void fenceProxy(Emitter &e);
 
+/// Whether lanes read such a slot themselves, and so each arrives at its empty
+/// barrier. One could speak for its warp, but racecheck would report that.
+bool isReleasedByLanes(Type slot);
+
 void initializeBarrier(Expr barrier, int64_t arrivals);
 
 /// The addresses of one slot, and the parity of the lap that reaches it.

@@ -41,6 +41,11 @@ static void release(Emitter &e, const Kernel &kernel, Value empty) {
   ptx::ArriveIfOp::create(e, e(kernel.lane) == 0, empty);
 }
 
+bool isReleasedByLanes(Type slot) {
+  auto tile = dyn_cast<SharedType>(slot);
+  return tile && !tile.hasPanels();
+}
+
 namespace {
 
 struct LowerFill : HopperPattern<FillOp> {
@@ -77,14 +82,16 @@ struct LowerRelease : HopperPattern<ReleaseOp> {
   using KernelPattern::KernelPattern;
 
   Lowered lower(Emitter &e, ReleaseOp op, Adaptor operands) const override {
-    // Lanes read such a tile themselves, and one speaks for all. A share has
-    // just ordered their reads before the next copy; anything else has not.
-    if (!op.getTile().getType().hasPanels() &&
-        !isa_and_nonnull<ShareOp>(op->getPrevNode())) {
-      fenceProxy(e);
-      reconverge(e);
+    Value empty = operands.getTile().back();
+    if (!isReleasedByLanes(op.getTile().getType())) {
+      release(e, kernel, empty);
+      return {};
     }
-    release(e, kernel, operands.getTile().back());
+    // A share has just ordered the lanes' reads before the next copy; anything
+    // else has not.
+    if (!isa_and_nonnull<ShareOp>(op->getPrevNode()))
+      fenceProxy(e);
+    ptx::ArriveIfOp::create(e, e.i1(true), empty);
     return {};
   }
 };
