@@ -7,7 +7,6 @@ from torch import Tensor
 
 from attn_mlir._ops import checks
 from attn_mlir._ops.dense import dense
-from attn_mlir._skip.lists import check_listable
 from attn_mlir._skip.state import State
 
 # Above 0, a tile could be dropped that holds a row's largest score.
@@ -27,7 +26,7 @@ def highest_threshold(
     checks.require_real("max_error", max_error)
     checks.check_positive("max_error", max_error)
     checks.require_attention(q, k, v, scale, False, False)
-    check_listable(q, k, v)
+    state = State.start(q, k, v, _HIGHEST)
     exact = dense(q, k, v, scale=scale).float()
     if not exact.isfinite().all():
         raise ValueError("q, k and v must give a finite result to calibrate on, got NaN or inf")
@@ -36,7 +35,8 @@ def highest_threshold(
     def settled_error(threshold: float) -> float:
         # Dropping a tile never raises a running maximum, so after a walk each way no other tile
         # is dropped. The two directions round differently, so both are measured.
-        state = State.start(q, k, v, threshold)
+        state.reset()
+        state.threshold.fill_(threshold)
         outs = (state.attend(q, k, v, scale=scale, must_keep=must_keep)[0] for _ in range(4))
         errors = torch.stack([(out - exact).norm() for out in outs])
         return float(errors[2:].max() / norm)

@@ -10,14 +10,10 @@ TILE = 128
 
 
 def list_shape(q: Tensor, k: Tensor) -> tuple[int, int, int, int]:
+    """Refuses more keys than a list can name."""
     batch, heads, queries, _ = checks.check_tokens("q", "[B, H, Lq, D]", q)
     keys = checks.check_tokens("k", "[B, Hkv, Lk, D]", k)[2]
-    return batch, heads, (queries + TILE - 1) // TILE, (keys + TILE - 1) // TILE + 2
-
-
-def check_listable(q: Tensor, k: Tensor, v: Tensor) -> None:
-    """Refuses the sizes that `skip_list` would, before a list is made for them."""
-    count_key_tiles(checks.check_attention_sizes(q, k, v)[3], TILE)
+    return batch, heads, (queries + TILE - 1) // TILE, count_key_tiles(keys, TILE) + 2
 
 
 def row_of_every_tile(like: Tensor, length: int) -> Tensor:

@@ -6,8 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from attn_mlir._ops import checks
 from attn_mlir._ops.skip_list import skip_list
-from attn_mlir._skip.lists import check_listable, list_shape, row_of_every_tile
+from attn_mlir._skip.lists import list_shape, row_of_every_tile
 
 
 @dataclasses.dataclass
@@ -24,10 +25,12 @@ class State:
 
     @staticmethod
     def start(q: Tensor, k: Tensor, v: Tensor, threshold: float) -> "State":
-        check_listable(q, k, v)
-        *rows, length = list_shape(q, k)
-        lists = row_of_every_tile(q, length).repeat(*rows, 1)
-        return State.resume((q.shape[2], k.shape[2]), lists, 0, threshold)
+        """Refuses the sizes that `skip_list` would, before a list is made for them."""
+        _, _, queries, keys = checks.check_attention_sizes(q, k, v)
+        lists = q.new_empty(list_shape(q, k), dtype=torch.int16)
+        state = State.resume((queries, keys), lists, 0, threshold)
+        state.reset()
+        return state
 
     @staticmethod
     def resume(lengths: tuple[int, int], lists: Tensor, calls: int, threshold: float) -> "State":
