@@ -80,17 +80,23 @@ struct LowerLaunch : ConvertOpToLLVMPattern<gpu::LaunchFuncOp> {
   matchAndRewrite(gpu::LaunchFuncOp op, OpAdaptor operands,
                   ConversionPatternRewriter &rewriter) const override {
     ImplicitLocOpBuilder b(op.getLoc(), rewriter);
-    auto kept = op->getAttrOfType<DenseI32ArrayAttr>(kParametersAttr);
-    int32_t place = 0;
-    SmallVector<Value> parameters;
+    SmallVector<std::pair<Type, Value>> parts;
     for (auto [original, converted] :
-         llvm::zip(op.getKernelOperands(), operands.getKernelOperands())) {
-      // The only pointer is to a tensor map, which is passed by value.
-      bool isMap = isa<LLVM::LLVMPointerType>(original.getType());
+         llvm::zip(op.getKernelOperands(), operands.getKernelOperands()))
       for (Value part : getTypeConverter()->promoteOperands(
                b.getLoc(), ValueRange(original), ValueRange(converted), b))
-        if (!kept || llvm::is_contained(kept.asArrayRef(), place++))
-          parameters.push_back(isMap ? part : packIntoSlots(b, part));
+        parts.emplace_back(original.getType(), part);
+
+    auto kept = op->getAttrOfType<DenseI32ArrayAttr>(kParametersAttr);
+    SmallVector<Value> parameters;
+    for (auto [place, type, part] : llvm::enumerate(
+             llvm::make_first_range(parts), llvm::make_second_range(parts))) {
+      if (kept &&
+          !llvm::is_contained(kept.asArrayRef(), static_cast<int32_t>(place)))
+        continue;
+      // The only pointer is to a tensor map, which is passed by value.
+      bool isMap = isa<LLVM::LLVMPointerType>(type);
+      parameters.push_back(isMap ? part : packIntoSlots(b, part));
     }
     callRuntime(b, "attnRtLaunch",
                 {createI64(b, numbers.lookup(op)), operands.getGridSizeX(),
