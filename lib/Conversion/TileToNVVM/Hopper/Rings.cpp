@@ -43,7 +43,7 @@ static void release(Emitter &e, const Kernel &kernel, Value empty) {
 
 bool isReleasedByLanes(Type slot) {
   auto tile = dyn_cast<SharedType>(slot);
-  return tile && !tile.hasPanels();
+  return tile ? !tile.hasPanels() : slot.isInteger();
 }
 
 namespace {
@@ -112,10 +112,9 @@ struct LowerReceive : HopperPattern<ReceiveOp> {
 
   Lowered lower(Emitter &e, ReceiveOp op, Adaptor) const override {
     Slot slot = nextFullSlot(e, kernel, op.getRing());
-    // The lane that releases the slot is the one whose read is used.
     Expr value = uniform(
         e(LLVM::LoadOp::create(e, e.getI32Type(), sharedPointer(slot.data))));
-    release(e, kernel, slot.empty);
+    ptx::ArriveIfOp::create(e, e.i1(true), slot.empty);
     return {{value}};
   }
 };
