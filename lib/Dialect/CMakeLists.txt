@@ -88,6 +88,7 @@ attn_library(AttnTileDialect
 
 attn_library(AttnTileTransforms
   Tile/Transforms/Allocate.cpp
+  Tile/Transforms/EarlyReads.cpp
   Tile/Transforms/Pipeline.cpp
   Tile/Transforms/Prefetch.cpp
   Tile/Transforms/Rings.cpp

@@ -57,10 +57,11 @@ static constexpr Schedule kHopperTable[] = {
   {192, 2, 128,  64, 1, 2, true,  true,  true},  // 192 KiB, 144 registers
   {256, 2, 128,  64, 1, 2, false, true,  true},  // 192 KiB, 176 registers
 };
-// At 128 channels, a read by distance is 5% faster without turns.
+// A step's early read takes up to k/2 more registers. At 128 channels, turns
+// would make a bias for each pair spill.
 static constexpr Schedule kHopperReads[] = {
-  { 64, 2, 128, 128, 2, 4, true,  true,  true},  // 176 KiB, 128 registers
-  {128, 2, 128,  64, 2, 4, true,  false, true},  // 224 KiB, 112 registers
+  { 64, 3, 192,  64, 2, 4, true,  true,  false}, // 136 KiB,  80 registers
+  {128, 2, 128, 128, 2, 2, true,  false, false}, // 224 KiB, 160 registers
   {256, 2, 128,  32, 1, 2, false, false, false}, // 128 KiB, 152 registers
 };
 // A search holds no values and no output, which leaves registers for a fourth warpgroup.
@@ -139,7 +140,7 @@ static constexpr Schedule kHopperKeysLong[] = {
   {128, 2,  64,  64, 2, 1, true,  false, false}, // 161 KiB,  96 registers
   {256, 2,  64,  64, 2, 1, false, false, false}, // 225 KiB, 192 registers
 };
-// At 128 channels this spills up to 21 registers, and is still a third faster.
+// At 128 channels a learned bias spills 13 registers, and is still a third faster.
 static constexpr Schedule kHopperKeysReads[] = {
   kHopperKeysLong[0],
   kHopperKeys[1],

@@ -176,6 +176,11 @@ static Schedule lookUpSchedule(OnlineOpInterface op, const Target &target,
       demand == Demand::Mask &&
       !(op.getGrid().empty() && op.getOffsets().empty()))
     demand = Demand::Score;
+  // Hopper's narrowest row for reads does not divide a table's tiles, and up to
+  // 128 channels the rows for tables have room for a read.
+  if (target.generation == Generation::Hopper && walk == Walk::Forward &&
+      headSize <= 128 && op.getTable() && !isDilated)
+    demand = Demand::Table;
   Schedule schedule = isDilated ? getAlikeSchedule(walk, headSize, demand)
                                 : target.getSchedule(walk, headSize, demand);
   if (walk == Walk::Split) {

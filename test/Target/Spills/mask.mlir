@@ -1,7 +1,7 @@
 // A read for each pair that may be hidden.
 
 // REQUIRES: ptxas
-// RUN: %fits %s sm_90a 128xbf16 256xf16
+// RUN: %fits %s sm_90a 64xbf16 128xbf16 256xf16
 // RUN: %fits %s sm_89 128xbf16 256xf16
 // RUN: %fits %s sm_100a 128xbf16
 

@@ -1,5 +1,6 @@
 //===- Pipeline.cpp - Overlap loads and products --------------------------===//
 
+#include "EarlyReads.h"
 #include "Rings.h"
 #include "Rotation.h"
 #include "attn/Dialect/Tile/Transforms/Passes.h"
@@ -122,6 +123,7 @@ static LogicalResult pipeline(gpu::GPUFuncOp kernel) {
     expandItems(items, rotatedIn.lookup(items));
 
   kernel.walk(startAndWait);
+  llvm::for_each(collect<MapOp>(kernel), readEarly);
   return success();
 }
 

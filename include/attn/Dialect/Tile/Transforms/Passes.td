@@ -16,6 +16,9 @@ def PipelinePass : Pass<"tile-pipeline"> {
     its scalar work runs under that one. If the loop is the only one of a
     `tile.items`, the same is done across items, and an item's epilogue runs after
     the next item's first product has started.
+
+    Where a `tile.map` follows products, its first read that depends on the column and
+    on no input moves into a map of its own, before they start.
   }];
   let dependentDialects = [
     "arith::ArithDialect", "gpu::GPUDialect", "memref::MemRefDialect",
