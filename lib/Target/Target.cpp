@@ -64,6 +64,11 @@ static constexpr Schedule kHopperReads[] = {
   {128, 2, 128, 128, 2, 2, true,  false, false}, // 224 KiB, 160 registers
   {256, 2, 128,  32, 1, 2, false, false, false}, // 128 KiB, 152 registers
 };
+static constexpr Schedule kHopperTableReads[] = {
+  kHopperTable[0],
+  kHopperTable[1],
+  kHopperReads[2],
+};
 // A search holds no values and no output, which leaves registers for a fourth warpgroup.
 static constexpr Schedule kHopperSearch =
   { 64, 4, 256,  96, 2, 2, true,  false, false}; // 88 KiB, 48 registers
@@ -227,22 +232,22 @@ static constexpr Target kTargets[] = {
   {"cpu", Generation::Cpu, "", "", 0, 64, 64, {}},
   // Code for sm_80 also runs on SM86, SM89 and, as PTX, on all that came later.
   {"sm_89", Generation::Ampere, "sm_80", "+ptx70", 99 * 1024, 1, 16,
-   {{{kAmperePlain, kAmperePlain, kAmpereScore, kAmpereScore, kAmperePlain, kAmpereReads},
-     {kAmpereKeysPlain, kAmpereKeys, kAmpereKeys, kAmpereKeys, kAmpereKeys, kAmpereKeys},
-     {kAmpereQueriesPlain, kAmpereQueries, kAmpereQueries, kAmpereQueries, kAmpereQueries, kAmpereQueries},
-     {kAmpereSplit, kAmpereSplit, kAmpereSplit, kAmpereSplit, kAmpereSplit, kAmpereSplit}}}},
+   {{{kAmperePlain, kAmperePlain, kAmpereScore, kAmpereScore, kAmperePlain, kAmpereReads, kAmpereReads},
+     {kAmpereKeysPlain, kAmpereKeys, kAmpereKeys, kAmpereKeys, kAmpereKeys, kAmpereKeys, kAmpereKeys},
+     {kAmpereQueriesPlain, kAmpereQueries, kAmpereQueries, kAmpereQueries, kAmpereQueries, kAmpereQueries, kAmpereQueries},
+     {kAmpereSplit, kAmpereSplit, kAmpereSplit, kAmpereSplit, kAmpereSplit, kAmpereSplit, kAmpereSplit}}}},
   // The lowering keeps 8 bytes, for a barrier of its own.
   {"sm_90a", Generation::Hopper, "sm_90a", "+ptx86", 227 * 1024 - 8, 1, 16,
-   {{{kHopperPlain, kHopperMask, kHopperScore, kHopperScore, kHopperTable, kHopperReads},
-     {kHopperKeys, kHopperKeys, kHopperKeys, kHopperKeysLong, kHopperKeys, kHopperKeysReads},
-     {kHopperQueries, kHopperQueries, kHopperQueriesScore, kHopperQueriesScore, kHopperQueriesTable, kHopperQueriesTable},
-     {kHopperSplit, kHopperSplit, kHopperSplit, kHopperSplit, kHopperSplit, kHopperSplit}}}},
+   {{{kHopperPlain, kHopperMask, kHopperScore, kHopperScore, kHopperTable, kHopperReads, kHopperTableReads},
+     {kHopperKeys, kHopperKeys, kHopperKeys, kHopperKeysLong, kHopperKeys, kHopperKeysReads, kHopperKeysReads},
+     {kHopperQueries, kHopperQueries, kHopperQueriesScore, kHopperQueriesScore, kHopperQueriesTable, kHopperQueriesTable, kHopperQueriesTable},
+     {kHopperSplit, kHopperSplit, kHopperSplit, kHopperSplit, kHopperSplit, kHopperSplit, kHopperSplit}}}},
   // It keeps 16 more, for the address of tensor memory and a barrier that frees it.
   {"sm_100a", Generation::Blackwell, "sm_100a", "+ptx86", 227 * 1024 - 24, 1, 16,
-   {{{kBlackwellPlain, kBlackwellPlain, kBlackwellScore, kBlackwellLongScore, kBlackwellTable, kBlackwellReads},
-     {{{}, {}, kBlackwellKeysScore, kBlackwellKeysScore, {}, kBlackwellKeysScore}},
+   {{{kBlackwellPlain, kBlackwellPlain, kBlackwellScore, kBlackwellLongScore, kBlackwellTable, kBlackwellReads, kBlackwellReads},
+     {{{}, {}, kBlackwellKeysScore, kBlackwellKeysScore, {}, kBlackwellKeysScore, kBlackwellKeysScore}},
      {},
-     {kBlackwellSplit, kBlackwellSplit, kBlackwellSplit, kBlackwellSplit, kBlackwellSplit, kBlackwellSplit}}}},
+     {kBlackwellSplit, kBlackwellSplit, kBlackwellSplit, kBlackwellSplit, kBlackwellSplit, kBlackwellSplit, kBlackwellSplit}}}},
 };
 // clang-format on
 

@@ -93,8 +93,9 @@ enum class Demand : uint8_t {
   LongScore,
   /// Tiles that divide 128.
   Table,
-  /// That, and registers for an element of a tensor beside each score.
+  /// Registers for an element of a tensor beside each score.
   Reads,
+  TableAndReads,
 };
 
 struct Target {
@@ -106,7 +107,7 @@ struct Target {
   /// The block sizes of attn-decompose, for what takes no tensor core.
   int64_t plainQueries, plainKeys;
   /// For each Walk and Demand, by rising head size.
-  std::array<std::array<ArrayRef<Schedule>, 6>, 4> schedules;
+  std::array<std::array<ArrayRef<Schedule>, 7>, 4> schedules;
 
   bool isGpu() const { return generation != Generation::Cpu; }
   /// How many f32s one atomic addition takes.

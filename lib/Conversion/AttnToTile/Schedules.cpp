@@ -51,10 +51,10 @@ static size_t countOps(Region &region) {
 
 static Demand demandOf(OnlineOpInterface op, Walk walk, bool reads) {
   size_t work = countOps(op.getScore()) + countOps(op.getWeight());
+  if (reads && walk == Walk::KeySweep && work > kLongScoreWithReads)
+    return Demand::LongScore;
   if (reads)
-    return walk == Walk::KeySweep && work > kLongScoreWithReads
-               ? Demand::LongScore
-               : Demand::Reads;
+    return op.getTable() ? Demand::TableAndReads : Demand::Reads;
   if (op.getTable())
     return Demand::Table;
   if (work > 0)
@@ -176,11 +176,6 @@ static Schedule lookUpSchedule(OnlineOpInterface op, const Target &target,
       demand == Demand::Mask &&
       !(op.getGrid().empty() && op.getOffsets().empty()))
     demand = Demand::Score;
-  // Hopper's narrowest row for reads does not divide a table's tiles, and up to
-  // 128 channels the rows for tables have room for a read.
-  if (target.generation == Generation::Hopper && walk == Walk::Forward &&
-      headSize <= 128 && op.getTable() && !isDilated)
-    demand = Demand::Table;
   Schedule schedule = isDilated ? getAlikeSchedule(walk, headSize, demand)
                                 : target.getSchedule(walk, headSize, demand);
   if (walk == Walk::Split) {
