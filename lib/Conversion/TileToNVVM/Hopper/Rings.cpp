@@ -37,10 +37,6 @@ static Slot nextFullSlot(Emitter &e, const Kernel &kernel, Value ring) {
   return slot;
 }
 
-static void release(Emitter &e, const Kernel &kernel, Value empty) {
-  ptx::ArriveIfOp::create(e, e(kernel.lane) == 0, empty);
-}
-
 bool isReleasedByLanes(Type slot) {
   auto tile = dyn_cast<SharedType>(slot);
   return tile ? !tile.hasPanels() : slot.isInteger();
@@ -82,16 +78,13 @@ struct LowerRelease : HopperPattern<ReleaseOp> {
   using KernelPattern::KernelPattern;
 
   Lowered lower(Emitter &e, ReleaseOp op, Adaptor operands) const override {
-    Value empty = operands.getTile().back();
-    if (!isReleasedByLanes(op.getTile().getType())) {
-      release(e, kernel, empty);
-      return {};
-    }
+    bool byLanes = isReleasedByLanes(op.getTile().getType());
     // A share has just ordered the lanes' reads before the next copy; anything
     // else has not.
-    if (!isa_and_nonnull<ShareOp>(op->getPrevNode()))
+    if (byLanes && !isa_and_nonnull<ShareOp>(op->getPrevNode()))
       fenceProxy(e);
-    ptx::ArriveIfOp::create(e, e.i1(true), empty);
+    ptx::ArriveIfOp::create(e, byLanes ? e.i1(true) : e(kernel.lane) == 0,
+                            operands.getTile().back());
     return {};
   }
 };
