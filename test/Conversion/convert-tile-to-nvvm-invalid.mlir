@@ -166,3 +166,14 @@ gpu.module @kernels {
     gpu.return
   }
 }
+
+// -----
+
+gpu.module @kernels {
+  gpu.func @relay_without_a_producer(%n: i32) kernel
+      attributes {tile.warpgroups = 2, tile.shared_bytes = 0} {
+    // expected-error @below {{has no lowering in this form on this target}}
+    %0 = tile.relay %n
+    gpu.return
+  }
+}

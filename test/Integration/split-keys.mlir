@@ -3,8 +3,10 @@
 // RUN: %check_everywhere
 
 // CPU: in_pages(
+// CPU: in_long_steps(
 // CPU: by_hand(
 // GPU-DAG: in_pages_online{{[^ ]* +sm_[^ ]+ +[0-9]+x[0-9]+}}
+// GPU-DAG: in_long_steps_online{{[^ ]* +sm_[^ ]+ +[0-9]+x96}}
 // GPU-DAG: by_hand_online{{[^ ]* +sm_[^ ]+ +[0-9]+x[0-9]+}}
 
 !q = tensor<2x8x3x64xbf16>
@@ -16,6 +18,15 @@ func.func @in_pages(%q: !q, %k: !cache, %v: !cache, %pages: !pages, %sink: tenso
   %o = tensor.empty() : !q
   %out = attn.decode ins(%q, %k, %v : !q, !cache, !cache) pages(%pages : !pages)
       sink(%sink : tensor<8xf32>) outs(%o : !q) -> !q
+  return %out : !q
+}
+
+// A step has six runs of 16 keys, whose counts fill more than one word.
+func.func @in_long_steps(%q: !q, %k: !cache, %v: !cache, %pages: !pages) -> !q {
+  %c1 = arith.constant 1 : index
+  %o = tensor.empty() : !q
+  %out = attn.decode ins(%q, %k, %v : !q, !cache, !cache) pages(%pages : !pages) splits(%c1)
+      outs(%o : !q) {tile.schedule = {keys = 96, key_stages = 2}} -> !q
   return %out : !q
 }
 

@@ -68,7 +68,8 @@ protected:
   }
 
   Value hidePairs(Value products, const KeyBlock &keys) {
-    return PairTile(operands, walk, keys, /*transposed=*/false).hide(products);
+    return PairTile(operands, walk, relayCounts(keys), /*transposed=*/false)
+        .hide(products);
   }
 
   /// The score of an element of what `hidePairs` gave.
@@ -95,6 +96,26 @@ protected:
   Expr keyHead;
   Type element;
   KeyWalk walk;
+
+private:
+  /// To find each page takes a step a hundred instructions, which only the
+  /// producer needs. It tells the rest how many keys each run lacks, in a byte.
+  KeyBlock relayCounts(KeyBlock keys) {
+    if (keys.runs.size() < 2 || schedule.generation == Generation::Ampere)
+      return keys;
+    for (size_t first = 0; first < keys.runs.size(); first += 4) {
+      auto runs = MutableArrayRef(keys.runs).drop_front(first).take_front(4);
+      Expr word = e.i32(0);
+      for (const KeyRun &run : llvm::reverse(runs))
+        word = word << 8 || kRunKeys - run.count;
+      word = e(tile::RelayOp::create(e, word.getType(), word));
+      for (KeyRun &run : runs) {
+        run.count = kRunKeys - (word && 255);
+        word = word >> 8;
+      }
+    }
+    return keys;
+  }
 };
 
 } // namespace mlir::attn

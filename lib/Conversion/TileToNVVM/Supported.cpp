@@ -80,7 +80,7 @@ static bool isSupported(Operation *op, const Kernel &kernel) {
         return Fragment(kernel, reduce.getType()).getColumns() <= 8 &&
                reduce.crossesWarpgroups() == (reduce.getThrough() != nullptr);
       })
-      .Default(!isa<ItemsOp, LoadOp, MultiprocessorsOp>(op));
+      .Default(!isa<ItemsOp, LoadOp, MultiprocessorsOp, RelayOp>(op));
 }
 
 LogicalResult verifySupported(const Kernel &kernel) {

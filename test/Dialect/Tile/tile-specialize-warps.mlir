@@ -64,6 +64,28 @@ gpu.module @kernels {
     gpu.return
   }
 
+  // The consumers do not read what the producer relays. Its ring is as deep as the tiles'.
+  // CHECK-LABEL: @relay(
+  // CHECK:      %[[RING:.*]] = tile.ring : !tile.ring<4 x i32>
+  // CHECK:      tile.roles producer {
+  // CHECK-NEXT:   %[[ROW:.*]] = memref.load
+  // CHECK-NEXT:   tile.fill %{{.*}}[%[[ROW]], %[[ROW]]]
+  // CHECK-NEXT:   tile.send %[[RING]], %[[ROW]]
+  // CHECK-NEXT: } consumers {
+  // CHECK-NEXT:   %[[RECEIVED:.*]] = tile.receive %[[RING]]
+  // CHECK-NOT:    memref.load
+  // CHECK:        tile.store %{{.*}}[%[[RECEIVED]], %[[RECEIVED]]]
+  gpu.func @relay(%memory: !memory, %table: memref<i32>) kernel attributes {tile.warpgroups = 2} {
+    %ring = tile.ring : !tile.ring<4 x !shared>
+    %row = memref.load %table[] : memref<i32>
+    tile.fill %ring, %memory[%row, %row] : !tile.ring<4 x !shared>, !memory
+    %relayed = tile.relay %row
+    %zeros = tile.zeros : !floats
+    %out = tile.convert %zeros : !floats -> !halves
+    tile.store %out, %memory[%relayed, %relayed] : !halves, !memory
+    gpu.return
+  }
+
   // Two products that start together share a turn.
   // CHECK-LABEL: @turns(
   // CHECK:      tile.acquire

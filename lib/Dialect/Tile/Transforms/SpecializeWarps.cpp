@@ -18,6 +18,33 @@ namespace mlir::attn::tile {
 /// last.
 static constexpr int64_t kScalarRingDepth = 2;
 
+/// Replaces the consumers' `wanted` by the producer's `made`, which is sent
+/// after `sender`.
+static void send(Operation *sender, Value made, OpResult wanted,
+                 int64_t depth) {
+  Value ring = createRing(sender, depth, made.getType());
+  ImplicitLocOpBuilder builder(wanted.getLoc(), wanted.getOwner());
+  wanted.replaceAllUsesWith(ReceiveOp::create(builder, made.getType(), ring));
+  builder.setInsertionPointAfter(sender);
+  SendOp::create(builder, ring, made);
+}
+
+/// Their rings are as deep as any, so that they never hold the fills back.
+static void sendRelays(RolesOp roles, const IRMapping &inProducer) {
+  int64_t depth = 1;
+  for (RingOp ring : roles->getBlock()->getOps<RingOp>())
+    depth = std::max(depth, ring.getType().getDepth());
+  roles.getConsumers().walk([&](RelayOp relay) {
+    // The producer runs no body for an element.
+    if (relay->getParentOfType<ArgmaxOp>() || relay->getParentOfType<MapOp>())
+      return;
+    auto original = cast<RelayOp>(inProducer.lookup(relay.getOperation()));
+    send(original, original.getValue(), relay->getResult(0), depth);
+    original.replaceAllUsesWith(original.getValue());
+    relay.erase();
+  });
+}
+
 /// Gives the producer the scalar ops that write, since each must run once.
 static LogicalResult moveWritesToProducer(RolesOp roles,
                                           const IRMapping &inProducer) {
@@ -33,12 +60,7 @@ static LogicalResult moveWritesToProducer(RolesOp roles,
           if (!made.getType().isSignlessInteger(32))
             return op->emitOpError("gives a value that the producer cannot "
                                    "send, as it is not an i32");
-          Value ring = createRing(op, kScalarRingDepth, made.getType());
-          ImplicitLocOpBuilder builder(op->getLoc(), op);
-          wanted.replaceAllUsesWith(
-              ReceiveOp::create(builder, made.getType(), ring));
-          builder.setInsertionPointAfter(original);
-          SendOp::create(builder, ring, made);
+          send(original, made, wanted, kScalarRingDepth);
         }
         op->erase();
         return WalkResult::skip();
@@ -137,6 +159,7 @@ static LogicalResult specialize(gpu::GPUFuncOp kernel) {
   for (Operation &op : consumers)
     builder.clone(op, inProducer);
 
+  sendRelays(roles, inProducer);
   if (failed(moveWritesToProducer(roles, inProducer)))
     return failure();
   keepTileOps(roles.getProducer(), llvm::IsaPred<FillOp, SendOp>);

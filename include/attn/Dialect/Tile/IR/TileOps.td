@@ -183,6 +183,18 @@ def Tile_ShareOp : Tile_Op<"share"> {
   let hasVerifier = 1;
 }
 
+def Tile_RelayOp : Tile_Op<"relay", [Pure]> {
+  let summary = "A scalar that only the producer computes";
+  let description = [{
+    The result is the operand, on which all threads agree. `--tile-specialize-warps`
+    has the producer send it, which spares the consumers the work that leads to it.
+    It has no lowering in a kernel with no producer, or in the body of a map.
+  }];
+  let arguments = (ins I32:$value);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$value attr-dict";
+}
+
 def Tile_ZerosOp : Tile_Op<"zeros", [Pure]> {
   let summary = "A tile of zeros";
   let results = (outs Tile_Regs:$result);

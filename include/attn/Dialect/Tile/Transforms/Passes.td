@@ -58,9 +58,9 @@ def SpecializeWarpsPass : Pass<"tile-specialize-warps"> {
   let summary = "Internal: split a tile program into a producer and consumers";
   let description = [{
     The producer keeps the fills, and the consumers the tiles. Each computes the
-    scalars that it needs, but an atomic op is the producer's, which sends its
-    result. With `tile.take_turns`, each run of starts waits for its turn. A kernel
-    that only collects and stores stays as it is.
+    scalars that it needs, but the producer sends the result of an atomic op or a
+    `tile.relay`. With `tile.take_turns`, each run of starts waits for its turn. A
+    kernel that only collects and stores stays as it is.
 
     Each `tile.issue` gets a role of its own, with the shared tiles that it reads.
     It so runs as far ahead of the others as its rings allow.
