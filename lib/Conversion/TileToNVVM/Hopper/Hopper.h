@@ -39,6 +39,8 @@ public:
   /// Registers for each thread of the producer's warpgroup, and of the others.
   virtual std::pair<int, int> getRegisters() const;
 
+  bool copiesRuns() const { return hasRuns; }
+
 protected:
   /// Whether `op` is in a role, and lies in shared memory as it must.
   bool fitsRoles(Operation *op) const;
