@@ -65,6 +65,7 @@ attn_library(AttnConversion
   TileToNVVM/Hopper/Products.cpp
   TileToNVVM/Hopper/Rings.cpp
   TileToNVVM/Hopper/Roles.cpp
+  TileToNVVM/Hopper/Tables.cpp
   TileToNVVM/Hopper/Writes.cpp
   TileToNVVM/Kernel.cpp
   TileToNVVM/Maps.cpp

@@ -1,8 +1,11 @@
-// Where there is a producer, it alone reads the table of pages. A step's four counts travel as one word.
+// Where there is a producer, it alone looks pages up. A step's four counts travel as one word.
 
 // RUN: attn-opt %s --attn-generalize --attn-bufferize --attn-split-keys -o %t
 // RUN: attn-opt %t --convert-attn-to-tile=target=sm_90a --canonicalize --cse --tile-pipeline \
-// RUN:   --tile-specialize-warps | FileCheck %s
+// RUN:   --tile-specialize-warps -o %t.roles
+// RUN: FileCheck %s < %t.roles
+// RUN: attn-opt %t.roles --tile-allocate --convert-tile-to-nvvm=target=sm_90a \
+// RUN:   | FileCheck %s --check-prefix=TOUCH
 // RUN: attn-opt %t --convert-attn-to-tile=target=sm_89 | FileCheck %s --check-prefix=ALIKE
 
 // CHECK:         tile.roles producer {
@@ -14,6 +17,15 @@
 // CHECK:           tile.start
 // CHECK-NEXT:      tile.receive
 // CHECK-NOT:       memref.load {{.*}} : memref<4x?xi32
+
+// The consumers start by bringing the table into the cache, if it reaches their sector.
+// TOUCH:     nvvm.setmaxregister increase
+// TOUCH-NOT: nvvm.mbarrier
+// TOUCH:     memref.extract_strided_metadata {{.*}} : memref<4x?xi32
+// TOUCH-NOT: nvvm.mbarrier
+// TOUCH:     scf.if
+// TOUCH-NOT: nvvm.mbarrier
+// TOUCH:     llvm.load volatile
 
 // ALIKE:     tile.matmul
 // ALIKE-NOT: tile.relay

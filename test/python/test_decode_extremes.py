@@ -38,6 +38,21 @@ def test_a_page_out_of_range_is_masked(device, page):
 
 
 @pytest.mark.memcheck
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda x: x.T.contiguous().T,
+        lambda x: x.repeat_interleave(3, 1)[:, 2::3],
+        lambda x: x[:1].clone().expand_as(x),
+    ],
+    ids=["transposed", "sliced", "broadcast"],
+)
+def test_a_table_may_have_any_strides(device, view):
+    arguments = in_pages(cache(device, [250] * 3, 256), 16)
+    check_decode(arguments | {"page_table": view(arguments["page_table"])}, splits=2)
+
+
+@pytest.mark.memcheck
 def test_a_table_holds_anything_past_the_length(device):
     arguments = in_pages(cache(device, [40, 64, 0], 256), 16)
     arguments["page_table"][:, 4:] = torch.randint(*INT32_ENDS, (3, 12))

@@ -39,6 +39,7 @@ public:
   /// Registers for each thread of the producer's warpgroup, and of the others.
   virtual std::pair<int, int> getRegisters() const;
 
+  /// Whether the producer holds the places of several runs of rows.
   bool copiesRuns() const { return hasRuns; }
 
 protected:
@@ -54,7 +55,6 @@ private:
   llvm::MapVector<std::pair<unsigned, Attribute>, Value> tensorMaps;
   /// A barrier at which nothing arrives.
   Value idleBarrier;
-  /// Whether the producer holds the places of several runs of rows.
   bool hasRuns = false;
 };
 
@@ -77,6 +77,10 @@ void fenceProxy(Emitter &e);
 bool isReleasedByLanes(Type slot);
 
 void initializeBarrier(Expr barrier, int64_t arrivals);
+
+/// Has each consumer thread of the grid load from another sector of each
+/// argument that `producer` reads, to bring it into the cache.
+void touchTables(Emitter &e, const Kernel &kernel, Region &producer);
 
 /// The addresses of one slot, and the parity of the lap that reaches it.
 struct Slot {

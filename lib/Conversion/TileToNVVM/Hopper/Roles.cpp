@@ -2,10 +2,8 @@
 
 #include "Hopper.h"
 #include "attn/Support/Walk.h"
-#include "lib/Conversion/GPUCommon/Memory.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::attn::tile {
@@ -21,51 +19,6 @@ static Value turnBarrier(Emitter &e, const Kernel &kernel, int64_t ahead) {
 static void passTurn(Emitter &e, const Kernel &kernel) {
   NVVM::BarrierArriveOp::create(e, turnBarrier(e, kernel, 1),
                                 e.i32(2 * kWarpgroupThreads));
-}
-
-/// What one access brings into the cache.
-static constexpr int64_t kSectorBytes = 32;
-
-/// Loads a byte from that sector of `array`, if it has one, and drops it.
-static void touch(Value array, Expr sector) {
-  Emitter &e = sector.getEmitter();
-  auto layout = memref::ExtractStridedMetadataOp::create(e, array);
-  Expr last = e.index(0), isEmpty = e.i1(false);
-  for (auto [size, stride] :
-       llvm::zip(e.all(layout.getSizes()), layout.getStrides())) {
-    last = last + (size - 1) * stride;
-    isEmpty = isEmpty || size == 0;
-  }
-  int64_t bytes =
-      cast<MemRefType>(array.getType()).getElementTypeBitWidth() / 8;
-  Expr offset = sector * kSectorBytes;
-  e.when(!isEmpty && offset <= last * bytes, [&] {
-    Expr first = e(memref::ExtractAlignedPointerAsIndexOp::create(e, array)) +
-                 e(layout.getOffset()) * bytes;
-    LLVM::LoadOp::create(e, e.getI8Type(), globalPointer(first + offset),
-                         /*alignment=*/1, /*isVolatile=*/true);
-  });
-}
-
-static SetVector<Value> findTables(const Kernel &kernel, Region &producer) {
-  SetVector<Value> tables;
-  producer.walk([&](memref::LoadOp read) {
-    if (llvm::is_contained(kernel.function->getRegion(0).getArguments(),
-                           Value(read.getMemRef())))
-      tables.insert(read.getMemRef());
-  });
-  return tables;
-}
-
-/// The first copies wait for a table that the producer reads only after some
-/// hundred instructions. The consumers are idle, so each asks for a sector now.
-static void touchTables(Emitter &e, const Kernel &kernel,
-                        const SetVector<Value> &tables) {
-  Expr block = e(gpu::BlockIdOp::create(e, gpu::Dimension::x));
-  Expr sector = block * (kernel.warpgroups * kWarpgroupThreads) +
-                (e(kernel.thread) - kWarpgroupThreads).toIndex();
-  for (Value table : tables)
-    touch(table, sector);
 }
 
 namespace {
@@ -100,7 +53,6 @@ struct LowerRoles : OpConversionPattern<RolesOp> {
   matchAndRewrite(RolesOp op, OpAdaptor,
                   ConversionPatternRewriter &rewriter) const override {
     Emitter e(op.getLoc(), rewriter);
-    SetVector<Value> tables = findTables(kernel, op.getProducer());
     auto [few, many] = kernel.getRegisters();
     auto branch =
         scf::IfOp::create(e, e(kernel.warp) < 0, /*withElseRegion=*/true);
@@ -131,7 +83,7 @@ struct LowerRoles : OpConversionPattern<RolesOp> {
       e.when(e(kernel.warp) / kWarpsPerGroup == kernel.warpgroups - 1,
              [&] { passTurn(e, kernel); });
     if (kernel.copiesRuns())
-      touchTables(e, kernel, tables);
+      touchTables(e, kernel, oneThread.getThenRegion());
     bool stores =
         containsOp(op.getConsumers(), llvm::IsaPred<AccumulateOp, StoreOp>);
     rewriter.inlineBlockBefore(&op.getConsumers().front(), branch.elseYield());
