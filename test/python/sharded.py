@@ -3,6 +3,7 @@
 Usage: sharded.py DEVICE. Every process draws the same whole tensors.
 """
 
+import gc
 import importlib.util
 import sys
 from unittest import mock
@@ -128,6 +129,8 @@ def main(device):
     for check in checks:
         check(device)
     print(f"rank {dist.get_rank()} passed")
+    # A model's cycles would keep Gloo's threads alive, and one that runs at exit aborts.
+    gc.collect()
     dist.destroy_process_group()
 
 
