@@ -64,6 +64,8 @@ static constexpr Schedule kHopperReads[] = {
   {128, 2, 128, 128, 2, 2, true,  false, false}, // 224 KiB, 160 registers
   {256, 2, 128,  32, 1, 2, false, false, false}, // 128 KiB, 152 registers
 };
+// The narrowest row for reads does not divide a table's tiles, and up to 128
+// channels the rows for tables have room for a read.
 static constexpr Schedule kHopperTableReads[] = {
   kHopperTable[0],
   kHopperTable[1],

@@ -12,7 +12,8 @@ namespace mlir::attn {
 /// A thread's widest access, and the unit of a swizzle.
 inline constexpr int64_t kChunkBytes = 16;
 
-/// The address, as an index, of an element. `at` has all its indices.
+/// The address, as an index, of an element. `at` has all its indices, or a
+/// single 0 for the first element.
 Expr globalAddress(Emitter &e, Value memory, ArrayRef<Expr> at);
 
 /// The i32 address at which a block's dynamic shared memory starts. The

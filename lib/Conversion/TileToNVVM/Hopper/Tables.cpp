@@ -31,8 +31,7 @@ static void touch(Value array, Expr sector) {
       cast<MemRefType>(array.getType()).getElementTypeBitWidth() / 8;
   Expr offset = sector * kSectorBytes;
   e.when(!isEmpty && offset <= last * bytes, [&] {
-    Expr first = e(memref::ExtractAlignedPointerAsIndexOp::create(e, array)) +
-                 e(layout.getOffset()) * bytes;
+    Expr first = globalAddress(e, array, e.index(0));
     LLVM::LoadOp::create(e, e.getI8Type(), globalPointer(first + offset),
                          /*alignment=*/1, /*isVolatile=*/true);
   });
